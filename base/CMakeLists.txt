@@ -1,0 +1,5 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(base STATIC ${sources})
+target_link_libraries(base PUBLIC PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})

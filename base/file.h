@@ -1,0 +1,32 @@
+/* Whole files: reading them with a size limit, and replacing them atomically. */
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Reads a file or pipe of at most `max_bytes`. The caller frees `*data`, which has a NUL after its `*size` bytes. */
+rs_status rs_file_read(char **data, size_t *size, const char *path, size_t max_bytes, rs_error *err);
+
+/* A file being replaced: readers see the old content, whole, until the commit, and a kill or a full disk leaves it
+ * so. A symbolic link is followed. What is no regular file, such as /dev/stdout, is written in place. */
+typedef struct {
+    FILE *stream; /* write the content here */
+    char *path, *temporary;
+} rs_atomic_file;
+
+rs_status rs_atomic_open(rs_atomic_file *file, const char *path, rs_error *err);
+/* Reports any write that failed since the open. Releases `file` either way. */
+rs_status rs_atomic_commit(rs_atomic_file *file, rs_error *err);
+/* Drops what was written. Harmless on a zeroed, committed or discarded `file`. */
+void rs_atomic_discard(rs_atomic_file *file);
+
+/* Open, write and commit in one. */
+rs_status rs_file_write(const char *path, const void *data, size_t size, rs_error *err);
+
+/* Fails as a later write to `path` would: call it before long work whose result goes there. */
+rs_status rs_file_check_writable(const char *path, rs_error *err);
+
+/* Creates a folder and its parents. */
+rs_status rs_make_folders(const char *path, rs_error *err);
