@@ -1,0 +1,108 @@
+/* A comparison: everything that was measured and the rules in force, but no verdict. rs_judge derives that.
+ *
+ * The comparison owns every pointer in it. Strings come from malloc, and NULL means "none". */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/result.h"
+#include "reporter/judge/rules.h"
+
+typedef enum { RS_BASE, RS_HEAD, RS_REFERENCE, RS_ANCHOR, RS_N_ROLES } rs_role;
+
+/* "base", "head", "reference" or "anchor". */
+const char *rs_role_name(rs_role role);
+
+/* The `pair` of a run that was not measured in turn with the other sides, such as a saved file or a baseline. */
+#define RS_APART (-1)
+
+typedef struct {
+    rs_result result;
+    int pair; /* an index into the comparison's pairs, or RS_APART */
+} rs_run;
+
+/* A side is present when it has a label, a command, a file or a run. */
+typedef struct {
+    char *label; /* NULL: the label of its first result, else the name of its role */
+    char *command, *commit;
+    char *file; /* where its runs were read from, if they were */
+    rs_run *runs;
+    size_t n_runs;
+    rs_result *profiles; /* untimed runs, of which only the `parts` and `kernels` are used */
+    size_t n_profiles;
+} rs_side;
+
+/* One round, in which some of the sides ran once each. */
+typedef struct {
+    rs_role order[RS_N_ROLES]; /* the sides in the order that they ran; rs_comparison_add_run fills it */
+    size_t n_sides;
+    json_t *wanted; /* an array of the case names asked for; NULL: all */
+    char *dropped;  /* why the whole pair does not count, such as "GPU 0 was throttled (power cap)" */
+} rs_pair;
+
+/* Something that broke, and so makes the verdict `invalid`. */
+typedef struct {
+    char *message; /* one line that names the side and the step: "the head's build exited with status 2" */
+    char *output;  /* the end of its stderr, or NULL */
+} rs_failure;
+
+/* Which change was measured. A job that posts a saved comparison must check these, not trust them. */
+typedef struct {
+    char *forge, *repo;
+    long number;   /* 0: no pull request */
+    char *sha;     /* the pull request's head, which is not the commit measured where that is a trial merge */
+    char *run_url; /* the CI job */
+} rs_pull_request;
+
+typedef struct {
+    char *suite;
+    char *created; /* UTC, ISO 8601 */
+    char *repeat;  /* the shell command that repeats the run */
+    rs_rules rules;
+    rs_side sides[RS_N_ROLES];
+    rs_pair *pairs;
+    size_t n_pairs;
+    int max_pairs; /* fixes the planned looks; 0 when nothing was measured live */
+    uint64_t seed; /* of the order within pairs */
+    double elapsed_s;
+    char *stopped; /* why measuring ended with cases undecided: "the budget of 10 min ran out", "interrupted" */
+    rs_failure *failures;
+    size_t n_failures;
+    char **notes; /* remarks that every report shows, and that do not change the verdict */
+    size_t n_notes;
+    rs_pull_request pull_request;
+} rs_comparison;
+
+/* Starts empty, with the default rules and the present time. */
+void rs_comparison_init(rs_comparison *comparison);
+/* Harmless on a zeroed or freed comparison. */
+void rs_comparison_free(rs_comparison *comparison);
+
+/* Replaces a string of the comparison by a copy of `text`, which may be NULL. */
+rs_status rs_comparison_set(char **field, const char *text, rs_error *err);
+
+/* Opens pair number `n_pairs - 1`. `wanted` is copied; NULL stands for all cases. */
+rs_status rs_comparison_add_pair(rs_comparison *comparison, const char *const *wanted, size_t n_wanted, rs_error *err);
+
+/* Both move `*result` into the comparison and zero it, on failure too. */
+rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err);
+rs_status rs_comparison_add_profile(rs_comparison *comparison, rs_role role, rs_result *result, rs_error *err);
+
+rs_status rs_comparison_add_failure(rs_comparison *comparison, const char *message, const char *output, rs_error *err);
+rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+bool rs_comparison_has(const rs_comparison *comparison, rs_role role);
+/* Never NULL. */
+const char *rs_comparison_label(const rs_comparison *comparison, rs_role role);
+
+/* The saved file: {"relspeed": 1, "kind": "comparison", ...}, written atomically. */
+rs_status rs_comparison_save(const rs_comparison *comparison, const char *path, rs_error *err);
+
+/* Reads a saved file as untrusted data. `*comparison` needs no init, and is left zeroed on failure. */
+rs_status rs_comparison_load(rs_comparison *comparison, const char *path, rs_error *err);
+
+/* Whether parsed JSON claims to be a saved comparison, and the reading of it. */
+bool rs_comparison_is_saved(const json_t *root);
+rs_status rs_comparison_from_json(rs_comparison *comparison, json_t *root, rs_error *err);

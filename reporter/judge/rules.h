@@ -1,0 +1,44 @@
+/* What a comparison is held to: the default minimum speed and the thresholds by case. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define RS_DEFAULT_MIN_SPEED 0.97
+#define RS_DEFAULT_UNPAIRED_SLACK 0.07
+
+/* The limits of one case. NAN stands for a limit that is not set. */
+typedef struct {
+    double min_speed;         /* against the base */
+    double min_vs_anchor;     /* against the anchor; min_speed unless set */
+    double min_vs_reference;  /* unset, the reference only informs */
+    double max_ms;            /* the head's own time */
+    double max_memory_growth; /* over the base: 0.05 allows 5% more */
+    bool report_only;
+} rs_limits;
+
+typedef struct {
+    double min_speed, unpaired_slack;
+    bool allow_unlike_hardware;
+    char *cases;        /* the glob of --cases, or NULL for all; owned */
+    json_t *thresholds; /* the config's "thresholds", or NULL; set it with rs_rules_set_thresholds */
+} rs_rules;
+
+#define RS_DEFAULT_RULES ((rs_rules){.min_speed = RS_DEFAULT_MIN_SPEED, .unpaired_slack = RS_DEFAULT_UNPAIRED_SLACK})
+
+/* Checks the config's "thresholds" and keeps a reference to it; NULL clears them. A misspelt key or a value out of
+ * range is refused, in words that want the file's name in front. */
+rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error *err);
+
+/* For each limit, the last threshold that matches the case and sets that limit wins. */
+rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name);
+
+/* Whether --cases selects the case. */
+bool rs_rules_select(const rs_rules *rules, const char *case_name);
+
+/* Whether some threshold sets min_vs_reference, so that the reference must be paired as fully as a base. */
+bool rs_rules_gate_reference(const rs_rules *rules);
+
+void rs_rules_free(rs_rules *rules);
