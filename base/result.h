@@ -42,7 +42,8 @@ typedef struct {
     json_t *method;   /* how it is done: choice of kernels, fusion, overlap, buckets, ... */
     json_t *kernels;  /* layer name to kernel name */
     json_t *health;   /* clocks, throttle reasons and the like, around the run */
-    json_t *metrics;  /* name to number: shown, never gated. "steps": how many steps the samples cover, if not one each */
+    json_t
+        *metrics; /* name to number: shown, never gated. "steps": how many steps the samples cover, if not one each */
     rs_check check;
     double memory_bytes;
     rs_part *parts;
@@ -83,7 +84,7 @@ rs_status rs_case_copy_details(rs_case *to, const rs_case *from, rs_error *err);
 /* The one number that stands for a case: the median of its samples. NAN if it has none, or an error. */
 double rs_case_value(const rs_case *c);
 
-/* True for an object that has the fields "relspeed" and "cases". */
+/* True for an object that has the field "relspeed". */
 bool rs_result_is_native(const json_t *json);
 /* Errors name the case and the field. A failure leaves `out` zeroed. */
 rs_status rs_result_from_json(rs_result *out, const json_t *json, rs_error *err);

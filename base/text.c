@@ -1,0 +1,148 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool reserve(rs_text *text, size_t more) {
+    if (text->failed) return false;
+    if (text->size + more < text->capacity) return true;
+    size_t capacity = text->size + more + text->capacity + 64;
+    char *grown = realloc(text->data, capacity);
+    text->failed = !grown;
+    if (!grown) return false;
+    text->data = grown;
+    text->capacity = capacity;
+    return true;
+}
+
+void rs_text_add_bytes(rs_text *text, const char *bytes, size_t size) {
+    if (!reserve(text, size)) return;
+    if (size) memcpy(text->data + text->size, bytes, size);
+    text->size += size;
+    text->data[text->size] = '\0';
+}
+
+void rs_text_add(rs_text *text, const char *piece) { rs_text_add_bytes(text, piece, strlen(piece)); }
+
+void rs_text_add_char(rs_text *text, char c) { rs_text_add_bytes(text, &c, 1); }
+
+void rs_text_addf(rs_text *text, const char *format, ...) {
+    char *piece;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&piece, format, args);
+    va_end(args);
+    if (size < 0) {
+        text->failed = true;
+        return;
+    }
+    rs_text_add_bytes(text, piece, (size_t)size);
+    free(piece);
+}
+
+void rs_text_add_number(rs_text *text, double value) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", value);
+    if (strtod(digits, NULL) != value) snprintf(digits, sizeof digits, "%.17g", value);
+    rs_text_add(text, digits);
+}
+
+/* The length of the well-formed character that opens `bytes`, or 0. */
+static size_t utf8_length(const unsigned char *bytes, size_t size) {
+    unsigned lead = bytes[0];
+    if (lead < 0x80) return lead != 0;
+    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
+    if (!length || length > size) return 0;
+    /* These bounds rule out overlong forms, surrogates and what lies past U+10FFFF. */
+    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < low || bytes[1] > high) return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80) return 0;
+    return length;
+}
+
+void rs_text_add_utf8(rs_text *text, const char *bytes, size_t size) {
+    const unsigned char *raw = (const unsigned char *)bytes;
+    size_t added = 0;
+    for (size_t at = 0; at < size;) {
+        size_t length = utf8_length(raw + at, size - at);
+        at += length;
+        if (length) continue;
+        rs_text_add_bytes(text, bytes + added, at - added);
+        if (raw[at]) rs_text_add_bytes(text, (char[]){(char)(0xc0 | raw[at] >> 6), (char)(raw[at] & 0xbf)}, 2);
+        added = ++at;
+    }
+    if (size) rs_text_add_bytes(text, bytes + added, size - added);
+}
+
+const char *rs_text_view(const rs_text *text) { return text->data ? text->data : ""; }
+
+rs_status rs_text_take(char **out, rs_text *text, rs_error *err) {
+    rs_text_add(text, "");
+    if (text->failed) {
+        rs_text_free(text);
+        return rs_fail_memory(err);
+    }
+    *out = text->data;
+    *text = (rs_text){0};
+    return RS_OK;
+}
+
+void rs_text_free(rs_text *text) {
+    free(text->data);
+    *text = (rs_text){0};
+}
+
+rs_status rs_string_set(char **field, const char *value, rs_error *err) {
+    char *copy = value ? strdup(value) : NULL;
+    if (value && !copy) return rs_fail_memory(err);
+    free(*field);
+    *field = copy;
+    return RS_OK;
+}
+
+rs_status rs_string_format(char **field, rs_error *err, const char *format, ...) {
+    char *formatted;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&formatted, format, args);
+    va_end(args);
+    if (size < 0) return rs_fail_memory(err);
+    free(*field);
+    *field = formatted;
+    return RS_OK;
+}
+
+const char *rs_after(const char *text, const char *prefix) {
+    size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+bool rs_ends_with(const char *text, const char *suffix) {
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
+}
+
+char *rs_trim(char *text) {
+    while (isspace((unsigned char)*text)) text++;
+    size_t size = strlen(text);
+    while (size && isspace((unsigned char)text[size - 1])) size--;
+    text[size] = '\0';
+    return text;
+}
+
+char *rs_next_line(char **cursor) { return *cursor && **cursor ? strsep(cursor, "\n") : NULL; }
+
+bool rs_parse_number(double *out, const char *text) {
+    if (!*text || text[strspn(text, "0123456789+-.eE")]) return false;
+    char *end;
+    double value = strtod(text, &end);
+    if (*end || !isfinite(value)) return false;
+    *out = value;
+    return true;
+}
