@@ -30,6 +30,9 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(base)
+if(RELSPEED_RN50)
+  add_subdirectory(model)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

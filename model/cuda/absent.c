@@ -1,0 +1,20 @@
+/* Stands in for the CUDA back end in a build without it. */
+#include "model/backend.h"
+
+static rs_status refuse(rs_error *err) {
+    return rs_fail(err, RS_UNSUPPORTED,
+                   "this rn50 was built without CUDA; install CUDA 12 or 13 with cuDNN 9, and build it again");
+}
+
+static rs_status describe(rn_device_info *info, json_t *environment, int device, rs_error *err) {
+    (void)environment, (void)device;
+    *info = (rn_device_info){0};
+    return refuse(err);
+}
+
+static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
+    (void)out, (void)graph, (void)options;
+    return refuse(err);
+}
+
+const rn_backend rn_cuda_backend = {.name = "cuda", .describe = describe, .prepare = prepare};
