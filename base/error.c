@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static void format_line(rs_error *out, const char *format, va_list args) {
+void rs_error_vset(rs_error *out, const char *format, va_list args) {
     vsnprintf(out->message, sizeof out->message, format, args);
     for (char *c = out->message; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f) *c = ' ';
@@ -13,7 +13,7 @@ void rs_error_set(rs_error *err, const char *format, ...) {
     rs_error line; /* an argument may point into `err` */
     va_list args;
     va_start(args, format);
-    format_line(&line, format, args);
+    rs_error_vset(&line, format, args);
     va_end(args);
     *err = line;
 }
@@ -22,7 +22,7 @@ void rs_error_prefix(rs_error *err, const char *format, ...) {
     rs_error place;
     va_list args;
     va_start(args, format);
-    format_line(&place, format, args);
+    rs_error_vset(&place, format, args);
     va_end(args);
     rs_error_set(err, "%s: %s", place.message, err->message);
 }

@@ -1,6 +1,8 @@
 /* Errors that the caller owns. The function that finds a failure words it; callers pass it up; only main prints. */
 #pragma once
 
+#include <stdarg.h>
+
 typedef enum {
     RS_OK,
     RS_INVALID,     /* bad usage or input */
@@ -18,6 +20,9 @@ typedef struct {
 
 /* Formats the cause into `err`. Control characters become spaces, so users' text cannot forge a line of a log. */
 void rs_error_set(rs_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The same for arguments that do not point into `out`. */
+void rs_error_vset(rs_error *out, const char *format, va_list args) __attribute__((format(printf, 2, 0)));
 
 /* Puts "PLACE: " in front of the message. */
 void rs_error_prefix(rs_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,14 @@
+/* What can be said of this machine for a result's `environment`. Each function adds strings to a JSON object, leaves
+ * keys that it has alone, and leaves out what it cannot find. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/gpu.h"
+
+/* cpu, cpu_cores (those that we may use), cpu_governor, os, kernel, and "env.NAME" for each variable that affects speed
+ * (CUDA_*, CUDNN_*, NCCL_*, OMP_*, ...) and cannot hold a secret. */
+void rs_host_describe(json_t *environment);
+
+/* gpu, gpu_count, gpu_memory, power_limit and driver, for the GPUs in use. */
+void rs_host_describe_gpus(json_t *environment, const rs_gpu *gpus, size_t count);
