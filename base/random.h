@@ -9,8 +9,12 @@ typedef struct {
     uint64_t state; /* any value is a good seed */
 } rs_random;
 
+/* Moves past `draws` calls of rs_random_bits at once. */
+static inline void rs_random_skip(rs_random *random, uint64_t draws) { random->state += draws * 0x9e3779b97f4a7c15u; }
+
 static inline uint64_t rs_random_bits(rs_random *random) {
-    uint64_t z = random->state += 0x9e3779b97f4a7c15u;
+    rs_random_skip(random, 1);
+    uint64_t z = random->state;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9u;
     z = (z ^ (z >> 27)) * 0x94d049bb133111ebu;
     return z ^ (z >> 31);
