@@ -35,6 +35,9 @@ typedef struct {
     bool library_only;     /* every convolution goes to cuDNN or cuBLAS */
     bool deterministic;    /* only kernels that give the same bits every time */
     const rn_peers *peers; /* needed by a graph with collectives; must outlive the plan */
+    /* 0: the tuner chooses. k > 0, for tests: every node takes its k-th candidate kernel, ours first, with no timing
+     * and no cache; `prepare` returns RS_UNSUPPORTED if no node has that many. */
+    int candidate;
     /* Told of tuning, if there is any to do. May be NULL. */
     void (*progress)(void *context, int nodes_done, int nodes);
     void *progress_context;
