@@ -30,6 +30,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(base)
+add_subdirectory(reporter)
 if(RELSPEED_RN50)
   add_subdirectory(model)
 endif()

@@ -4,15 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/json.h"
 #include "base/suggest.h"
-
-enum { MAX_CONFIG_BYTES = 16 << 20 };
 
 typedef struct {
     const rs_option *option;
     void *field;
     rs_option_source source;
+    const char *typed;
 } slot;
 
 struct rs_args {
@@ -22,7 +21,7 @@ struct rs_args {
     void *settings;
     slot *slots;
     size_t n_slots;
-    json_t *configs; /* every config applied: fields point into them */
+    json_t *kept; /* the configs and strings that fields point into */
 };
 
 /* The command's options, numbered through all its groups; NULL past the last. */
@@ -87,7 +86,10 @@ rs_option_source rs_args_source(const rs_args *args, const char *name) {
     return s ? s->source : RS_FROM_DEFAULT;
 }
 
-char *const *rs_args_argv(const rs_args *args) { return args->argv; }
+const char *rs_args_typed(const rs_args *args, const char *name) {
+    const slot *s = find_slot(args, name);
+    return s ? s->typed : NULL;
+}
 
 /* --- The config --- */
 
@@ -110,19 +112,16 @@ static rs_status pass_over_key(const rs_program *program, const char *key, rs_er
 }
 
 /* Writes a number, a boolean, a string or an array of them as it would be typed. */
-static bool print_as_typed(FILE *out, const json_t *value) {
+static bool add_as_typed(rs_text *text, const json_t *value) {
     size_t count = json_is_array(value) ? json_array_size(value) : 1;
     for (size_t i = 0; i < count; i++) {
         const json_t *item = json_is_array(value) ? json_array_get(value, i) : value;
-        if (i) fputc(',', out);
-        switch (json_typeof(item)) {
-        case JSON_STRING: fputs(json_string_value(item), out); break;
-        case JSON_INTEGER: fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(item)); break;
-        case JSON_REAL: fprintf(out, "%.15g", json_real_value(item)); break;
-        case JSON_TRUE: fputs("true", out); break;
-        case JSON_FALSE: fputs("false", out); break;
-        default: return false;
-        }
+        if (json_is_array(item) || json_is_object(item)) return false;
+        if (i) rs_text_add_char(text, ',');
+        if (json_is_string(item))
+            rs_text_add(text, json_string_value(item));
+        else
+            rs_json_write_line(text, item);
     }
     return true;
 }
@@ -130,14 +129,11 @@ static bool print_as_typed(FILE *out, const json_t *value) {
 static rs_status assign_as_typed(rs_args *args, slot *s, const json_t *value, rs_error *err) {
     bool takes_list = s->option->type == RS_OPTION_INTS || s->option->type == RS_OPTION_CHOICES;
     if (json_is_array(value) && !takes_list) return rs_fail(err, RS_INVALID, "is a list; use a single value");
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out) return rs_fail_memory(err);
-    bool plain = print_as_typed(out, value);
-    json_t *kept = fclose(out) == 0 ? json_string(text) : NULL;
-    free(text);
-    if (json_array_append_new(args->configs, kept) != 0) return rs_fail_memory(err);
+    rs_text text = {0};
+    bool plain = add_as_typed(&text, value);
+    json_t *kept = text.failed ? NULL : json_string(rs_text_view(&text));
+    rs_text_free(&text);
+    RS_TRY(rs_json_push(&args->kept, kept, err));
     if (!plain) return rs_fail(err, RS_INVALID, "takes plain values, not objects or nested lists");
     return assign(s, json_string_value(kept), err);
 }
@@ -161,7 +157,7 @@ rs_status rs_args_apply_config(rs_args *args, json_t *config, const char *place,
         if (s->source == RS_FROM_CONFIG) RS_TRY(reset(s, err));
     if (!config) return RS_OK;
     if (!json_is_object(config)) return rs_fail(err, RS_INVALID, "%s: a config is one JSON object: {...}", place);
-    if (json_array_append(args->configs, config) != 0) return rs_fail_memory(err);
+    RS_TRY(rs_json_push(&args->kept, json_incref(config), err));
     const char *key;
     json_t *value;
     json_object_foreach(config, key, value) {
@@ -174,13 +170,8 @@ rs_status rs_args_apply_config(rs_args *args, json_t *config, const char *place,
 static rs_status load_config(rs_args *args, const slot *s, rs_error *err) {
     const char *path = *(const char **)s->field;
     if (!path || (s->source == RS_FROM_DEFAULT && access(path, F_OK) != 0)) return RS_OK;
-    char *text;
-    size_t size;
-    RS_TRY(rs_file_read(&text, &size, path, MAX_CONFIG_BYTES, err));
-    json_error_t fault;
-    json_t *config = json_loadb(text, size, JSON_REJECT_DUPLICATES, &fault);
-    free(text);
-    if (!config) return rs_fail(err, RS_INVALID, "%s:%d:%d: %s", path, fault.line, fault.column, fault.text);
+    json_t *config;
+    RS_TRY(rs_json_load(&config, path, err));
     rs_status status = rs_args_apply_config(args, config, path, err);
     json_decref(config);
     return status;
@@ -215,6 +206,7 @@ static rs_status take_flag(rs_args *args, char ***cursor, rs_error *err) {
     else
         return rs_fail(err, RS_INVALID, "%s needs a value", typed);
     s->source = RS_FROM_FLAG;
+    s->typed = value;
     rs_status status = assign(s, value, err);
     return status == RS_OK ? RS_OK : rs_fail(err, status, "%s %s", typed, err->message);
 }
@@ -247,8 +239,7 @@ static rs_status parse(rs_args *args, rs_error *err) {
     while (option_at(&offset, command, count)) count++;
     args->settings = calloc(1, command->settings_size + 1);
     args->slots = calloc(count + 1, sizeof *args->slots);
-    args->configs = json_array();
-    if (!args->settings || !args->slots || !args->configs) return rs_fail_memory(err);
+    if (!args->settings || !args->slots) return rs_fail_memory(err);
     for (const rs_option *option; (option = option_at(&offset, command, args->n_slots));) {
         slot *s = &args->slots[args->n_slots++];
         *s = (slot){.option = option, .field = (char *)args->settings + offset};
@@ -268,7 +259,7 @@ static rs_status parse(rs_args *args, rs_error *err) {
 static void release(rs_args *args) {
     for (size_t i = 0; i < args->n_slots; i++)
         if (args->slots[i].option->type == RS_OPTION_TEXTS) free(((rs_text_list *)args->slots[i].field)->items);
-    json_decref(args->configs);
+    json_decref(args->kept);
     free(args->slots);
     free(args->settings);
 }

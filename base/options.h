@@ -100,8 +100,8 @@ rs_option_source rs_args_source(const rs_args *args, const char *name);
  * an error. `place` names the config in messages. */
 rs_status rs_args_apply_config(rs_args *args, json_t *config, const char *place, rs_error *err);
 
-/* The command line as it was typed, ending in NULL. */
-char *const *rs_args_argv(const rs_args *args);
+/* The value that its flag was last given, "true" for a bare one; NULL if the command line lacks the flag. */
+const char *rs_args_typed(const rs_args *args, const char *name);
 
 /* Parses `text` into the field of any option that takes one value or a list with commas. The error quotes the value
  * and the rule, but not the option's name. */

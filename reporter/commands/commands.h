@@ -1,0 +1,6 @@
+/* The commands of relspeed, one to a file of this folder. */
+#pragma once
+
+#include "base/options.h"
+
+extern const rs_command rs_compare_command;

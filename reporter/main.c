@@ -1,0 +1,34 @@
+/* relspeed: compares the speed of two commands, and gates a merge on it. */
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "reporter/commands/commands.h"
+
+enum { EXIT_INVALID = 2, EXIT_SIGNALLED = 128 };
+
+static const rs_command *const commands[] = {
+    &rs_compare_command,
+};
+
+static const rs_program program = {
+    .name = "relspeed",
+    .version = RELSPEED_VERSION,
+    .summary = "Tells whether a change made your code slower, by how much, and where.",
+    .examples = "relspeed compare --git main --build make --run ./bench",
+    .commands = commands,
+    .n_commands = RS_COUNT(commands),
+};
+
+int main(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN); /* a reader that went away must not cost the saved file or the clean-up */
+    rs_error err;
+    int exit_code;
+    rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);
+    if (status == RS_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = rs_fail(&err, RS_IO, "cannot write to standard output");
+    if (status != RS_OK) rs_note("relspeed: %s", err.message);
+    if (rs_interrupt_signal()) return EXIT_SIGNALLED + rs_interrupt_signal();
+    return status == RS_OK ? exit_code : EXIT_INVALID;
+}
