@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Times ResNet50 in PyTorch: the cases and the step of `rn50 bench`, printed as relspeed's native result.
+
+example:
+  relspeed compare --head 'rn50 bench --config configs/quick.json' \\
+                   --reference 'scripts/pytorch_runner.py --config configs/quick.json'
+
+exit status: 0 every case ran, 1 some failed and carry an error in the result, 2 bad usage or no PyTorch
+"""
+
+import argparse
+import os
+import signal
+import statistics
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import timing
+from peer import schedule
+from peer.cases import Case, Job, Machine, UsageError, expand, parse_options
+from peer.processes import Failure, Group, share_imports
+
+Outcomes = Mapping[Job, timing.Json | Failure]
+
+
+def probe_machine(options: argparse.Namespace, *, forked: bool = True) -> Machine:
+    share_imports(forked)
+    try:
+        with closing(Group("peer.worker.probe", [(options.device,)])) as group:
+            machine: Machine = group.collect(options.timeout)[0]
+    except Failure as failure:
+        if forked and "initializ" in str(failure):  # some import started CUDA, which does not survive a fork
+            return probe_machine(options, forked=False)
+        advice = "; `scripts/run --against pytorch` installs what is needed" if "No module" in str(failure) else ""
+        raise UsageError(f"{failure}{advice}") from failure
+    return machine
+
+
+def plan_jobs(options: argparse.Namespace, machine: Machine) -> list[Job]:
+    modes = options.mode or ["compiled" if machine.gpus else "eager"]
+    if "graph" in modes and not machine.gpus:
+        raise UsageError("--mode graph needs a GPU; use eager or compiled")
+    if "tf32" in (options.precision or []) and not machine.has_tf32:
+        raise UsageError("tf32 needs a GPU of compute capability 8.0 or above; use --precision fp32")
+    cases = expand(options, "tf32" if machine.has_tf32 else "fp32")
+    if not cases:
+        raise UsageError("inference runs on one rank; add 1 to --world, or train to --workload")
+    steps, warmup = (50, 10) if machine.gpus else (5, 1)
+    steps, warmup = options.steps or steps, warmup if options.warmup is None else options.warmup
+    wanted = [case for case in cases if timing.is_wanted(case.name)]
+    jobs = [Job(case, mode, machine.gpus, options.seed, steps, warmup) for case in wanted for mode in modes]
+    if any(job.shares_gpu for job in jobs) and not options.share_gpu:
+        raise UsageError(f"--world {max(options.world)} needs as many GPUs, not {machine.gpus}; or use --share-gpu")
+    return jobs
+
+
+def describe_case(case: Case, outcomes: Outcomes) -> timing.Json:
+    """The fastest of a case's modes. If one failed then so did the case, for that one might have been the fastest."""
+    measured = {}
+    for job, outcome in outcomes.items():
+        if isinstance(outcome, Failure):
+            return timing.case(case.name, [], settings=case.settings, error=f"{job.mode}: {outcome}")
+        measured[job] = outcome
+    medians = {job: statistics.median(outcome["samples"]) for job, outcome in measured.items()}
+    best = min(medians, key=medians.__getitem__)
+    return timing.case(
+        case.name,
+        measured[best]["samples"],
+        settings=case.settings | ({"shared_gpu": True} if best.shares_gpu else {}),
+        method={"mode": best.mode},
+        metrics={"images_per_s": 1000 * case.batch * case.world / medians[best]}
+        | {f"{job.mode}_ms": ms for job, ms in medians.items() if len(medians) > 1},
+        check=measured[best]["check"],
+        memory_bytes=measured[best]["memory_bytes"],
+    )
+
+
+def describe(jobs: Sequence[Job], outcomes: Outcomes, machine: Machine) -> timing.Json:
+    by_case: dict[Case, dict[Job, timing.Json | Failure]] = {}
+    for job in jobs:
+        by_case.setdefault(job.case, {})[job] = outcomes.get(job, Failure("the runner ended before this case"))
+    cases = [describe_case(case, its) for case, its in by_case.items()]
+    return timing.result(cases, label="PyTorch", environment=machine.environment)
+
+
+def print_table(result: timing.Json) -> None:
+    print(f"{'case':<28}{'mode':<10}{'median ms':>10}{'images/s':>11}{'peak MiB':>10}")
+    for case in result["cases"]:
+        if "error" in case:
+            print(f"{case['name']:<28}failed: {case['error']}")
+            continue
+        print(
+            f"{case['name']:<28}{case['method']['mode']:<10}{statistics.median(case['samples']):>10.3f}"
+            f"{case['metrics']['images_per_s']:>11.1f}{case['memory_bytes'] / 2**20:>10.0f}"
+        )
+
+
+def report_progress(job: Job, outcome: timing.Json | Failure) -> None:
+    if isinstance(outcome, Failure):
+        text = f"failed: {outcome}"
+    else:
+        text = f"{statistics.median(outcome['samples']):.3f} ms" if outcome else "ready"
+    print(f"{job.case.name} ({job.mode}): {text}", file=sys.stderr, flush=True)
+
+
+def run(options: argparse.Namespace) -> int:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(Path(options.cache).resolve())
+    named = os.environ.get("RELSPEED_OUTPUT")
+    files = [] if options.fill_cache else [path for path in (options.output, named) if path]
+    machine = probe_machine(options)
+    jobs = plan_jobs(options, machine)
+    outcomes: dict[Job, timing.Json | Failure] = {}
+
+    def save() -> None:
+        for path in files:
+            timing.write(describe(jobs, outcomes, machine), path)
+
+    if options.output and not os.access(Path(options.output).parent, os.W_OK):
+        raise UsageError(f"cannot write {options.output}: its folder is missing or read-only")
+    for wave in schedule.waves(jobs, machine, options.jobs):
+        for job, outcome in schedule.run_wave(wave, options.timeout, timed=not options.fill_cache):
+            outcomes[job] = outcome
+            report_progress(job, outcome)
+            save()  # so that an interruption loses nothing that was measured
+    if not jobs:
+        save()
+    if not options.fill_cache and options.format == "table":
+        print_table(describe(jobs, outcomes, machine))
+    elif not options.fill_cache and not named:
+        timing.write(describe(jobs, outcomes, machine))
+    return int(any(isinstance(outcome, Failure) for outcome in outcomes.values()))
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return run(parse_options(sys.argv[1:], __doc__))
+    except (UsageError, OSError) as error:
+        print(f"pytorch_runner: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
