@@ -1,0 +1,85 @@
+/* nvbench's --json. Each state of each benchmark is a case, with one sample: the file holds only summaries. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "reporter/read/readers.h"
+
+static bool recognises(const json_t *document) {
+    const json_t *benchmarks = json_object_get(document, "benchmarks");
+    return json_is_array(benchmarks) &&
+           (json_object_get(document, "devices") || json_object_get(json_array_get(benchmarks, 0), "states"));
+}
+
+static const json_t *find_entry(const json_t *array, const char *key, const char *wanted) {
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *value = rs_json_get_string(json_array_get(array, i), key);
+        if (value && strcmp(value, wanted) == 0) return json_array_get(array, i);
+    }
+    return NULL;
+}
+
+static const json_t *find_summary(const json_t *state, const char *tag) {
+    const json_t *summary = find_entry(json_object_get(state, "summaries"), "tag", tag);
+    return json_object_get(find_entry(json_object_get(summary, "data"), "name", "value"), "value");
+}
+
+/* The mean rather than the median, since every version writes it and the two sides may be of different versions. */
+static rs_status add_time(rs_case *c, const json_t *state, rs_error *err) {
+    static const char *const tags[] = {"nv/cold/time/gpu/mean", "nv/batch/time/gpu/mean", "nv/cpu_only/time/cpu/mean"};
+    for (size_t i = 0; i < RS_COUNT(tags); i++) {
+        const json_t *seconds = find_summary(state, tags[i]);
+        if (!seconds) continue;
+        /* A cold time and a batch time are different work, and must not be compared. */
+        RS_TRY(rs_json_put(&c->settings, "measurement", json_string(tags[i]), err));
+        return rs_case_add_sample(c, rs_json_to_number(seconds), err);
+    }
+    return rs_string_set(&c->error, "its summaries hold no mean time", err);
+}
+
+/* nvbench records an exception as a skip, with the reason "Unexpected error: ...". */
+static rs_status read_state(rs_result *out, const char *benchmark, const json_t *state, size_t index, rs_error *err) {
+    const char *state_name, *reason = rs_json_get_string(state, "skip_reason");
+    RS_TRY(rs_entry_string(&state_name, state, index, "name", err));
+    bool skipped = json_is_true(json_object_get(state, "is_skipped"));
+    if (skipped && !(reason && rs_after(reason, "Unexpected error")))
+        return rs_result_note(out, err, "%.200s skipped some of its states", benchmark);
+    char *name = NULL;
+    rs_case *c;
+    RS_TRY(rs_string_format(&name, err, "%s%s%s", benchmark, *state_name ? "/" : "", state_name));
+    rs_status status = rs_result_add_case(&c, out, name, "s", err);
+    free(name);
+    RS_TRY(status);
+    return skipped ? rs_string_set(&c->error, reason, err) : add_time(c, state, err);
+}
+
+static rs_status read_devices(rs_result *out, const json_t *devices, rs_error *err) {
+    rs_text models = {0};
+    const char *last = "";
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const char *model = rs_json_get_string(json_array_get(devices, i), "name");
+        if (!model || strcmp(model, last) == 0) continue;
+        rs_text_addf(&models, "%s%s", models.size ? ", " : "", model);
+        last = model;
+    }
+    rs_status status = models.failed ? rs_fail_memory(err) : rs_set_environment(out, "gpu", models.data, err);
+    rs_text_free(&models);
+    return status;
+}
+
+static rs_status read_nvbench(rs_result *out, const json_t *document, rs_error *err) {
+    const json_t *versions = json_object_get(json_object_get(document, "meta"), "version");
+    if (rs_json_get_number(json_object_get(versions, "json"), "major") != 1)
+        return rs_fail(err, RS_INVALID, "only version 1 of its JSON is read, and \"meta\" names another or none");
+    const json_t *benchmarks = json_object_get(document, "benchmarks");
+    for (size_t i = 0; i < json_array_size(benchmarks); i++) {
+        const json_t *benchmark = json_array_get(benchmarks, i), *states = json_object_get(benchmark, "states");
+        const char *name;
+        RS_TRY(rs_entry_string(&name, benchmark, i, "name", err));
+        for (size_t j = 0; j < json_array_size(states); j++)
+            RS_TRY(read_state(out, name, json_array_get(states, j), j, err));
+    }
+    RS_TRY(rs_set_environment(out, "nvbench", rs_json_get_string(json_object_get(versions, "nvbench"), "string"), err));
+    return read_devices(out, json_object_get(document, "devices"), err);
+}
+
+const rs_json_format rs_format_nvbench = {"nvbench", recognises, read_nvbench};
