@@ -112,6 +112,8 @@ static rs_status find_table(table *t, char **cursor, rs_error *err) {
         *cursor += size + (line[size] != '\0');
         line_kind kind;
         RS_TRY(classify_line(&kind, t, line, size, err));
+        if (kind == HEADER && !(*cursor)[strspn(*cursor, " \n")])
+            return rs_fail(err, RS_INVALID, "no rows follow the header");
         if (kind == HEADER) return RS_OK;
         if (kind != FIRST_ROW || first_row) continue;
         headless = *t;
@@ -136,7 +138,7 @@ static char proven_mark(const char *text) {
 
 /* The size of the mark that sets thousands apart at `c`, or 0. It must have exactly three digits after it. */
 static size_t group_mark_size(const char *c, char decimal_mark) {
-    const char *const marks[] = {decimal_mark == ',' ? "." : ",", " ", "'", "\u2019", "\u00a0", "\u202f"};
+    const char *const marks[] = {decimal_mark == ',' ? "." : ",", " ", "'", "\u2019", "\u202f"};
     for (size_t i = 0; i < RS_COUNT(marks); i++) {
         const char *rest = rs_after(c, marks[i]);
         if (rest && strspn(rest, "0123456789") == 3) return (size_t)(rest - c);
@@ -171,6 +173,7 @@ static rs_status read_row(rs_result *out, table *t, const row *r, rs_error *err)
     const char *name = cell(t, r, NAME), *unit = cell(t, r, UNIT), *better = cell(t, r, BETTER);
     if (r->unclosed) return rs_fail(err, RS_INVALID, "a quote is never closed");
     if (!r->n_fields || column_named(cell(t, r, VALUE)) == VALUE) return RS_OK; /* blank, or the header again */
+    if (rs_after(r->field[0], "```")) return RS_OK;
     if (r->n_fields == 1) return rs_result_note(out, err, "line %zu is no row of the table, and is left out", t->line);
     if (r->n_fields > t->n_fields)
         return rs_fail(err, RS_INVALID, "%d fields where %d were expected; put quotes around one that holds a \"%c\"",

@@ -6,13 +6,26 @@
 #include "base/decode.h"
 #include "reporter/read/readers.h"
 
+/* Text that was copied from a web page has no-break spaces. */
+static char *copy_with_plain_spaces(const char *text) {
+    char *copy = malloc(strlen(text) + 1), *to = copy;
+    if (!copy) return NULL;
+    for (const char *c = text; *c; c++) {
+        bool no_break = c[0] == '\xc2' && c[1] == '\xa0';
+        *to++ = no_break ? ' ' : *c;
+        c += no_break;
+    }
+    *to = '\0';
+    return copy;
+}
+
 static rs_status read_lines(rs_reading *out, const char *text, rs_error *err) {
     static const struct {
         const char *name;
         rs_line_reader *read;
     } formats[] = {{"Speed stats", rs_read_speed_stats}, {"Go", rs_read_go}, {"CSV", rs_read_csv}};
     for (size_t i = 0; i < RS_COUNT(formats) && !out->format; i++) {
-        char *copy = strdup(text);
+        char *copy = copy_with_plain_spaces(text);
         if (!copy) return rs_fail_memory(err);
         rs_status status = formats[i].read(out, copy, err);
         free(copy);

@@ -67,7 +67,9 @@ static rs_status read_ratio(reader *r, const char *text, rs_error *err) {
     double first = r->printed[0], second = r->printed[1];
     r->printed[0] = r->printed[1] = 0;
     r->has_ratio = true;
-    if (!bottom || !first || !second || first == second) return RS_OK;
+    if (!first != !second)
+        return rs_fail(err, RS_INVALID, "one of the two times above this ratio is missing or broken");
+    if (!bottom || first == second) return RS_OK;
     double dividend = strtod(top + 2, NULL), divisor = strtod(bottom + 3, NULL);
     int side = divisor == first && dividend == second ? 0 : divisor == second && dividend == first ? 1 : -1;
     if (side < 0) return rs_fail(err, RS_INVALID, "the ratio is not of the two times above it; was the text edited?");

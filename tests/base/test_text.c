@@ -1,0 +1,156 @@
+#include "tests/support/unit.h"
+
+#include <math.h>
+
+#include "base/decode.h"
+#include "base/json.h"
+#include "base/random.h"
+#include "base/unit.h"
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+
+static void saved_forms_decode_alike(void **state) {
+    (void)state;
+    static const struct {
+        const char *bytes;
+        size_t size;
+        const char *text;
+    } forms[] = {
+        {BYTES("\xef\xbb\xbfµs\r\nb\r\r\nc\rd"), "µs\nb\nc\nd"},
+        {BYTES("\xff\xfe\xb5\0s\0\r\0\n\0\x3d\xd8\0\xde"), "µs\n\U0001F600"},
+        {BYTES("\xfe\xff\0\xb5\0s\xd8\x3d"), "µs\ufffd"},
+        {BYTES("m\0s\0"), "ms"},
+        {BYTES("\0m\0s"), "ms"},
+        {BYTES("\xb5s"), "µs"},
+        {BYTES("\033[1;32mok\033[0m\033[K\033"), "ok"},
+        {BYTES("a stray\0 byte"), "a stray byte"},
+        {BYTES(""), ""},
+    };
+    for (size_t i = 0; i < RS_COUNT(forms); i++) {
+        rs_error err;
+        char *text;
+        assert_ok(rs_decode_text(&text, forms[i].bytes, forms[i].size, &err));
+        assert_string_equal(text, forms[i].text);
+        free(text);
+    }
+}
+
+static void binary_data_is_named(void **state) {
+    (void)state;
+    rs_error err;
+    char *text;
+    assert_refused(rs_decode_text(&text, BYTES("\x1f\x8b\x08"), &err), "gzip");
+    assert_refused(rs_decode_text(&text, BYTES("PK\3\4"), &err), "export it as CSV");
+    assert_refused(rs_decode_text(&text, BYTES("\1\2\3\4\5\6"), &err), "binary");
+}
+
+static void any_bytes_decode_to_utf8(void **state) {
+    (void)state;
+    rs_random random = {1};
+    for (int round = 0; round < 2000; round++) {
+        char bytes[12], *text;
+        for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (char)rs_random_bits(&random);
+        if (round % 2) bytes[0] = '\xff', bytes[1] = '\xfe';
+        rs_error err;
+        if (rs_decode_text(&text, bytes, sizeof bytes, &err) != RS_OK) continue;
+        json_t *checked = json_string(text);
+        assert_non_null(checked);
+        json_decref(checked);
+        free(text);
+    }
+}
+
+static void assert_rewritten(const char *in, const char *out) {
+    rs_error err;
+    json_t *json;
+    rs_text text = {0};
+    assert_ok(rs_json_parse(&json, in, &err));
+    rs_json_write_line(&text, json);
+    assert_string_equal(text.data, out);
+    rs_text_free(&text);
+    json_decref(json);
+}
+
+static void json_is_forgiving_in_and_strict_out(void **state) {
+    (void)state;
+    assert_rewritten("[NaN,-nan, Infinity,-Infinity,inf,\"NaN\"]", "[null, null, null, null, null, \"NaN\"]");
+    assert_rewritten("{\"a\\\"\": [7.48, 2.0, 3, 18446744073709551616]}",
+                     "{\"a\\\"\": [7.48, 2.0, 3, 1.8446744073709552e+19]}");
+    assert_rewritten("\"\\u001b\\\\\\n\"", "\"\\u001b\\\\\\n\"");
+    json_t *number = rs_json_number(NAN), *string = rs_json_string("\xb5s");
+    assert_true(json_is_null(number));
+    assert_string_equal(json_string_value(string), "µs");
+    json_decref(string);
+}
+
+static void broken_json_is_located(void **state) {
+    (void)state;
+    rs_error err;
+    json_t *json;
+    assert_refused(rs_json_parse(&json, "{\n\"a\": 1,\n}", &err), "line 3, column 1");
+    assert_refused(rs_json_parse(&json, "{\"a\": 1, \"a\": 2}", &err), "duplicate");
+    assert_refused(rs_json_parse(&json, "{\"a\": [1, 2", &err), "cut off");
+    assert_refused(rs_json_parse(&json, "{\"a\": \"b", &err), "cut off");
+    assert_refused(rs_json_parse(&json, "{}\n{}", &err), "line 2: more text follows");
+    assert_refused(rs_json_parse(&json, " \n", &err), "empty");
+}
+
+static void assert_past_limit(const char *piece, int count, const char *words) {
+    rs_text text = {0};
+    rs_text_add(&text, "[");
+    for (int i = 0; i < count; i++) rs_text_add(&text, piece);
+    rs_error err;
+    json_t *json;
+    assert_refused(rs_json_parse(&json, text.data, &err), words);
+    rs_text_free(&text);
+}
+
+static void json_has_limits(void **state) {
+    (void)state;
+    assert_past_limit("[", RS_JSON_MAX_DEPTH, "64 levels");
+    assert_past_limit("{},", RS_JSON_MAX_CONTAINERS, "objects and arrays");
+    assert_past_limit("0,0,0,0,0,0,0,0,0,0,", RS_JSON_MAX_VALUES / 10, "JSON values");
+}
+
+static void units_convert(void **state) {
+    (void)state;
+    static const struct {
+        const char *from, *to;
+        double factor;
+    } pairs[] = {
+        {"s", "ms", 1e3},         {"µs", "ms", 1e-3},          {"ns/op", "ms", 1e-6},       {"Seconds", "us", 1e6},
+        {"GB/s", "MB/s", 1e3},    {"MiB", "bytes", 0x1p20},    {"img/s", "images/min", 60}, {"TFLOPS", "GFLOP/s", 1e3},
+        {"Megabytes", "kB", 1e3}, {"ops per second", "Hz", 1}, {"points", "points", 1},     {"ms", "req/s", NAN},
+        {"Mb/s", "MB/s", NAN},    {"ms/token", "ms", NAN},     {"img/s", "tokens/s", NAN},  {"", "ms", NAN},
+    };
+    for (size_t i = 0; i < RS_COUNT(pairs); i++) {
+        double factor = rs_unit_factor(pairs[i].from, pairs[i].to);
+        assert_that(isnan(pairs[i].factor) ? isnan(factor) : fabs(factor / pairs[i].factor - 1) < 1e-12, "%s to %s: %g",
+                    pairs[i].from, pairs[i].to, factor);
+    }
+}
+
+static void only_times_and_rates_tell_their_direction(void **state) {
+    (void)state;
+    static const char *const units[][4] = {
+        [RS_BETTER_UNKNOWN] = {"Megabytes", "Percent", "B/op", ""},
+        [RS_BETTER_LOWER] = {"ms", "ns/op", "ms/token", "cycles"},
+        [RS_BETTER_HIGHER] = {"req/s", "fps", "TFLOPS", "widgets/sec"},
+    };
+    for (size_t better = 0; better < RS_COUNT(units); better++)
+        for (size_t i = 0; i < RS_COUNT(units[0]); i++) assert_int_equal(rs_unit_better(units[better][i]), better);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(saved_forms_decode_alike),
+        cmocka_unit_test(binary_data_is_named),
+        cmocka_unit_test(any_bytes_decode_to_utf8),
+        cmocka_unit_test(json_is_forgiving_in_and_strict_out),
+        cmocka_unit_test(broken_json_is_located),
+        cmocka_unit_test(json_has_limits),
+        cmocka_unit_test(units_convert),
+        cmocka_unit_test(only_times_and_rates_tell_their_direction),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
