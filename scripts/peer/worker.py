@@ -43,10 +43,11 @@ def probe(device: str) -> Iterator[Machine]:
     if device == "cpu" or not torch.cuda.is_available():
         if device == "cuda":
             raise UsageError(f"PyTorch {torch.__version__} finds no GPU; install a CUDA build, or use --device cpu")
-        yield Machine(0, False, free_bytes, environment)
+        yield Machine(0, False, free_bytes, environment | {"device": "cpu"})
         return
     cudnn = torch.backends.cudnn.version()
     environment |= {
+        "device": "cuda",
         "gpu": torch.cuda.get_device_name(0),
         "cuda": str(torch.version.cuda),
         "cudnn": f"{cudnn // 10000}.{cudnn // 100 % 100}.{cudnn % 100}",
