@@ -45,8 +45,6 @@ def plan_jobs(options: argparse.Namespace, machine: Machine) -> list[Job]:
     if "tf32" in (options.precision or []) and not machine.has_tf32:
         raise UsageError("tf32 needs a GPU of compute capability 8.0 or above; use --precision fp32")
     cases = expand(options, "tf32" if machine.has_tf32 else "fp32")
-    if not cases:
-        raise UsageError("inference runs on one rank; add 1 to --world, or train to --workload")
     steps, warmup = (50, 10) if machine.gpus else (5, 1)
     steps, warmup = options.steps or steps, warmup if options.warmup is None else options.warmup
     wanted = [case for case in cases if timing.is_wanted(case.name)]
@@ -130,7 +128,9 @@ def run(options: argparse.Namespace) -> int:
         print_table(describe(jobs, outcomes, machine))
     elif not options.fill_cache and not named:
         timing.write(describe(jobs, outcomes, machine))
-    return int(any(isinstance(outcome, Failure) for outcome in outcomes.values()))
+    failed = [isinstance(outcome, Failure) for outcome in outcomes.values()]
+    # relspeed finds failed cases in the result; a failing exit would make it drop the sound ones too.
+    return int(any(failed) and (all(failed) or not named or options.fill_cache))
 
 
 def main() -> int:

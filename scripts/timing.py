@@ -22,7 +22,7 @@ Json = dict[str, Any]
 def is_wanted(name: str) -> bool:
     """Whether relspeed still asks for this case. Outside relspeed every case is wanted."""
     wanted = os.environ.get("RELSPEED_CASES")
-    return wanted is None or name in wanted.splitlines()
+    return not wanted or name in wanted.splitlines()
 
 
 def time_steps(
@@ -32,20 +32,27 @@ def time_steps(
     between: Callable[[], object] = lambda: None,
     steps: int = 50,
     warmup: int = 10,
+    warmup_s: float = 0,
 ) -> list[float]:
     """Each step's time in ms, from its launch until `synchronize` has returned.
 
     `between` runs before every step, outside the clock: the place to change the data or to wait for other ranks.
+    Warming up takes `warmup` steps and at least `warmup_s`; leave that at 0 where ranks must count alike.
     """
-    samples = []
-    for _ in range(warmup + steps):
+
+    def time_one() -> float:
         between()
         synchronize()
         start = time.perf_counter_ns()
         step()
         synchronize()
-        samples.append((time.perf_counter_ns() - start) / 1e6)
-    return samples[warmup:]
+        return (time.perf_counter_ns() - start) / 1e6
+
+    warm_at = time.monotonic() + warmup_s
+    while warmup > 0 or time.monotonic() < warm_at:
+        time_one()
+        warmup -= 1
+    return [time_one() for _ in range(steps)]
 
 
 def case(name: str, samples_ms: Sequence[float], **details: Any) -> Json:

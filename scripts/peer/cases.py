@@ -1,6 +1,7 @@
 """What to time: the runner's flags, suite files and case names, which are those of `rn50 bench`."""
 
 import argparse
+import fnmatch
 import itertools
 import json
 import os
@@ -107,10 +108,11 @@ def make_parser(description: str | None) -> Parser:
 
     add("--config", str, None, "a suite of rn50's; its keys are flags, and a flag wins")
     add("--workload", list_of(one_of("train", "infer")), "train,infer", "train, infer or both")
-    add("--batch", list_of(whole(1, 256)), "1,2,4,8,16", "images a step, on each rank")
+    add("--batch", list_of(whole(1, 256)), "1,16", "images a step, on each rank")
     add("--precision", list_of(one_of(*PRECISIONS)), None, "fp32, tf32, bf16, fp16 (default: tf32 if there, else fp32)")
     add("--world", list_of(whole(1, 64)), "1", "ranks on this machine; above 1 trains with DistributedDataParallel")
     add("--image-size", whole(32, 8192), str(FULL_IMAGE_SIZE), "pixels a side")
+    add("--cases", str, None, "only the cases whose names match, such as '*/b16'")
     add("--steps", whole(1, 10**6), None, "timed steps (default: 50 on a GPU, 5 on the CPU)")
     add("--warmup", whole(0, 10**6), None, "steps before those (default: 10 on a GPU, 1 on the CPU)")
     add("--device", one_of("auto", "cuda", "cpu"), "auto", "auto, cuda or cpu")
@@ -167,8 +169,14 @@ def parse_options(arguments: Sequence[str], description: str | None = None) -> a
 def expand(options: argparse.Namespace, default_precision: str) -> list[Case]:
     """Every combination but inference on several ranks, in the order that rn50 has them."""
     axes = options.world, options.workload, options.precision or [default_precision], options.batch
-    return [
+    cases = [
         Case(workload, precision, batch, world, options.image_size)
         for world, workload, precision, batch in itertools.product(*axes)
         if workload == "train" or world == 1
     ]
+    if not cases:
+        raise UsageError("inference runs on one rank; use --world 1 or --workload train")
+    matching = [case for case in cases if fnmatch.fnmatchcase(case.name, options.cases or "*")]
+    if not matching:
+        raise UsageError(f"--cases {options.cases!r} matches no case; they have names like {cases[0].name}")
+    return matching

@@ -27,6 +27,7 @@ class Failure(Exception):
 
 def serve(pipe: Connection, function: str, arguments: Sequence[Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its children
+    multiprocessing.set_start_method("fork", force=True)  # whose locks leave nothing behind when we are killed
     os.dup2(2, 1)  # whatever a library prints stays out of the result
     try:
         module, name = function.rsplit(".", 1)

@@ -21,6 +21,7 @@ from peer.cases import Job, Machine, UsageError
 CHECK_RTOL = {"fp32": 0.002, "tf32": 0.02, "fp16": 0.02, "bf16": 0.05}
 CHECKED_LOGITS = 16
 CHECKED_FILTERS = ("conv1.weight", "layer2.0.conv2.weight", "layer4.2.conv3.weight", "fc.weight")
+CLOCK_RAMP_S = 0.15  # the GPU may have been idle
 STEPS_BEFORE_CAPTURE = 3
 DDP_STEPS_BEFORE_CAPTURE = 11  # DistributedDataParallel times its own first ten, which cannot be captured
 
@@ -168,8 +169,9 @@ class Rank:
     def measure(self) -> timing.Json:
         job = self.job
         synchronize = torch.cuda.current_stream().synchronize if job.gpus else lambda: None
+        warmup_s = CLOCK_RAMP_S if job.gpus and job.case.world == 1 else 0
         samples = timing.time_steps(
-            self.step, synchronize, between=self.between_steps, steps=job.steps, warmup=job.warmup
+            self.step, synchronize, between=self.between_steps, steps=job.steps, warmup=job.warmup, warmup_s=warmup_s
         )
         peak_host_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         memory_bytes = torch.cuda.max_memory_allocated() if job.gpus else peak_host_bytes
