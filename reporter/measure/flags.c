@@ -9,6 +9,8 @@ static const rs_option side_options[] = {
      .help = "the side after the change"},
     {"reference", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_REFERENCE]), .value = "CMD|FILE",
      .help = "a third side, such as PyTorch; it only informs unless a threshold sets min_vs_reference"},
+    {"reference-runs", RS_OPTION_INT, offsetof(rs_side_flags, reference_runs), .fallback = "3", .min = 1,
+     .max = MAX_PAIRS, .help = "runs of a reference that only informs"},
 };
 const rs_option_group rs_side_options = RS_OPTION_GROUP("Sides", side_options);
 
@@ -57,8 +59,6 @@ static const rs_option pair_options[] = {
      .help = "give no case more than this"},
     {"budget", RS_OPTION_SECONDS, offsetof(rs_pair_flags, budget_s), .fallback = "30m",
      .help = "start no pair that would end later than this after the first began; 0 for none"},
-    {"reference-runs", RS_OPTION_INT, offsetof(rs_pair_flags, reference_runs), .fallback = "3", .min = 1,
-     .max = MAX_PAIRS, .help = "runs of a reference that only informs"},
     {"seed", RS_OPTION_SEED, offsetof(rs_pair_flags, seed), .help = "of the order within pairs; drawn if absent"},
     {"no-profile", RS_OPTION_FLAG, offsetof(rs_pair_flags, no_profile),
      .help = "do not run failing cases once more to find where the time went"},

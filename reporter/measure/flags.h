@@ -5,6 +5,7 @@
 
 typedef struct {
     const char *sides[RS_N_ROLES]; /* --base, --head and --reference: each a command, a file or a folder of baselines */
+    int reference_runs;
 } rs_side_flags;
 extern const rs_option_group rs_side_options;
 
@@ -24,7 +25,7 @@ typedef struct {
 extern const rs_option_group rs_runner_options;
 
 typedef struct {
-    int min_pairs, max_pairs, reference_runs;
+    int min_pairs, max_pairs;
     double budget_s;
     uint64_t seed;
     bool no_profile;

@@ -1,0 +1,158 @@
+#include "reporter/git/worktree.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "reporter/git/checkout.h"
+#include "reporter/git/git.h"
+
+/* A slot is a folder "worktree-KEY-COPY" that holds "tree" and, once that is built, the id of its content in "built".
+ * Whoever uses or removes a slot holds a lock on the folder. */
+#define SLOT_PREFIX "worktree-"
+enum { KEPT_SLOTS = 8, MAX_COPIES = 100 };
+
+/* -1 if another holds it, or removed it while we were opening it. */
+static int lock_folder(const char *path) {
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0) return -1;
+    struct stat held, named;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &held) == 0 && stat(path, &named) == 0 &&
+        held.st_ino == named.st_ino)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int is_slot(const struct dirent *entry) { return rs_after(entry->d_name, SLOT_PREFIX) != NULL; }
+
+static double last_used_s(const char *folder, const char *name) {
+    rs_path path;
+    rs_error ignored;
+    struct stat info;
+    if (rs_path_join(&path, folder, name, &ignored) != RS_OK || stat(path.text, &info) != 0) return 0;
+    return (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec;
+}
+
+static int newest_first(const void *a, const void *b, void *folder) {
+    double first = last_used_s(folder, (*(struct dirent *const *)a)->d_name);
+    double second = last_used_s(folder, (*(struct dirent *const *)b)->d_name);
+    return (first < second) - (first > second);
+}
+
+static void remove_old_slots(char *folder) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_slot, NULL);
+    if (count < 0) return;
+    qsort_r(entries, (size_t)count, sizeof(struct dirent *), newest_first, folder);
+    for (int i = 0; i < count; i++) {
+        rs_path path;
+        rs_error ignored;
+        bool old = i >= KEPT_SLOTS && rs_path_join(&path, folder, entries[i]->d_name, &ignored) == RS_OK;
+        int lock = old ? lock_folder(path.text) : -1;
+        if (lock >= 0) {
+            unlinkat(lock, "built", 0);
+            rs_path_remove(path.text, &ignored);
+            close(lock);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static rs_status take_slot(rs_worktree *worktree, const char *work_dir, const char *key, rs_error *err) {
+    rs_path folder, ignore_file;
+    RS_TRY(rs_path_join(&folder, work_dir, "worktrees", err));
+    RS_TRY(rs_path_join(&ignore_file, folder.text, ".gitignore", err));
+    RS_TRY(rs_make_folders(folder.text, err));
+    RS_TRY(rs_file_write(ignore_file.text, "*\n", 2, err)); /* in case that it lies inside the checkout */
+    for (int copy = 0; copy < MAX_COPIES; copy++) {
+        char *slot = NULL;
+        RS_TRY(rs_string_format(&slot, err, "%s/" SLOT_PREFIX "%016" PRIx64 "-%02d", folder.text, rs_hash_text(key),
+                                copy));
+        mkdir(slot, 0777);
+        worktree->lock = lock_folder(slot);
+        if (worktree->lock >= 0) {
+            worktree->slot = slot;
+            futimens(worktree->lock, NULL);
+            remove_old_slots(folder.text);
+            return RS_OK;
+        }
+        free(slot);
+    }
+    return rs_fail(err, RS_IO, "%s: cannot lock a worktree here (%s); try another --work-dir", folder.text,
+                   strerror(errno));
+}
+
+static const char *content_id(const rs_worktree *worktree) {
+    return worktree->changes ? worktree->changes : worktree->commit;
+}
+
+static bool stamp_matches(const char *path, const char *expected) {
+    char *stamp;
+    size_t size;
+    rs_error ignored;
+    if (rs_file_read(&stamp, &size, path, 256, &ignored) != RS_OK) return false;
+    bool matches = !strcmp(stamp, expected);
+    free(stamp);
+    return matches;
+}
+
+static rs_status fill_slot(rs_worktree *worktree, const char *root, const char *prefix, bool fresh, rs_error *err) {
+    rs_path tree, stamp;
+    RS_TRY(rs_path_join(&tree, worktree->slot, "tree", err));
+    RS_TRY(rs_path_join(&stamp, worktree->slot, "built", err));
+    RS_TRY(rs_string_format(&worktree->folder, err, "%s/%s", tree.text, prefix));
+    worktree->built = !fresh && stamp_matches(stamp.text, content_id(worktree));
+    if (worktree->built) return RS_OK;
+    unlink(stamp.text);
+    if (fresh || !worktree->changes) RS_TRY(rs_path_remove(tree.text, err));
+    RS_TRY(rs_git_check_out(tree.text, root, worktree->commit, content_id(worktree), err));
+    if (access(worktree->folder, F_OK) == 0) return RS_OK;
+    return rs_fail(err, RS_INVALID, "%.12s has no folder %s; run from the top of the repository", worktree->commit,
+                   prefix);
+}
+
+rs_status rs_worktree_open(rs_worktree *worktree, const rs_worktree_spec *spec, rs_error *err) {
+    *worktree = (rs_worktree){0};
+    char *root = NULL, *prefix = NULL, *key = NULL;
+    rs_status status;
+    RS_CHECK(rs_git(&root, NULL, RS_GIT_ARGS("rev-parse", "--show-toplevel"), err));
+    RS_CHECK(rs_git(&prefix, NULL, RS_GIT_ARGS("rev-parse", "--show-prefix"), err));
+    RS_CHECK(rs_git_resolve(&worktree->commit, NULL, spec->commit ? spec->commit : "HEAD", err));
+    if (!spec->commit) RS_CHECK(rs_git_snapshot(&worktree->changes, root, spec->scratch, err));
+    RS_CHECK(rs_string_format(&key, err, "%s\n%s\n%s\n%s", root, prefix, worktree->changes ? "" : worktree->commit,
+                              spec->recipe));
+    RS_CHECK(take_slot(worktree, spec->work_dir, key, err));
+    RS_CHECK(fill_slot(worktree, root, prefix, spec->fresh, err));
+done:
+    free(root);
+    free(prefix);
+    free(key);
+    return status;
+}
+
+rs_status rs_worktree_mark_built(const rs_worktree *worktree, rs_error *err) {
+    rs_path stamp;
+    RS_TRY(rs_path_join(&stamp, worktree->slot, "built", err));
+    return rs_file_write(stamp.text, content_id(worktree), strlen(content_id(worktree)), err);
+}
+
+void rs_worktree_close(rs_worktree *worktree) {
+    if (worktree->slot) close(worktree->lock);
+    free(worktree->slot);
+    free(worktree->folder);
+    free(worktree->commit);
+    free(worktree->changes);
+    *worktree = (rs_worktree){0};
+}

@@ -1,0 +1,62 @@
+#include "reporter/measure/baselines.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/json.h"
+
+/* Lower case, with one dash for each stretch of punctuation. Other scripts are kept. */
+static void add_slug(rs_text *slug, const char *words) {
+    for (bool gap = true; *words; words++) {
+        unsigned char c = (unsigned char)*words;
+        bool kept = isalnum(c) || c >= 0x80;
+        if (kept && gap && slug->size) rs_text_add_char(slug, '-');
+        if (kept) rs_text_add_char(slug, (char)tolower(c));
+        gap = !kept;
+    }
+}
+
+rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err) {
+    rs_text name = {0};
+    add_slug(&name, machine ? machine : "machine");
+    add_slug(&name, suite ? suite : "");
+    rs_text_add(&name, ".json");
+    rs_status status = name.failed ? rs_fail_memory(err) : rs_path_join(path, folder, name.data, err);
+    rs_text_free(&name);
+    return status;
+}
+
+bool rs_names_baseline(const char *text) {
+    bool named_like_data = rs_ends_with(text, ".json") || rs_ends_with(text, ".csv") || rs_ends_with(text, ".txt");
+    struct stat info;
+    if (stat(text, &info) != 0) return !strpbrk(text, " \t\n<>|;&$") && (named_like_data || rs_ends_with(text, "/"));
+    return named_like_data || !S_ISREG(info.st_mode) || !(info.st_mode & 0111);
+}
+
+static rs_status find_in_folder(rs_path *path, const char *folder, const char *suite, rs_error *err) {
+    rs_gpu gpus[RS_MAX_GPUS];
+    size_t n_gpus = rs_gpu_list(gpus);
+    json_t *host = json_object();
+    rs_host_describe(host);
+    rs_path for_cpu;
+    rs_status status = rs_baseline_path(&for_cpu, folder, rs_json_get_string(host, "cpu"), suite, err);
+    json_decref(host);
+    RS_TRY(status);
+    if (n_gpus) RS_TRY(rs_baseline_path(path, folder, gpus[0].name, suite, err));
+    if (!n_gpus || (access(path->text, F_OK) != 0 && access(for_cpu.text, F_OK) == 0)) *path = for_cpu;
+    return RS_OK;
+}
+
+rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err) {
+    struct stat info;
+    if (rs_ends_with(text, "/") || (stat(text, &info) == 0 && S_ISDIR(info.st_mode)))
+        RS_TRY(find_in_folder(path, text, suite, err));
+    else
+        snprintf(path->text, sizeof path->text, "%s", text);
+    if (access(path->text, F_OK) == 0) return RS_OK;
+    return rs_fail(err, RS_INVALID, "no baseline exists at %s; `relspeed record` saves one", path->text);
+}

@@ -1,0 +1,15 @@
+/* Where baselines live: one file for each machine and suite, such as baselines/nvidia-h100-80gb-hbm3-quick.json. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/path.h"
+
+/* The file in `folder` for a GPU or CPU model; `suite` may be NULL. */
+rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err);
+
+/* Whether a side's text names a saved result or a folder of baselines, even a missing one, and is no command. */
+bool rs_names_baseline(const char *text);
+
+/* The file that such a text names: itself, or in a folder the one for this machine. The error says where it sought. */
+rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err);

@@ -1,0 +1,43 @@
+/* Where the time went: one more run a side, untimed, for the cases that failed. */
+#include "reporter/measure/names.h"
+#include "reporter/measure/session.h"
+
+static bool lost_speed(const rs_judged_case *c) {
+    return c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL && c->verdict == RS_VERDICT_FAIL;
+}
+
+static bool has_parts(const rs_result *result) {
+    for (size_t i = 0; i < result->n_cases; i++)
+        if (result->cases[i].n_parts) return true;
+    return false;
+}
+
+static rs_status profile_sides(rs_session *session, rs_text_list failing, rs_error *err) {
+    static const rs_role roles[] = {RS_HEAD, RS_BASE};
+    for (size_t i = 0; i < RS_COUNT(roles); i++) {
+        const rs_runner *runner = &session->runners[roles[i]];
+        if (!runner->command) continue;
+        rs_outcome outcome;
+        RS_TRY(rs_rig_run(&outcome, &session->rig, runner, RS_RUN_PROFILE, failing, err));
+        bool profiles = has_parts(&outcome.reading.result);
+        rs_status status = RS_OK;
+        if (profiles) status = rs_comparison_add_profile(session->comparison, roles[i], &outcome.reading.result, err);
+        rs_reading_free(&outcome.reading);
+        if (status != RS_OK || !profiles) return status;
+    }
+    return RS_OK;
+}
+
+rs_status rs_session_profile(rs_session *session, rs_error *err) {
+    if (session->flags->pair.no_profile || session->flags->runner.time_command) return RS_OK;
+    rs_judgement judgement;
+    rs_names failing = {0};
+    RS_TRY(rs_judge(&judgement, session->comparison, err));
+    rs_status status = rs_names_add_judged(&failing, &judgement, lost_speed, err);
+    rs_judgement_free(&judgement);
+    rs_error trouble;
+    if (status == RS_OK && failing.list.count && profile_sides(session, failing.list, &trouble) != RS_OK)
+        status = rs_comparison_add_note(session->comparison, err, "There is no profile: %s.", trouble.message);
+    rs_names_free(&failing);
+    return status;
+}

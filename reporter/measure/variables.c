@@ -1,0 +1,75 @@
+#include "reporter/measure/variables.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "reporter/git/worktree.h"
+
+enum { MAX_VALUE_BYTES = 120000 }; /* Linux starts no program with a variable of 128 KiB */
+
+void rs_variables_init(rs_variables *variables, bool in_worktree) {
+    static const char *const tokens[] = {"RELSPEED_TOKEN", "GITHUB_TOKEN",          "GH_TOKEN",
+                                         "GITLAB_TOKEN",   "CI_JOB_TOKEN",          "GITEA_TOKEN",
+                                         "FORGEJO_TOKEN",  "ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"};
+    static const char *const ours[] = {"RELSPEED_OUTPUT", "RELSPEED_CASES",  "RELSPEED_FILTER", "RELSPEED_PROFILE",
+                                       "RELSPEED_SIDE",   "RELSPEED_COMMIT", "RELSPEED_DIR"};
+    static const char *const git[] = {RS_GIT_OWN_REPOSITORY};
+    *variables = (rs_variables){0};
+    for (size_t i = 0; i < RS_COUNT(tokens); i++) variables->changes[variables->count++] = tokens[i];
+    for (size_t i = 0; i < RS_COUNT(ours); i++) variables->changes[variables->count++] = ours[i];
+    for (size_t i = 0; in_worktree && i < RS_COUNT(git); i++) variables->changes[variables->count++] = git[i];
+    variables->n_borrowed = variables->count;
+}
+
+void rs_variables_free(rs_variables *variables) {
+    while (variables->count > variables->n_borrowed) free((char *)variables->changes[--variables->count]);
+}
+
+void rs_variables_add(rs_variables *variables, const char *format, ...) {
+    assert(variables->count < RS_MAX_VARIABLES);
+    char *change;
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(&change, format, args) >= 0)
+        variables->changes[variables->count++] = change;
+    else
+        variables->failed = true;
+    va_end(args);
+}
+
+/* What is escaped here means itself in POSIX extended, ECMAScript, Python and Go expressions alike. */
+static void add_literal(rs_text *pattern, const char *name) {
+    for (; *name; name++) {
+        if (strchr("\\^$.|?*+()[{", *name)) rs_text_add_char(pattern, '\\');
+        rs_text_add_char(pattern, *name);
+    }
+}
+
+void rs_variables_add_cases(rs_variables *variables, rs_text_list names) {
+    rs_text lines = {0}, pattern = {0};
+    bool fits = names.count > 0;
+    for (size_t i = 0; fits && i < names.count; i++) {
+        rs_text_addf(&lines, "%s%s", i ? "\n" : "", names.items[i]);
+        if (i) rs_text_add_char(&pattern, '|');
+        add_literal(&pattern, names.items[i]);
+        fits = pattern.size < MAX_VALUE_BYTES && !strchr(names.items[i], '\n');
+    }
+    if (fits) {
+        rs_variables_add(variables, "RELSPEED_CASES=%s", rs_text_view(&lines));
+        rs_variables_add(variables, "RELSPEED_FILTER=^(%s)$", rs_text_view(&pattern));
+    }
+    variables->failed |= lines.failed || pattern.failed;
+    rs_text_free(&lines);
+    rs_text_free(&pattern);
+}
+
+void rs_variables_add_gpus(rs_variables *variables, const rs_gpu_lease *lease) {
+    if (lease->count == 0) return;
+    rs_text uuids = {0};
+    for (size_t i = 0; i < lease->count; i++) rs_text_addf(&uuids, "%s%s", i ? "," : "", lease->gpus[i].uuid);
+    rs_variables_add(variables, "CUDA_VISIBLE_DEVICES=%s", rs_text_view(&uuids));
+    variables->failed |= uuids.failed;
+    rs_text_free(&uuids);
+}
