@@ -1,0 +1,16 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(bench STATIC ${sources})
+target_link_libraries(bench PUBLIC model)
+
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+string(STRIP "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}" flags)
+if(RELSPEED_SANITIZE)
+  string(APPEND flags " -fsanitize=address,undefined")
+endif()
+string(REGEX REPLACE "[\"\\;#]" "" flags "${flags}")
+set_property(SOURCE session.c PROPERTY COMPILE_DEFINITIONS RN_BUILD_FLAGS="${flags}"
+             RN_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
+
+add_executable(rn50 EXCLUDE_FROM_ALL main.c)
+target_link_libraries(rn50 PRIVATE bench)

@@ -1,0 +1,32 @@
+/* The cases that `bench` times and `check` checks, and the seeded state that each starts from. */
+#pragma once
+
+#include "bench/session.h"
+#include "model/state.h"
+
+typedef struct {
+    const char *config, *pattern;
+    rs_int_list workloads, batches, precisions, worlds;
+    int image_size;
+} rn_case_options;
+
+extern const rs_option_group rn_case_group;
+
+typedef struct {
+    char name[RN_NAME_BYTES]; /* "train/tf32/b16/ddp2/64px" */
+    rn_model_config config;
+} rn_case;
+
+typedef struct {
+    rn_case *cases;
+    size_t count;
+    rn_state *state; /* the well-conditioned initial state, made once for all cases */
+} rn_suite;
+
+/* Takes every combination of the options that RELSPEED_CASES wants, by world, then workload, precision and batch.
+ * Free `suite`, which starts zeroed, whether or not this succeeds. */
+rs_status rn_suite_create(rn_suite *suite, const rn_case_options *options, const rn_session *session, rs_error *err);
+void rn_suite_free(rn_suite *suite);
+
+/* Leaves the session's plan ready for the case's first step. */
+rs_status rn_case_prepare(rn_session *session, const rn_case *c, const rn_state *state, rs_error *err);

@@ -1,0 +1,23 @@
+/* The commands of rn50. */
+#pragma once
+
+#include "base/options.h"
+#include "base/text.h"
+
+enum {
+    RN_EXIT_WRONG = 1, /* a check found wrong results */
+    RN_EXIT_ERROR = 2, /* bad usage or input, or work that could not run */
+};
+
+extern const rs_command rn_bench_command, rn_infer_command, rn_train_command, rn_check_command, rn_env_command;
+
+typedef enum { RN_FORMAT_TABLE, RN_FORMAT_JSON } rn_format;
+
+#define RN_FORMAT_OPTION(offset)                                                                                       \
+    {                                                                                                                  \
+        "format", RS_OPTION_CHOICE, offset, .choices = "table|json", .fallback = "table",                              \
+                                            .help = "what goes to standard output"                                     \
+    }
+
+/* Writes `text` to stdout at once, in place of any line of progress, and empties it. */
+rs_status rn_print(rs_text *text, rs_error *err);

@@ -1,0 +1,27 @@
+#include <errno.h>
+#include <string.h>
+
+#include "base/progress.h"
+#include "bench/commands/commands.h"
+
+int main(int argc, char **argv) {
+    static const rs_command *const commands[] = {&rn_bench_command, &rn_check_command, &rn_env_command};
+    static const rs_program program = {
+        .name = "rn50",
+        .version = RELSPEED_VERSION,
+        .summary = "ResNet50 inference and training, as a benchmark",
+        .examples = "rn50 bench --workload train,infer --batch 1,16\n"
+                    "rn50 infer --weights model.safetensors cat.jpg",
+        .commands = commands,
+        .n_commands = RS_COUNT(commands),
+    };
+    int exit_code = 0;
+    rs_error err;
+    rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);
+    if (status == RS_OK && (fflush(stdout) || ferror(stdout)))
+        status = rs_fail(&err, RS_IO, "cannot write to standard output: %s", strerror(errno));
+    rs_progress_clear();
+    if (status == RS_OK) return exit_code;
+    rs_note("rn50: %s", err.message);
+    return RN_EXIT_ERROR;
+}

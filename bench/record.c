@@ -1,0 +1,40 @@
+#include "bench/record.h"
+
+#include "base/host.h"
+#include "bench/parts.h"
+
+rs_status rn_record_settings(rs_case *result, const rn_session *session, const rn_model_config *config, rs_error *err) {
+    const rn_session_options *options = &session->options;
+    result->settings =
+        json_pack("{ss ss s[iiii] ss si}", "model", "resnet50", "workload", config->train ? "train" : "infer",
+                  "input_shape", config->batch, 3, config->height, config->width, "precision",
+                  rn_precision_name(config->precision), "world", config->sharing.world);
+    result->method = json_pack("{ss sb sb}", "kernels", options->kernels == RN_KERNELS_LIBRARY ? "library" : "best",
+                               "fusion", !options->no_fusion, "deterministic", options->deterministic);
+    return result->settings && result->method ? RS_OK : rs_fail_memory(err);
+}
+
+rs_status rn_record_plan(rs_case *result, const rn_plan *plan, const rn_model_config *config, rs_error *err) {
+    result->memory_bytes = (double)plan->memory_bytes;
+    double flops = 0, step_s = rs_case_value(result) / 1e3;
+    for (int i = 0; i < plan->graph->step.count; i++) {
+        const rn_node *node = &plan->graph->step.nodes[i];
+        flops += rn_node_flops(plan->graph, node);
+        rn_part part = rn_part_of(node);
+        char key[2 * sizeof part.name];
+        snprintf(key, sizeof key, "%s %s", part.name, part.phase);
+        const char *kernel = plan->backend->kernel_name(plan, i);
+        RS_TRY(rs_json_put(&result->kernels, config->train ? key : part.name, rs_json_string(kernel), err));
+    }
+    RS_TRY(rs_json_put(&result->metrics, "images_per_s", rs_json_number(config->batch * config->sharing.world / step_s),
+                       err));
+    return rs_json_put(&result->metrics, "tflops", rs_json_number(flops / step_s / 1e12), err);
+}
+
+rs_status rn_record_health(rs_case *result, const rn_session *session, const rs_gpu_status *before, rs_error *err) {
+    rs_gpu_status after;
+    rs_gpu_read(&after, &session->gpu);
+    size_t earlier = rs_gpu_count_strangers(before), later = rs_gpu_count_strangers(&after);
+    result->health = rs_host_health(&session->gpu, &after, earlier > later ? earlier : later);
+    return rs_json_put(&result->health, "sm_mhz_before", json_integer(before->sm_mhz), err);
+}

@@ -1,0 +1,115 @@
+#include "bench/session.h"
+
+#include <string.h>
+
+#include "base/host.h"
+#include "base/json.h"
+#include "base/progress.h"
+
+#define FIELD(name) offsetof(rn_session_options, name)
+
+static const rs_option session_options[] = {
+    {"device", RS_OPTION_CHOICE, FIELD(device), .choices = "auto|cuda|cpu", .fallback = "auto",
+     .help = "where the model runs; auto takes the first visible GPU, else the CPU"},
+    {"kernels", RS_OPTION_CHOICE, FIELD(kernels), .choices = "best|library", .fallback = "best",
+     .help = "library leaves every convolution to cuDNN and cuBLAS"},
+    {"no-fusion", RS_OPTION_FLAG, FIELD(no_fusion), .help = "run each batch norm, sum and ReLU by itself"},
+    {"deterministic", RS_OPTION_FLAG, FIELD(deterministic), .help = "use only kernels that always give the same bits"},
+    {"seed", RS_OPTION_SEED, FIELD(seed), .fallback = "0", .help = "seed of the random weights, images and labels"},
+};
+const rs_option_group rn_session_group = RS_OPTION_GROUP("Device", session_options);
+
+static const rs_option precision_options[] = {
+    {"precision", RS_OPTION_CHOICE, 0, .choices = RN_PRECISION_CHOICES, .help = RN_PRECISION_HELP},
+};
+const rs_option_group rn_precision_group = RS_OPTION_GROUP("Arithmetic", precision_options);
+
+static rs_status use_backend(rn_session *session, const rn_backend *backend, rs_error *err) {
+    session->backend = backend;
+    json_object_clear(session->environment);
+    return backend->describe(&session->info, session->environment, session->device, err);
+}
+
+static rs_status choose_backend(rn_session *session, rs_error *err) {
+    if (session->options.device != RN_DEVICE_CPU) {
+        rs_status status = use_backend(session, &rn_cuda_backend, err);
+        if (status == RS_OK || session->options.device == RN_DEVICE_CUDA) return status;
+        rs_note("rn50: running on the CPU (%s)", err->message);
+    }
+    return use_backend(session, &rn_cpu_backend, err);
+}
+
+static void find_gpu(rn_session *session) {
+    rs_gpu gpus[RS_MAX_GPUS];
+    const rs_gpu *gpu = rs_gpu_named(gpus, rs_gpu_list(gpus), session->info.uuid, strlen(session->info.uuid));
+    if (!gpu) return;
+    session->gpu = *gpu;
+    rs_host_describe_gpus(session->environment, gpu, 1);
+}
+
+rs_status rn_session_open(rn_session *session, const rn_session_options *options, rs_error *err) {
+    session->options = *options;
+    session->environment = json_object();
+    if (!session->environment) return rs_fail_memory(err);
+    RS_TRY(choose_backend(session, err));
+    if (session->info.uuid[0]) find_gpu(session);
+    rs_host_describe(session->environment);
+    const char *const build[][2] = {{"device", session->backend->name},
+                                    {"rn50", RELSPEED_VERSION},
+                                    {"compiler", RN_COMPILER},
+                                    {"compiler_flags", RN_BUILD_FLAGS}};
+    for (size_t i = 0; i < RS_COUNT(build); i++)
+        RS_TRY(rs_json_put(&session->environment, build[i][0], rs_json_string(build[i][1]), err));
+    return RS_OK;
+}
+
+static void drop_plan(rn_session *session) {
+    rn_plan_destroy(session->plan);
+    rn_graph_destroy(session->graph);
+    session->plan = NULL;
+    session->graph = NULL;
+}
+
+void rn_session_close(rn_session *session) {
+    drop_plan(session);
+    json_decref(session->environment);
+    *session = (rn_session){0};
+}
+
+rn_precision rn_session_precision(const rn_session *session, const rs_args *args, rn_precision given) {
+    return rs_args_source(args, "precision") == RS_FROM_DEFAULT ? rn_session_default_precision(session) : given;
+}
+
+rn_precision rn_session_default_precision(const rn_session *session) {
+    return session->info.supports[RN_PRECISION_TF32] ? RN_PRECISION_TF32 : RN_PRECISION_FP32;
+}
+
+static void show_tuning(void *task, int nodes_done, int nodes) {
+    rs_progress("%s: choosing kernels, %d of %d (kept for later runs)", (const char *)task, nodes_done, nodes);
+}
+
+rs_status rn_session_prepare(rn_session *session, const rn_model_config *config, const char *task, rs_error *err) {
+    drop_plan(session);
+    if (!session->info.supports[config->precision])
+        return rs_fail(err, RS_UNSUPPORTED, "%s cannot run %s; use --precision fp32",
+                       session->backend == &rn_cpu_backend ? "the CPU back end" : "this GPU",
+                       rn_precision_name(config->precision));
+    bool shared = config->sharing.world > 1;
+    if (shared && config->sharing.world != session->sharing.world)
+        return rs_fail(err, RS_UNSUPPORTED, "%d ranks are not running; use --world 1", config->sharing.world);
+    rn_model_config full = *config;
+    full.no_fusion = session->options.no_fusion;
+    if (shared) full.sharing = session->sharing;
+    rn_plan_options options = {.device = session->device,
+                               .library_only = session->options.kernels == RN_KERNELS_LIBRARY,
+                               .deterministic = session->options.deterministic,
+                               .peers = shared ? session->peers : NULL,
+                               .progress = rn_session_rank(session) ? NULL : show_tuning,
+                               .progress_context = (void *)task};
+    RS_TRY(rn_resnet50_create(&session->graph, &full, err));
+    return session->backend->prepare(&session->plan, session->graph, &options, err);
+}
+
+rs_status rn_session_agree(const rn_session *session, int *value, rs_error *err) {
+    return session->peers ? session->peers->share(session->peers->context, value, sizeof *value, err) : RS_OK;
+}

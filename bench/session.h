@@ -1,0 +1,60 @@
+/* What every command works with: the device that the flags chose, this process's place among the ranks, and one plan
+ * at a time. */
+#pragma once
+
+#include "base/gpu.h"
+#include "base/options.h"
+#include "model/backend.h"
+#include "model/resnet50.h"
+
+#define RN_PRECISION_CHOICES "fp32|tf32|bf16|fp16"
+#define RN_PRECISION_HELP "without it, tf32 where the GPU has it, else fp32"
+#define RN_IMAGE_SIZE_OPTION(offset)                                                                                   \
+    {                                                                                                                  \
+        "image-size", RS_OPTION_INT, offset, .min = RN_MIN_IMAGE_SIZE, .max = 16384, .fallback = "224",                \
+                                             .help = "height and width of the images, in pixels"                       \
+    }
+
+enum { RN_USUAL_IMAGE_SIZE = 224, RN_MAX_WORLD = 4096 };
+
+typedef struct {
+    enum { RN_DEVICE_AUTO, RN_DEVICE_CUDA, RN_DEVICE_CPU } device;
+    enum { RN_KERNELS_BEST, RN_KERNELS_LIBRARY } kernels;
+    bool no_fusion, deterministic;
+    uint64_t seed;
+} rn_session_options;
+
+extern const rs_option_group rn_session_group;
+/* Fills an rn_precision, for a command that runs in only one. Pass it through rn_session_precision. */
+extern const rs_option_group rn_precision_group;
+
+typedef struct {
+    rn_session_options options;
+    const rn_backend *backend;
+    int device;
+    rn_device_info info;
+    rs_gpu gpu; /* `handle` is NULL on the CPU, and without NVML */
+    json_t *environment;
+    const rn_peers *peers; /* NULL for a process on its own */
+    rn_sharing sharing;
+    rn_graph *graph; /* these two are NULL while nothing is prepared */
+    rn_plan *plan;
+} rn_session;
+
+/* Says on stderr when `auto` falls back to the CPU. Close the session whether or not this succeeds. */
+rs_status rn_session_open(rn_session *session, const rn_session_options *options, rs_error *err);
+/* Harmless on a zeroed session. */
+void rn_session_close(rn_session *session);
+
+rn_precision rn_session_default_precision(const rn_session *session);
+/* `given` if the user set "precision", else the default. */
+rn_precision rn_session_precision(const rn_session *session, const rs_args *args, rn_precision given);
+
+/* Replaces the graph and the plan. The session supplies `no_fusion` and all of `sharing` but its `world`. Progress
+ * is shown under the name `task`. */
+rs_status rn_session_prepare(rn_session *session, const rn_model_config *config, const char *task, rs_error *err);
+
+static inline int rn_session_rank(const rn_session *session) { return session->peers ? session->peers->rank : 0; }
+
+/* Gives every rank the value that rank 0 has. */
+rs_status rn_session_agree(const rn_session *session, int *value, rs_error *err);

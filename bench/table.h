@@ -1,0 +1,6 @@
+/* A result of `bench` for a terminal. */
+#pragma once
+
+#include "base/result.h"
+
+void rn_write_table(rs_text *out, const rs_result *result);

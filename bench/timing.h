@@ -1,0 +1,17 @@
+/* Times one case. */
+#pragma once
+
+#include "base/result.h"
+#include "bench/cases.h"
+
+enum { RN_AUTOMATIC = -1, RN_MAX_STEPS = 1000000 };
+
+typedef struct {
+    int warmup, steps; /* either may be RN_AUTOMATIC */
+    bool cold;         /* the device has been idle, so an automatic warm-up lasts longer */
+} rn_schedule;
+
+/* Prepares the case, and runs the checked first step, the warm-up and the timed steps. `result` gets its samples
+ * only if all went well. The plan stays in the session. */
+rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
+                       rn_schedule schedule, rs_error *err);
