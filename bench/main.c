@@ -5,7 +5,8 @@
 #include "bench/commands/commands.h"
 
 int main(int argc, char **argv) {
-    static const rs_command *const commands[] = {&rn_bench_command, &rn_check_command, &rn_env_command};
+    static const rs_command *const commands[] = {&rn_bench_command, &rn_infer_command, &rn_train_command,
+                                                 &rn_check_command, &rn_env_command};
     static const rs_program program = {
         .name = "rn50",
         .version = RELSPEED_VERSION,

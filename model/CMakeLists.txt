@@ -5,4 +5,5 @@ list(FILTER sources EXCLUDE REGEX "/model/cuda/")
 add_library(model STATIC ${sources})
 target_link_libraries(model PUBLIC base PkgConfig::OPENBLAS)
 
+include(io/io.cmake)
 include(cuda/cuda.cmake)

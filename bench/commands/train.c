@@ -1,0 +1,137 @@
+/* rn50 train: momentum SGD on one batch, to hold against a framework step by step. */
+#include <math.h>
+
+#include "base/file.h"
+#include "bench/commands/commands.h"
+#include "bench/outputs.h"
+#include "bench/session.h"
+#include "model/io/inputs.h"
+#include "model/io/weights.h"
+#include "model/seeded.h"
+
+typedef struct {
+    const char *weights, *inputs, *save;
+    int steps, world, batch, image_size;
+    double lr, momentum, last_scale;
+    rn_precision precision;
+    rn_session_options session;
+} settings;
+
+static const rs_option options[] = {
+    {"weights", RS_OPTION_TEXT, offsetof(settings, weights), "FILE",
+     .help = "a state dict as safetensors; without it, torchvision's initialisation from --seed"},
+    {"inputs", RS_OPTION_TEXT, offsetof(settings, inputs), "FILE",
+     .help = "safetensors with `images` (N,3,H,W) and `labels` (N), split over the ranks; without it, seeded data"},
+    {"save", RS_OPTION_TEXT, offsetof(settings, save), "FILE", .help = "write rank 0's state dict as safetensors"},
+    {"steps", RS_OPTION_INT, offsetof(settings, steps), .fallback = "1", .help = "steps, all on the same batch"},
+    {"lr", RS_OPTION_NUMBER, offsetof(settings, lr), .max = 1e6, .fallback = "0.001", .help = "learning rate"},
+    {"momentum", RS_OPTION_NUMBER, offsetof(settings, momentum), .max = 1, .fallback = "0.9", .help = "SGD's momentum"},
+    {"world", RS_OPTION_INT, offsetof(settings, world), .min = 1, .max = RN_MAX_WORLD, .fallback = "1",
+     .help = "ranks that train together"},
+};
+static const rs_option_group group = RS_OPTION_GROUP("Training", options);
+
+static const rs_option seeded_options[] = {
+    {"batch", RS_OPTION_INT, offsetof(settings, batch), .min = 1, .max = RN_MAX_BATCH, .fallback = "16",
+     .help = "images for each rank"},
+    RN_IMAGE_SIZE_OPTION(offsetof(settings, image_size)),
+    {"last-scale", RS_OPTION_NUMBER, offsetof(settings, last_scale), .max = 1, .fallback = "1",
+     .help = "each block's last batch-norm scale; bench starts from 0.1"},
+};
+static const rs_option_group seeded_group = RS_OPTION_GROUP("Without --inputs or --weights", seeded_options);
+
+typedef struct {
+    const settings *settings;
+    rn_inputs inputs; /* of all ranks; empty without --inputs */
+    rn_state *state;
+    rn_session session;
+} training;
+
+static rs_status load_files(training *t, rs_error *err) {
+    const settings *s = t->settings;
+    if (s->save) RS_TRY(rs_file_check_writable(s->save, err));
+    if (s->inputs) RS_TRY(rn_inputs_load(&t->inputs, s->inputs, true, err));
+    if (t->inputs.shape.n % s->world)
+        return rs_fail(err, RS_INVALID, "%s: %d images cannot be split evenly over %d ranks", s->inputs,
+                       t->inputs.shape.n, s->world);
+    RS_TRY(rn_state_create(&t->state, err));
+    if (s->weights) return rn_weights_load(t->state, s->weights, err);
+    rn_state_initialise(t->state, s->session.seed, (float)s->last_scale);
+    return RS_OK;
+}
+
+static rs_status write_batch(const training *t, rs_error *err) {
+    rn_plan *plan = t->session.plan;
+    int rank = rn_session_rank(&t->session);
+    if (!t->inputs.images) {
+        RS_TRY(rn_seeded_write_images(plan, t->session.options.seed, rank, err));
+        return rn_seeded_write_labels(plan, t->session.options.seed, rank, 0, err);
+    }
+    rn_shape own = plan->graph->tensors[plan->graph->images].shape;
+    RS_TRY(rn_plan_write(plan, plan->graph->images, t->inputs.images + rank * rn_shape_count(own), err));
+    return rn_plan_write(plan, plan->graph->labels, t->inputs.labels + rank * own.n, err);
+}
+
+static rs_status prepare(training *t, const rs_args *args, rs_error *err) {
+    const settings *s = t->settings;
+    rn_model_config config = {.train = true,
+                              .batch = s->inputs ? t->inputs.shape.n / s->world : s->batch,
+                              .height = s->inputs ? t->inputs.shape.h : s->image_size,
+                              .width = s->inputs ? t->inputs.shape.w : s->image_size,
+                              .precision = rn_session_precision(&t->session, args, s->precision),
+                              .lr = (float)s->lr,
+                              .momentum = (float)s->momentum,
+                              .sharing.world = s->world};
+    RS_TRY(rn_session_prepare(&t->session, &config, "train", err));
+    RS_TRY(rn_state_upload(t->session.plan, t->state, err));
+    return write_batch(t, err);
+}
+
+static rs_status take_step(const training *t, int number, rs_error *err) {
+    rn_plan *plan = t->session.plan;
+    float loss;
+    RS_TRY(plan->backend->step(plan, err));
+    RS_TRY(rn_plan_read(&loss, plan, plan->graph->loss, err));
+    if (!isfinite(loss))
+        return rs_fail(err, RS_INVALID, "training diverged: the loss of step %d is not finite; lower --lr", number);
+    if (rn_session_rank(&t->session)) return RS_OK;
+    rs_text line = {0};
+    rs_text_addf(&line, "step %d loss %.7g\n", number, loss);
+    return rn_print(&line, err);
+}
+
+static rs_status train(training *t, const rs_args *args, rs_error *err) {
+    const settings *s = t->settings;
+    RS_TRY(load_files(t, err));
+    RS_TRY(rn_session_open(&t->session, &s->session, err));
+    RS_TRY(prepare(t, args, err));
+    for (int step = 0; step < s->steps; step++) RS_TRY(take_step(t, step + 1, err));
+    RS_TRY(rn_outputs_require_finite(t->session.plan, err));
+    if (!s->save || rn_session_rank(&t->session)) return RS_OK;
+    RS_TRY(rn_state_download(t->state, t->session.plan, s->steps, err));
+    return rn_weights_save(s->save, t->state, err);
+}
+
+static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) {
+    (void)exit_code;
+    training t = {.settings = given};
+    rs_status status = train(&t, args, err);
+    rn_session_close(&t.session);
+    rn_state_destroy(t.state);
+    rn_inputs_free(&t.inputs);
+    return status;
+}
+
+const rs_command rn_train_command = {
+    .name = "train",
+    .summary = "Train on one batch, and print each step's loss",
+    .examples =
+        "rn50 train --weights model.safetensors --inputs batch.safetensors --steps 3 --save trained.safetensors\n"
+        "rn50 train --steps 0 --seed 1 --save initial.safetensors",
+    .settings_size = sizeof(settings),
+    .groups = {{&group, 0},
+               {&seeded_group, 0},
+               {&rn_precision_group, offsetof(settings, precision)},
+               {&rn_session_group, offsetof(settings, session)}},
+    .run = run,
+};
