@@ -1,0 +1,156 @@
+#include "model/check/probe.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "model/reference/reference.h"
+
+/* Threads share out blocks of this many elements. */
+enum { BLOCK = 4096 };
+
+static size_t host_bytes(const rn_array *array) {
+    size_t bytes = array->count * (array->dtype == RN_U8 ? 1 : sizeof(float));
+    return (bytes + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
+}
+
+static void *take(char **next, size_t bytes) {
+    *next += bytes;
+    return bytes ? *next - bytes : NULL;
+}
+
+rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *node, rs_error *err) {
+    rn_host_node *host = &probe->host;
+    rn_host_node_init(host, graph, node, NULL);
+    size_t total = 0, largest = 0;
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        size_t in = host_bytes(&host->in.all[role]), out = host_bytes(&host->out.all[role]);
+        total += in + 2 * out;
+        if (in > largest) largest = in;
+        if (out > largest) largest = out;
+    }
+    total += RS_COUNT(probe->spare) * largest;
+    if (total > probe->bytes) {
+        free(probe->memory);
+        probe->memory = malloc(total);
+        probe->bytes = probe->memory ? total : 0;
+        if (!probe->memory) return rs_fail_memory(err);
+    }
+    char *next = probe->memory;
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        rn_array *in = &host->in.all[role], *out = &host->out.all[role];
+        in->data = take(&next, host_bytes(in));
+        out->data = take(&next, host_bytes(out));
+        out->slack = take(&next, host_bytes(out));
+    }
+    for (size_t i = 0; i < RS_COUNT(probe->spare); i++) probe->spare[i] = take(&next, largest);
+    return RS_OK;
+}
+
+void rn_probe_free(rn_probe *probe) {
+    free(probe->memory);
+    *probe = (rn_probe){0};
+}
+
+static size_t block_size(size_t first, size_t count) { return count - first < BLOCK ? count - first : BLOCK; }
+
+/* As rn_plan_read, but on all threads and in memory that is already paged in: a check reads gigabytes. */
+static rs_status read_tensor(void *out, rn_probe *probe, rn_plan *plan, rn_id id, rs_error *err) {
+    const rn_tensor *tensor = &plan->graph->tensors[id];
+    bool narrow = rn_dtype_bytes(tensor->dtype) == sizeof(uint16_t);
+    void *raw = narrow ? probe->spare[1] : out;
+    RS_TRY(plan->backend->read(raw, plan, tensor->offset, rn_tensor_bytes(tensor), err));
+    size_t count = narrow ? rn_shape_count(tensor->shape) : 0;
+#pragma omp parallel for if (narrow)
+    for (size_t first = 0; first < count; first += BLOCK)
+        rn_to_float((float *)out + first, (uint16_t *)raw + first, tensor->dtype, block_size(first, count));
+    return RS_OK;
+}
+
+rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err) {
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        rn_id id = probe->host.node->in.all[role];
+        if (id) RS_TRY(read_tensor(probe->host.in.all[role].data, probe, plan, id, err));
+    }
+    return RS_OK;
+}
+
+static void replace_by_squares(rn_array *array, float *squares) {
+#pragma omp parallel for simd
+    for (size_t i = 0; i < array->count; i++) squares[i] = array->values[i] * array->values[i];
+    array->values = squares;
+}
+
+/* The sum of the products' squares is the same convolution, of the operands' squares. */
+static void take_sums(const rn_probe *probe, const rn_cpu_workspace *workspace) {
+    rn_node node = *probe->host.node;
+    node.relu = false;
+    rn_host_node bare = probe->host;
+    bare.node = &node;
+    bare.in.b = bare.in.z = bare.in.dx = (rn_array){0};
+    rn_cpu_run(&bare, workspace);
+    replace_by_squares(node.op == RN_CONV_DGRAD ? &bare.in.dy : &bare.in.x, probe->spare[0]);
+    replace_by_squares(node.op == RN_CONV_WGRAD ? &bare.in.dy : &bare.in.w, probe->spare[1]);
+    for (int role = 0; role < RN_ROLE_COUNT; role++) bare.out.all[role].values = bare.out.all[role].slack;
+    rn_cpu_run(&bare, workspace);
+}
+
+void rn_probe_predict(rn_probe *probe, const rn_cpu_workspace *workspace) {
+    if (workspace && rn_op_is_conv(probe->host.node->op)) {
+        take_sums(probe, workspace);
+        rn_reference_finish_conv(&probe->host);
+    } else {
+        rn_reference_run(&probe->host);
+    }
+}
+
+static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {
+    rn_deviation worst = {0};
+    for (size_t i = 0; i < want->count; i++) {
+        if (!((got[i] ^ want->bytes[i]) & ~want->ties[i])) continue;
+        if (!worst.wrong++) worst.index = i, worst.got = got[i], worst.want = want->bytes[i];
+    }
+    worst.error = (double)worst.wrong;
+    return worst;
+}
+
+/* The slack, and one unit in the last place of the stored type. */
+static float allowance(const rn_array *want, size_t i) {
+    static const float ulp[] = {[RN_F32] = 0x1p-23f, [RN_BF16] = 0x1p-7f, [RN_F16] = 0x1p-10f};
+    static const float least[] = {[RN_F32] = FLT_MIN, [RN_BF16] = FLT_MIN, [RN_F16] = 0x1p-24f};
+    return want->slack[i] + ulp[want->dtype] * fabsf(want->values[i]) + least[want->dtype];
+}
+
+static rn_deviation compare_values(const float *got, const rn_array *want) {
+    size_t wrong = 0, worst = 0;
+    float highest = -1;
+    double squares = 0;
+#pragma omp parallel reduction(+ : wrong, squares)
+    {
+        size_t own_worst = 0;
+        float own_highest = -1;
+#pragma omp for nowait
+        for (size_t i = 0; i < want->count; i++) {
+            float ratio = fabsf(got[i] - want->values[i]) / allowance(want, i);
+            if (isnan(ratio)) ratio = INFINITY;
+            if (ratio > own_highest) own_highest = ratio, own_worst = i;
+            wrong += ratio > 1;
+            squares += (double)want->values[i] * want->values[i];
+        }
+#pragma omp critical
+        if (own_highest > highest || (own_highest == highest && own_worst < worst))
+            highest = own_highest, worst = own_worst;
+    }
+    double size = squares > 0 && isfinite(squares) ? sqrt(squares / (double)want->count) : 1;
+    double allowed = isfinite(allowance(want, worst)) ? allowance(want, worst) / size : 0;
+    double error = fabsf(got[worst] - want->values[worst]) / size;
+    return (rn_deviation){wrong, worst, got[worst], want->values[worst], isnan(error) ? INFINITY : error, allowed};
+}
+
+rs_status rn_probe_compare(rn_deviation *out, rn_probe *probe, rn_plan *plan, int role, rs_error *err) {
+    const rn_array *want = &probe->host.out.all[role];
+    void *got = probe->spare[0];
+    RS_TRY(read_tensor(got, probe, plan, probe->host.node->out.all[role], err));
+    *out = want->dtype == RN_U8 ? compare_masks(got, want) : compare_values(got, want);
+    return RS_OK;
+}

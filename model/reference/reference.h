@@ -1,0 +1,16 @@
+/* Every op, written as its definition and computed in double. Never tuned: all other kernels are held against it. */
+#pragma once
+
+#include "model/host.h"
+
+/* Floating-point operands are float, whatever their tensors' types, and no output shares memory with an input.
+ * Where an output has `slack`, that gets the error to allow a kernel which works in float32 and in any order.
+ * Collectives are those of a single rank. */
+void rn_reference_run(const rn_host_node *host);
+
+/* The end of a convolution or of either of its gradients, for a caller with a faster way to the sums. The output holds
+ * each sum of products, and its slack the sum of their squares. */
+void rn_reference_finish_conv(const rn_host_node *host);
+
+/* The only output of such a node. */
+const rn_array *rn_conv_output(const rn_host_node *host);
