@@ -1,0 +1,180 @@
+#include <stdio.h>
+
+#include "model/host.h"
+#include "tests/model/support/op_rows.h"
+#include "tests/support/unit.h"
+
+enum { GUARD_BYTES = 16 << 10 };
+
+void op_row_describe(char *out, size_t size, const op_row *row) {
+    static const char *const flags[] = {"b",         "z",         "relu",    "mask",    "cast",
+                                        "from-fp32", "from-bf16", "to-fp32", "to-bf16", "far"};
+    size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
+    if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
+    for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
+        if (row->flags >> bit & 1) used += snprintf(out + used, size - used, " +%s", flags[bit]);
+}
+
+typedef struct {
+    rn_graph *graph;
+    const op_row *row;
+    rn_dtype dtype;
+} builder;
+
+static rn_id typed(const builder *b, rn_dtype dtype, rn_shape shape) {
+    return rn_graph_add_tensor(b->graph, RN_KEPT, dtype, shape, "t%d", b->graph->n_tensors);
+}
+
+static rn_id tensor(const builder *b, rn_shape shape) { return typed(b, b->dtype, shape); }
+static rn_id vector(const builder *b, int count) { return typed(b, RN_F32, rn_vector(count)); }
+
+static rn_id optional(const builder *b, unsigned flag, rn_dtype dtype, rn_shape shape) {
+    return b->row->flags & flag ? typed(b, dtype, shape) : 0;
+}
+
+static rn_dtype flagged_type(const builder *b, unsigned f32, unsigned bf16) {
+    return b->row->flags & f32 ? RN_F32 : b->row->flags & bf16 ? RN_BF16 : b->dtype;
+}
+
+static rn_shape slide(rn_shape x, int size, int stride, int pad, int channels) {
+    return (rn_shape){x.n, (x.h + 2 * pad - size) / stride + 1, (x.w + 2 * pad - size) / stride + 1, channels};
+}
+
+static rn_node conv_node(const builder *b) {
+    const op_row *row = b->row;
+    rn_id x = tensor(b, row->x), w = tensor(b, (rn_shape){row->filters, row->size, row->size, row->x.c});
+    rn_shape shape = slide(row->x, row->size, row->stride, row->pad, row->filters);
+    rn_id y = tensor(b, shape);
+    if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
+    if (row->op == RN_CONV_DGRAD)
+        return (rn_node){.in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0}, .out.dx = x};
+    rn_node node = {.in = {.x = x, .w = w}, .out.y = y, .relu = row->flags & WITH_RELU};
+    node.in.b = optional(b, WITH_BIAS, b->dtype, rn_vector(row->filters));
+    node.in.z = optional(b, WITH_ADDEND, b->dtype, shape);
+    return node;
+}
+
+static rn_node norm_node(const builder *b) {
+    rn_op op = b->row->op;
+    rn_shape x = b->row->x, stats = {1, 1, 2, x.c};
+    int channels = op == RN_FOLD ? x.n : x.c;
+    rn_id mask = optional(b, WITH_MASK, RN_U8, (rn_shape){x.n, x.h, x.w, x.c / 8});
+    rn_id addend = optional(b, WITH_ADDEND, b->dtype, x), result = tensor(b, x);
+    rn_operands in = {.x = typed(b, op == RN_FOLD ? RN_F32 : b->dtype, x)}, out = {0};
+    in.w = vector(b, channels);
+    if (op == RN_BN_GRAD) {
+        in.dy = tensor(b, x), in.stats = typed(b, RN_F32, stats), in.mask = mask;
+        out.dx = result, out.dw = vector(b, channels), out.db = vector(b, channels), out.dz = addend;
+        return (rn_node){.in = in, .out = out};
+    }
+    in.b = vector(b, channels), in.z = addend, in.mean = vector(b, channels), in.var = vector(b, channels);
+    if (op == RN_FOLD) return (rn_node){.in = in, .out = {.w = result, .b = tensor(b, rn_vector(channels))}};
+    out.y = result;
+    if (op == RN_BN) out.stats = typed(b, RN_F32, stats), out.mask = mask, out.mean = in.mean, out.var = in.var;
+    return (rn_node){.in = in, .out = out, .relu = b->row->flags & WITH_RELU};
+}
+
+static rn_node sgd_node(const builder *b) {
+    int count = b->row->x.c;
+    rn_node node = {.scale = 0.25f, .lr = 0.01f, .momentum = 0.9f};
+    node.in.w = node.out.w = vector(b, count);
+    node.in.velocity = node.out.velocity = vector(b, count);
+    node.in.dw = typed(b, flagged_type(b, FROM_F32, FROM_BF16), b->row->x);
+    if (b->dtype != RN_F32) node.out.y = optional(b, WITH_CAST, b->dtype, b->row->x);
+    return node;
+}
+
+static rn_node node_of(const builder *b) {
+    rn_shape x = b->row->x, pooled = slide(x, 3, 2, 1, x.c), averaged = {x.n, 1, 1, x.c};
+    /* As the stem has them: 7 rows of a filter pack into 4, and an image into 3 more than half its own. */
+    rn_shape packed = {x.n, (x.h - 1) / 2 + b->row->pad, (x.w - 1) / 2 + b->row->pad, 16};
+    switch (b->row->op) {
+    case RN_CONV:
+    case RN_CONV_DGRAD:
+    case RN_CONV_WGRAD: return conv_node(b);
+    case RN_BN:
+    case RN_BN_GRAD:
+    case RN_BN_FROZEN:
+    case RN_FOLD: return norm_node(b);
+    case RN_SGD: return sgd_node(b);
+    case RN_BIAS_GRAD: return (rn_node){.in.dy = tensor(b, x), .out.db = vector(b, x.c)};
+    case RN_ADD: return (rn_node){.in = {.x = tensor(b, x), .z = tensor(b, x)}, .out.y = tensor(b, x)};
+    case RN_RELU: return (rn_node){.in.x = tensor(b, x), .out.y = tensor(b, x)};
+    case RN_RELU_GRAD: return (rn_node){.in = {.dy = tensor(b, x), .y = tensor(b, x)}, .out.dx = tensor(b, x)};
+    case RN_MAX_POOL:
+        return (rn_node){.in.x = tensor(b, x),
+                         .out = {.y = tensor(b, pooled), .mask = optional(b, WITH_MASK, RN_U8, pooled)}};
+    case RN_MAX_POOL_GRAD:
+        return (rn_node){.in = {.dy = tensor(b, pooled), .mask = typed(b, RN_U8, pooled)}, .out.dx = tensor(b, x)};
+    case RN_AVG_POOL: return (rn_node){.in.x = tensor(b, x), .out.y = tensor(b, averaged)};
+    case RN_AVG_POOL_GRAD: return (rn_node){.in.dy = tensor(b, averaged), .out.dx = tensor(b, x)};
+    case RN_SPACE_TO_DEPTH: return (rn_node){.in.x = tensor(b, x), .out.y = tensor(b, packed)};
+    case RN_SPACE_TO_DEPTH_GRAD: return (rn_node){.in.dy = tensor(b, packed), .out.dx = tensor(b, x)};
+    case RN_LOSS:
+        return (rn_node){.in = {.x = tensor(b, x), .labels = typed(b, RN_I32, rn_vector(x.n))},
+                         .out = {.y = vector(b, 1), .dx = tensor(b, x)},
+                         .scale = 64};
+    case RN_CONVERT:
+        return (rn_node){.in.x = typed(b, flagged_type(b, FROM_F32, FROM_BF16), x),
+                         .out.y = typed(b, flagged_type(b, TO_F32, TO_BF16), x)};
+    default: abort();
+    }
+}
+
+rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
+    rn_graph *graph = rn_graph_create(precision);
+    assert_that(graph, "out of memory");
+    rn_node node = node_of(&(builder){graph, row, rn_precision_dtype(precision)});
+    node.op = row->op;
+    node.stride = row->stride;
+    node.pad = row->pad;
+    rn_nodes_append(&graph->step, "test", node);
+    graph->arena_bytes = GUARD_BYTES;
+    for (rn_id id = 1; id < graph->n_tensors; id++) {
+        graph->tensors[id].offset = graph->arena_bytes;
+        graph->arena_bytes += rn_tensor_bytes(&graph->tensors[id]) / RN_ALIGNMENT * RN_ALIGNMENT + GUARD_BYTES;
+    }
+    return graph;
+}
+
+/* Uniform, with a deviation near 1: a normal draw would take longer than the kernels do. */
+static float draw(rs_random *random) { return (float)(3.5 * rs_random_uniform(random) - 1.75); }
+
+static float draw_value(const rn_host_node *host, const rn_array *array, size_t i, bool far, rs_random *random) {
+    const rn_arrays *in = &host->in;
+    rn_op op = host->node->op;
+    float value = draw(random), centre = !far ? 0.25f : op == RN_LOSS ? 100 : 12;
+    if (array == &in->var || (array == &in->stats && i >= array->count / 2)) return 1 + value / 2;
+    if (array == &in->stats) return centre + value / 4;
+    if (array == &in->w && rn_op_is_conv(op)) return value / sqrtf((float)array->count / (float)array->shape.n);
+    if (array == &in->y) return rn_relu(value);
+    /* Few distinct values make ties, and negative ones show padding that was taken for 0. */
+    if (array == &in->x && op == RN_MAX_POOL) return roundf(value) - 1;
+    if (array == &in->x) return centre + value * (op == RN_LOSS ? 5 : 1);
+    return value;
+}
+
+static uint8_t draw_tap(const rn_host_node *host, size_t i, rs_random *random) {
+    rn_pixel at = rn_pixel_at(host->in.mask.shape, i / host->in.mask.shape.c);
+    for (;;) {
+        int tap = (int)rs_random_below(random, 9);
+        if (rn_pixel_inside(host->out.dx.shape, 2 * at.row + tap / 3 - 1, 2 * at.column + tap % 3 - 1)) return tap;
+    }
+}
+
+void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random) {
+    rn_host_node host;
+    rn_host_node_init(&host, graph, &graph->step.nodes[0], memset(arena, 0xff, graph->arena_bytes));
+    for (const rn_array *array = host.in.all; array < host.in.all + RN_ROLE_COUNT; array++) {
+        for (size_t i = 0; i < array->count; i++) {
+            if (array->dtype == RN_I32) {
+                array->labels[i] = i ? (int)rs_random_below(random, row->x.c) : row->x.c - 1;
+            } else if (array->dtype == RN_U8) {
+                array->bytes[i] = row->op == RN_BN_GRAD ? (uint8_t)rs_random_bits(random) : draw_tap(&host, i, random);
+            } else {
+                float value = draw_value(&host, array, i, row->flags & FAR_FROM_0, random);
+                rn_from_float(array->bytes + i * rn_dtype_bytes(array->dtype), array->dtype, &value, 1);
+            }
+        }
+    }
+}

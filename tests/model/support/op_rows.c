@@ -1,0 +1,100 @@
+#include "tests/model/support/op_rows.h"
+
+enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
+
+/* clang-format off */
+/* A convolution, with `fused` after it, and both of its gradients. */
+#define CONVS(n, h, w, c, filters, size, stride, fused, dgrad) \
+    {RN_CONV, {n, h, w, c}, fused, filters, size, stride, (size) / 2}, \
+    {RN_CONV_DGRAD, {n, h, w, c}, ((fused) & CPU_ONLY) | (dgrad), filters, size, stride, (size) / 2}, \
+    {RN_CONV_WGRAD, {n, h, w, c}, (fused) & CPU_ONLY, filters, size, stride, (size) / 2}
+
+const op_row op_rows[] = {
+    {RN_ADD, .x = {3, 5, 7, 24}},
+    {RN_ADD, .x = {2, 29, 31, 256}},
+    {RN_RELU, .x = {3, 5, 7, 24}},
+    {RN_RELU, .x = {2, 29, 31, 256}},
+    {RN_RELU_GRAD, .x = {3, 5, 7, 24}},
+    {RN_RELU_GRAD, .x = {2, 29, 31, 256}},
+
+    {RN_CONVERT, .x = {1, 1, 1, 1000}, FROM_F32},
+    {RN_CONVERT, .x = {64, 7, 7, 3}, FROM_F32},
+    {RN_CONVERT, .x = {1, 1, 1, 300032}, TO_F32},
+    {RN_CONVERT, .x = {1, 1, 1, 5248}, TO_BF16},
+    {RN_SGD, .x = {1, 1, 1, 128}, WITH_CAST},
+    {RN_SGD, .x = {1, 1, 1, 300032}, WITH_CAST},
+    {RN_SGD, .x = {1, 1, 1, 5248}},
+    {RN_SGD, .x = {1, 1, 1, 5248}, FROM_F32 | WITH_CAST},
+    {RN_SGD, .x = {1, 1, 1, 5248}, FROM_BF16 | WITH_CAST},
+
+    {RN_LOSS, .x = {1, 1, 1, 1000}},
+    {RN_LOSS, .x = {5, 1, 1, 1000}, FAR_FROM_0},
+    {RN_LOSS, .x = {256, 1, 1, 1000}},
+    {RN_LOSS, .x = {3, 1, 1, 8}},
+    {RN_BIAS_GRAD, .x = {1, 1, 1, 1000}},
+    {RN_BIAS_GRAD, .x = {37, 1, 1, 1000}},
+
+    {RN_MAX_POOL, .x = {2, 9, 7, 8}},
+    {RN_MAX_POOL, .x = {1, 1, 2, 16}, WITH_MASK},
+    {RN_MAX_POOL, .x = {3, 16, 17, 64}, WITH_MASK},
+    {RN_MAX_POOL_GRAD, .x = {1, 1, 2, 16}},
+    {RN_MAX_POOL_GRAD, .x = {2, 9, 6, 8}},
+    {RN_MAX_POOL_GRAD, .x = {3, 16, 17, 64}},
+    {RN_AVG_POOL, .x = {3, 7, 7, 2048}},
+    {RN_AVG_POOL, .x = {2, 1, 1, 24}},
+    {RN_AVG_POOL, .x = {1, 13, 10, 72}},
+    {RN_AVG_POOL_GRAD, .x = {3, 7, 7, 2048}},
+    {RN_AVG_POOL_GRAD, .x = {1, 13, 10, 72}},
+    {RN_SPACE_TO_DEPTH, .x = {2, 32, 32, 3}, .pad = 4},
+    {RN_SPACE_TO_DEPTH, .x = {3, 33, 37, 3}, .pad = 4},
+    {RN_SPACE_TO_DEPTH, .x = {64, 7, 7, 3}, .pad = 1},
+    {RN_SPACE_TO_DEPTH_GRAD, .x = {64, 7, 7, 3}, .pad = 1},
+
+    {RN_BN, .x = {2, 1, 1, 2048}, MASKED | WITH_ADDEND},
+    {RN_BN, .x = {3, 5, 7, 8}},
+    {RN_BN, .x = {3, 5, 7, 72}, WITH_RELU},
+    {RN_BN, .x = {1, 7, 7, 512}, WITH_ADDEND},
+    {RN_BN, .x = {5, 13, 15, 1024}, MASKED | WITH_ADDEND},
+    {RN_BN, .x = {2, 27, 29, 256}, FAR_FROM_0},
+    {RN_BN, .x = {3, 111, 113, 64}, MASKED},
+    {RN_BN_GRAD, .x = {2, 1, 1, 2048}, MASKED | WITH_ADDEND},
+    {RN_BN_GRAD, .x = {3, 5, 7, 8}},
+    {RN_BN_GRAD, .x = {3, 5, 7, 72}, MASKED},
+    {RN_BN_GRAD, .x = {1, 7, 7, 512}, WITH_ADDEND},
+    {RN_BN_GRAD, .x = {5, 13, 15, 1024}, MASKED | WITH_ADDEND},
+    {RN_BN_GRAD, .x = {2, 27, 29, 256}, FAR_FROM_0},
+    {RN_BN_GRAD, .x = {3, 111, 113, 64}, MASKED},
+    {RN_BN_FROZEN, .x = {3, 5, 7, 24}},
+    {RN_BN_FROZEN, .x = {1, 7, 7, 2048}},
+    {RN_FOLD, .x = {64, 7, 7, 3}},
+    {RN_FOLD, .x = {24, 3, 3, 512}},
+
+    CONVS(3, 7, 5, 8, 24, 3, 1, ALL_FUSED, WITH_ADDEND),
+    CONVS(2, 9, 6, 40, 8, 3, 2, WITH_BIAS, 0),
+    CONVS(2, 15, 13, 64, 64, 3, 1, 0, 0),
+    CONVS(3, 29, 27, 64, 256, 1, 1, ALL_FUSED, 0),
+    CONVS(3, 19, 23, 256, 64, 1, 1, BIAS_RELU, WITH_ADDEND),
+    CONVS(3, 15, 18, 128, 128, 3, 2, BIAS_RELU, 0),
+    CONVS(2, 17, 14, 128, 192, 1, 2, WITH_BIAS, WITH_ADDEND),
+    CONVS(2, 14, 15, 64, 128, 1, 2, 0, 0),
+    CONVS(1, 7, 7, 512, 128, 3, 1, BIAS_RELU, WITH_ADDEND),
+    CONVS(3, 5, 7, 2048, 64, 1, 1, 0, 0),
+    CONVS(1, 7, 7, 64, 2048, 1, 1, ALL_FUSED, 0),
+    CONVS(2, 1, 1, 128, 128, 3, 1, 0, 0),
+    CONVS(2, 2, 2, 128, 64, 3, 2, 0, WITH_ADDEND),
+    {RN_CONV, {2, 9, 11, 64}, WITH_ADDEND, 64, 1, 1, 0},
+    {RN_CONV, {2, 9, 11, 64}, WITH_RELU, 64, 3, 1, 1},
+
+    /* The packed stem, and the classifier. */
+    {RN_CONV, {2, 20, 22, 16}, 0, 64, 4, 1, 0},
+    {RN_CONV, {1, 36, 35, 16}, BIAS_RELU, 64, 4, 1, 0},
+    {RN_CONV_WGRAD, {3, 36, 35, 16}, 0, 64, 4, 1, 0},
+    CONVS(1, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
+    CONVS(5, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
+
+    CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),
+    CONVS(1, 2, 10, 5, 1, 3, 3, CPU_ONLY, WITH_ADDEND),
+};
+/* clang-format on */
+
+const int op_row_count = sizeof op_rows / sizeof *op_rows;

@@ -1,0 +1,38 @@
+/* The table of op tests, and the one-node graph and random operands that a row stands for. */
+#pragma once
+
+#include "base/random.h"
+#include "model/graph.h"
+
+enum {
+    WITH_BIAS = 1 << 0,
+    WITH_ADDEND = 1 << 1, /* z; of a gradient, dz or a dx to add to */
+    WITH_RELU = 1 << 2,
+    WITH_MASK = 1 << 3,
+    WITH_CAST = 1 << 4, /* SGD writes y, in the 16-bit precisions */
+    FROM_F32 = 1 << 5,  /* the type of convert's x or SGD's dw; by default, the precision's */
+    FROM_BF16 = 1 << 6,
+    TO_F32 = 1 << 7, /* the type of convert's y */
+    TO_BF16 = 1 << 8,
+    FAR_FROM_0 = 1 << 9, /* x has a mean of many deviations */
+    CPU_ONLY = 1 << 10,  /* a shape that ResNet50 lacks and the CUDA back end need not take */
+};
+
+typedef struct {
+    rn_op op;
+    rn_shape x; /* the input of the forward op */
+    unsigned flags;
+    int filters, size, stride, pad;
+} op_row;
+
+extern const op_row op_rows[];
+extern const int op_row_count;
+
+/* Such as "dgrad 3x15x13x64 f128 k3 s2 +z". */
+void op_row_describe(char *out, size_t size, const op_row *row);
+
+/* Unused bytes lie before and after every tensor, to show stray writes. The caller destroys the graph. */
+rn_graph *op_row_graph(const op_row *row, rn_precision precision);
+
+/* Fills a host copy of the arena: the node's inputs with random values, and all else with 0xff, a NaN in every type. */
+void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random);

@@ -1,0 +1,122 @@
+#include "tests/model/support/op_test.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "model/check/probe.h"
+#include "tests/support/unit.h"
+
+enum { MAX_CANDIDATES = 256 };
+
+typedef struct {
+    op_test *test;
+    const op_row *row;
+    rn_graph *graph;
+    uint8_t *before, *after; /* host copies of the arena */
+    rn_probe probe;
+    bool predicted;
+    char kernel[160];
+} trial;
+
+__attribute__((format(printf, 2, 3))) static void report(trial *t, const char *format, ...) {
+    t->test->failures++;
+    if (t->test->quiet) return;
+    char name[128];
+    op_row_describe(name, sizeof name, t->row);
+    printf("FAIL %s %s [%s]: ", rn_precision_name(t->graph->precision), name, t->kernel);
+    va_list args;
+    va_start(args, format);
+    vprintf(format, args);
+    va_end(args);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static rs_status compare_outputs(trial *t, rn_plan *plan, const char *when, rs_error *err) {
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        const rn_array *want = &t->probe.host.out.all[role];
+        if (!want->count) continue;
+        rn_deviation d;
+        RS_TRY(rn_probe_compare(&d, &t->probe, plan, role, err));
+        if (!d.wrong) continue;
+        rn_pixel at = rn_pixel_at(want->shape, d.index / want->shape.c);
+        report(t, "%s%s[%d,%d,%d,%zu] = %.6g, not %.6g (%.2g > %.2g); %zu of %zu wrong", when, rn_role_name(role),
+               at.image, at.row, at.column, d.index % want->shape.c, d.got, d.want, d.error, d.allowed, d.wrong,
+               want->count);
+    }
+    return RS_OK;
+}
+
+/* Nothing but the outputs may change: neither the inputs nor the bytes between tensors. */
+static rs_status compare_rest(trial *t, rn_plan *plan, rs_error *err) {
+    const rn_graph *graph = t->graph;
+    RS_TRY(plan->backend->read(t->after, plan, 0, graph->arena_bytes, err));
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        const rn_tensor *out = &graph->tensors[graph->step.nodes[0].out.all[role]];
+        memcpy(t->after + out->offset, t->before + out->offset, rn_tensor_bytes(out));
+    }
+    if (!memcmp(t->after, t->before, graph->arena_bytes)) return RS_OK;
+    size_t at = 0;
+    while (t->after[at] == t->before[at]) at++;
+    rn_id id = graph->n_tensors - 1;
+    while (id > 1 && graph->tensors[id].offset > at) id--;
+    report(t, "stray write at byte %td of tensor %d, which has %zu", (ptrdiff_t)(at - graph->tensors[id].offset), id,
+           rn_tensor_bytes(&graph->tensors[id]));
+    return RS_OK;
+}
+
+/* The second run shows a kernel that leaves its counters or its workspace unfit for the next. */
+static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
+    int failures = t->test->failures;
+    for (int run = 0; run < 2 && t->test->failures == failures; run++) {
+        RS_TRY(plan->backend->write(plan, 0, t->before, t->graph->arena_bytes, err));
+        if (!t->predicted) {
+            RS_TRY(rn_probe_read_inputs(&t->probe, plan, err));
+            rn_probe_predict(&t->probe, NULL);
+            t->predicted = true;
+        }
+        RS_TRY(run ? plan->backend->step(plan, err) : plan->backend->run_node(plan, t->probe.host.node, err));
+        RS_TRY(compare_outputs(t, plan, run ? "second run: " : "", err));
+        RS_TRY(compare_rest(t, plan, err));
+    }
+    return RS_OK;
+}
+
+/* Returns whether a later candidate may be one of ours. */
+static bool try_kernel(trial *t, rn_plan_options options) {
+    rs_error err;
+    rn_plan *plan = NULL;
+    const char *origin = options.library_only ? "library " : "";
+    snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, options.candidate);
+    rs_status status = t->test->backend->prepare(&plan, t->graph, &options, &err);
+    if (status == RS_UNSUPPORTED && options.candidate > 1) return false;
+    bool ours = false;
+    if (status == RS_OK) {
+        const char *name = plan->backend->kernel_name(plan, 0);
+        ours = rs_after(name, "rn50:");
+        snprintf(t->kernel, sizeof t->kernel, "%s#%d %s", origin, options.candidate, name);
+        t->test->kernels++;
+        status = run_twice(t, plan, &err);
+        rn_plan_destroy(plan);
+    }
+    if (status != RS_OK) report(t, "%s", err.message);
+    return ours;
+}
+
+void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
+    rs_error err;
+    trial t = {.test = test, .row = row, .graph = op_row_graph(row, precision)};
+    t.before = malloc(t.graph->arena_bytes);
+    t.after = malloc(t.graph->arena_bytes);
+    assert_that(t.before && t.after, "out of memory");
+    op_row_fill(t.before, t.graph, row, &(rs_random){rn_shape_count(row->x)});
+    assert_ok(rn_probe_aim(&t.probe, t.graph, &t.graph->step.nodes[0], &err));
+    for (int k = 1; k <= MAX_CANDIDATES; k++)
+        if (!try_kernel(&t, (rn_plan_options){.candidate = k})) break;
+    if (rn_op_is_conv(row->op) && !test->skip_library) try_kernel(&t, (rn_plan_options){.library_only = true});
+    rn_probe_free(&t.probe);
+    free(t.before);
+    free(t.after);
+    rn_graph_destroy(t.graph);
+}

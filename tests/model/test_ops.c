@@ -1,0 +1,27 @@
+/* Every op on the CPU back end, against the reference. */
+#include "tests/model/support/op_test.h"
+#include "tests/support/unit.h"
+
+static void every_row_matches_the_reference(void **state) {
+    (void)state;
+    op_test test = {.backend = &rn_cpu_backend, .skip_library = true};
+    for (int i = 0; i < op_row_count; i++) op_test_row(&test, &op_rows[i], RN_PRECISION_FP32);
+    assert_int_equal(test.failures, 0);
+    assert_int_equal(test.kernels, op_row_count);
+}
+
+static void every_op_has_a_row(void **state) {
+    (void)state;
+    bool seen[RN_OP_COUNT] = {0};
+    for (int i = 0; i < op_row_count; i++) seen[op_rows[i].op] = true;
+    for (rn_op op = 0; op < RN_OP_COUNT; op++)
+        assert_that(seen[op] || rn_op_is_collective(op), "%s has no row", rn_op_name(op));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_row_matches_the_reference),
+        cmocka_unit_test(every_op_has_a_row),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

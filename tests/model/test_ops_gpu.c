@@ -1,0 +1,74 @@
+/* Every op on the CUDA back end, against the reference. Arguments narrow the run, in any order:
+ *   fp32 tf32 bf16 fp16   only these precisions
+ *   untuned               leave out the runs in which the tuner chooses among cuDNN's engines
+ *   any other text        only rows whose description holds it, such as "wgrad" or "k3 s2" */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tests/model/support/gpu.h"
+#include "tests/model/support/op_test.h"
+#include "tests/support/unit.h"
+
+#define RESUME_VARIABLE "RN50_TEST_RESUME_ROW"
+
+enum { PRECISIONS = RN_PRECISION_FP16 + 1 };
+
+typedef struct {
+    unsigned precisions; /* a bit for each */
+    const char *text;
+} selection;
+
+static selection parse_arguments(op_test *test, char **argv) {
+    selection wanted = {.text = ""};
+    while (*++argv) {
+        rn_precision precision = 0;
+        while (precision <= RN_PRECISION_FP16 && strcmp(*argv, rn_precision_name(precision)) != 0) precision++;
+        if (precision <= RN_PRECISION_FP16) {
+            wanted.precisions |= 1u << precision;
+        } else if (!strcmp(*argv, "untuned")) {
+            test->skip_library = true;
+        } else {
+            wanted.text = *argv;
+        }
+    }
+    if (!wanted.precisions) wanted.precisions = ~0u;
+    return wanted;
+}
+
+/* A bad address ruins CUDA for the rest of the process, so the remaining rows need a new one. */
+static void restart_if_ruined(char **argv, int next_row) {
+    op_test canary = {.backend = &rn_cuda_backend, .quiet = true};
+    op_test_row(&canary, &(op_row){.op = RN_RELU, .x = {1, 1, 1, 8}}, RN_PRECISION_FP32);
+    if (!canary.failures) return;
+    char row[16];
+    snprintf(row, sizeof row, "%d", next_row);
+    setenv(RESUME_VARIABLE, row, 1);
+    puts("the device is unusable: going on from the next row in a new process");
+    fflush(stdout);
+    execv("/proc/self/exe", argv);
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    rn_device_info info;
+    if (!gpu_open(&info, argv[0])) return EXIT_SKIPPED;
+    op_test test = {.backend = &rn_cuda_backend};
+    selection wanted = parse_arguments(&test, argv);
+    const char *resume = getenv(RESUME_VARIABLE);
+    double start_s = rs_now_s();
+    for (int i = resume ? (int)strtol(resume, NULL, 10) : 0; i < op_row_count; i++) {
+        char name[128];
+        op_row_describe(name, sizeof name, &op_rows[i]);
+        if (op_rows[i].flags & CPU_ONLY || !strstr(name, wanted.text)) continue;
+        for (int precision = 0; precision < PRECISIONS; precision++) {
+            int failures = test.failures;
+            if (wanted.precisions >> precision & 1 && info.supports[precision])
+                op_test_row(&test, &op_rows[i], precision);
+            if (test.failures > failures) restart_if_ruined(argv, i + 1);
+        }
+    }
+    printf("%d kernels tried in %.1f s, %d failures%s\n", test.kernels, rs_now_s() - start_s, test.failures,
+           resume ? " since the last restart" : "");
+    return test.failures || resume || !test.kernels ? EXIT_FAILURE : EXIT_SUCCESS;
+}
