@@ -94,18 +94,27 @@ def list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, description: str | None) -> None:
+        super().__init__(
+            description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+        )
+
+    def add(self, flag: str, parse: Callable[[str], Any], default: str | None, text: str) -> None:
+        shown = f" (default: {default})".replace("%", "%%") if default else ""
+        self.add_argument(flag, type=parse, default=default, help=text + shown)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
 
 
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
 def make_parser(description: str | None) -> Parser:
-    parser = Parser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relspeed" / "pytorch"
-
-    def add(flag: str, parse: Callable[[str], Any], default: str | None, text: str) -> None:
-        shown = f" (default: {default})".replace("%", "%%") if default else ""
-        parser.add_argument(flag, type=parse, default=default, help=text + shown)
-
+    parser = Parser(description)
+    add = parser.add
+    cache = cache_home() / "relspeed" / "pytorch"
     add("--config", str, None, "a suite of rn50's; its keys are flags, and a flag wins")
     add("--workload", list_of(one_of("train", "infer")), "train,infer", "train, infer or both")
     add("--batch", list_of(whole(1, 256)), "1,16", "images a step, on each rank")

@@ -19,8 +19,26 @@ DTYPES = {
 LEARNING_RATE = 0.001
 MOMENTUM = 0.9
 FP16_LOSS_SCALE = 256.0
+STEPS_BEFORE_CAPTURE = 3
 
 Outputs = tuple[torch.Tensor, torch.Tensor]  # logits and loss
+
+
+def use_gpu(index: int) -> torch.device:
+    device = torch.device("cuda", index)
+    torch.cuda.set_device(device)
+    # The default stream cannot be captured, and autograd remembers the stream that each weight was first used on.
+    torch.cuda.set_stream(torch.cuda.Stream())
+    return device
+
+
+def capture(step: Callable[[], object]) -> Callable[[], None]:
+    """Records `step`, which has run before, as one CUDA graph. Keep `step` alive: the graph uses its memory."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
+        step()
+    replay: Callable[[], None] = graph.replay
+    return replay
 
 
 def has_tf32(device: torch.device) -> bool:

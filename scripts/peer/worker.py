@@ -22,7 +22,6 @@ CHECK_RTOL = {"fp32": 0.002, "tf32": 0.02, "fp16": 0.02, "bf16": 0.05}
 CHECKED_LOGITS = 16
 CHECKED_FILTERS = ("conv1.weight", "layer2.0.conv2.weight", "layer4.2.conv3.weight", "fc.weight")
 CLOCK_RAMP_S = 0.15  # the GPU may have been idle
-STEPS_BEFORE_CAPTURE = 3
 DDP_STEPS_BEFORE_CAPTURE = 11  # DistributedDataParallel times its own first ten, which cannot be captured
 
 
@@ -77,12 +76,8 @@ def open_device(job: Job, rank: int) -> torch.device:
         return torch.device("cpu")
     if job.shares_gpu:
         os.environ["NCCL_HOSTID"] = f"rank{rank}"  # NCCL refuses two ranks on one GPU unless their hosts differ
-    device = torch.device("cuda", rank % job.gpus)
-    torch.cuda.set_device(device)
-    # The default stream cannot be captured, and autograd remembers the stream that each weight was first used on.
-    torch.cuda.set_stream(torch.cuda.Stream())
     torch.backends.cudnn.benchmark = True
-    return device
+    return steps.use_gpu(rank % job.gpus)
 
 
 class Rank:
@@ -101,7 +96,7 @@ class Rank:
         self.images = images.to(self.device, steps.DTYPES[case.precision])
         self.labels = torch.zeros(case.batch, dtype=torch.int64, device=self.device)
         self.step_numbers = itertools.count()
-        self.step = self.make_step()
+        self.step = self.launch = self.make_step()
         self.check = self.first_step(state)
         if job.gpus:
             self.settle()
@@ -150,7 +145,7 @@ class Rank:
 
     def settle(self) -> None:
         """Warms up, forgets the memory that tuning took, and captures the step unless it is to stay eager."""
-        for _ in range(DDP_STEPS_BEFORE_CAPTURE if self.job.case.world > 1 else STEPS_BEFORE_CAPTURE):
+        for _ in range(DDP_STEPS_BEFORE_CAPTURE if self.job.case.world > 1 else steps.STEPS_BEFORE_CAPTURE):
             self.between_steps()
             self.step()
         torch.cuda.synchronize()
@@ -160,18 +155,14 @@ class Rank:
             return
         if self.job.case.world > 1:
             time.sleep(0.3)  # NCCL's watchdog thread has to let go of the finished collectives
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
-            self.step()
-        self.captured = self.step  # owns memory that the graph uses, such as the momenta
-        self.step = graph.replay
+        self.launch = steps.capture(self.step)
 
     def measure(self) -> timing.Json:
         job = self.job
         synchronize = torch.cuda.current_stream().synchronize if job.gpus else lambda: None
         warmup_s = CLOCK_RAMP_S if job.gpus and job.case.world == 1 else 0
         samples = timing.time_steps(
-            self.step, synchronize, between=self.between_steps, steps=job.steps, warmup=job.warmup, warmup_s=warmup_s
+            self.launch, synchronize, between=self.between_steps, steps=job.steps, warmup=job.warmup, warmup_s=warmup_s
         )
         peak_host_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         memory_bytes = torch.cuda.max_memory_allocated() if job.gpus else peak_host_bytes
