@@ -95,10 +95,11 @@ static void take_sums(const rn_probe *probe, const rn_cpu_workspace *workspace) 
     rn_cpu_run(&bare, workspace);
 }
 
-void rn_probe_predict(rn_probe *probe, const rn_cpu_workspace *workspace) {
-    if (workspace && rn_op_is_conv(probe->host.node->op)) {
+void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
+    double needed = rn_node_flops(probe->host.graph, probe->host.node);
+    if (needed > flops) {
         take_sums(probe, workspace);
-        rn_reference_finish_conv(&probe->host);
+        rn_reference_complete_conv(&probe->host, flops / needed);
     } else {
         rn_reference_run(&probe->host);
     }
@@ -114,9 +115,9 @@ static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {
     return worst;
 }
 
-/* The slack, and one unit in the last place of the stored type. */
+/* The slack, and one unit in the last place of the stored type: two for float32, as the reference is rounded too. */
 static float allowance(const rn_array *want, size_t i) {
-    static const float ulp[] = {[RN_F32] = 0x1p-23f, [RN_BF16] = 0x1p-7f, [RN_F16] = 0x1p-10f};
+    static const float ulp[] = {[RN_F32] = 0x1p-22f, [RN_BF16] = 0x1p-7f, [RN_F16] = 0x1p-10f};
     static const float least[] = {[RN_F32] = FLT_MIN, [RN_BF16] = FLT_MIN, [RN_F16] = 0x1p-24f};
     return want->slack[i] + ulp[want->dtype] * fabsf(want->values[i]) + least[want->dtype];
 }

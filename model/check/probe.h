@@ -26,8 +26,9 @@ void rn_probe_free(rn_probe *probe);
 /* Call it before the node runs: some nodes overwrite their inputs. */
 rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err);
 
-/* Computes the right outputs by the reference. Given a workspace, the CPU's kernels take a convolution's sums. */
-void rn_probe_predict(rn_probe *probe, const rn_cpu_workspace *workspace);
+/* Computes the right outputs. The reference spends up to `flops` on a convolution, and leaves the rest of its sums to
+ * the CPU's kernels. With INFINITY, `workspace` may be NULL. */
+void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace);
 
 /* Reads the output in that role and compares it. `plan` may be any plan of the graph. */
 rs_status rn_probe_compare(rn_deviation *out, rn_probe *probe, rn_plan *plan, int role, rs_error *err);

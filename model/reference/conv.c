@@ -63,7 +63,7 @@ static products wgrad_sum(const rn_host_node *host, rn_pixel tap, int channel) {
     return total;
 }
 
-const rn_array *rn_conv_output(const rn_host_node *host) {
+static const rn_array *conv_output(const rn_host_node *host) {
     rn_op op = host->node->op;
     return op == RN_CONV ? &host->out.y : op == RN_CONV_DGRAD ? &host->out.dx : &host->out.dw;
 }
@@ -75,12 +75,12 @@ static double root_mean(const float *squares, size_t count) {
     return sqrt(sum / (double)count);
 }
 
-void rn_reference_finish_conv(const rn_host_node *host) {
+static void finish(const rn_host_node *host) {
     /* tf32 may truncate both operands. In 16 bits the operands are exact, but a library may store a partial sum, or
      * the sum before its addends, in that type. */
     static const double narrowing[] = {
         [RN_PRECISION_TF32] = 0x1p-9, [RN_PRECISION_BF16] = 0x1p-7, [RN_PRECISION_FP16] = 0x1p-10};
-    const rn_array *out = rn_conv_output(host), *addend = host->node->op == RN_CONV ? &host->in.z : &host->in.dx;
+    const rn_array *out = conv_output(host), *addend = host->node->op == RN_CONV ? &host->in.z : &host->in.dx;
     double narrow = narrowing[host->graph->precision];
     double subnormal = out->dtype == RN_F16 ? 0x1p-22 : 0;
     double length = rn_node_flops(host->graph, host->node) / 2 / (double)out->count;
@@ -99,20 +99,31 @@ void rn_reference_finish_conv(const rn_host_node *host) {
     }
 }
 
-static void convolve(const rn_host_node *host, products (*sum)(const rn_host_node *, rn_pixel, int)) {
-    const rn_array *out = rn_conv_output(host);
+/* `step` must share no factor with the output's size, so that no element comes twice. */
+static void take_sums(const rn_host_node *host, size_t count, uint64_t step) {
+    const rn_array *out = conv_output(host);
+    rn_op op = host->node->op;
 #pragma omp parallel for
-    for (size_t i = 0; i < out->count; i++) {
-        products total = sum(host, rn_pixel_at(out->shape, i / out->shape.c), (int)(i % out->shape.c));
+    for (size_t k = 0; k < count; k++) {
+        size_t i = k * step % out->count;
+        rn_pixel at = rn_pixel_at(out->shape, i / out->shape.c);
+        int c = (int)(i % out->shape.c);
+        products total = (op == RN_CONV ? forward_sum : op == RN_CONV_DGRAD ? dgrad_sum : wgrad_sum)(host, at, c);
         out->values[i] = (float)total.sum;
         if (out->slack) out->slack[i] = (float)total.squares;
     }
-    rn_reference_finish_conv(host);
 }
 
-void rn_reference_conv(const rn_host_node *host) { convolve(host, forward_sum); }
-void rn_reference_conv_dgrad(const rn_host_node *host) { convolve(host, dgrad_sum); }
-void rn_reference_conv_wgrad(const rn_host_node *host) { convolve(host, wgrad_sum); }
+void rn_reference_conv(const rn_host_node *host) {
+    take_sums(host, conv_output(host)->count, 1);
+    finish(host);
+}
+
+void rn_reference_complete_conv(const rn_host_node *host, double share) {
+    const uint64_t prime = 2654435761; /* and above any tensor's size */
+    take_sums(host, (size_t)ceil(share * (double)conv_output(host)->count), prime);
+    finish(host);
+}
 
 void rn_reference_bias_grad(const rn_host_node *host) {
     const rn_array *dy = &host->in.dy;

@@ -20,7 +20,7 @@ static inline double rn_get(const rn_array *in, size_t i) { return in->values ? 
 
 typedef void rn_reference_op(const rn_host_node *host);
 
-rn_reference_op rn_reference_conv, rn_reference_conv_dgrad, rn_reference_conv_wgrad, rn_reference_bias_grad;
+rn_reference_op rn_reference_conv, rn_reference_bias_grad;
 rn_reference_op rn_reference_bn, rn_reference_bn_grad, rn_reference_bn_frozen, rn_reference_fold;
 rn_reference_op rn_reference_max_pool, rn_reference_max_pool_grad, rn_reference_avg_pool, rn_reference_avg_pool_grad;
 rn_reference_op rn_reference_space_to_depth, rn_reference_space_to_depth_grad;

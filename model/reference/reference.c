@@ -3,8 +3,8 @@
 void rn_reference_run(const rn_host_node *host) {
     static rn_reference_op *const ops[RN_OP_COUNT] = {
         [RN_CONV] = rn_reference_conv,
-        [RN_CONV_DGRAD] = rn_reference_conv_dgrad,
-        [RN_CONV_WGRAD] = rn_reference_conv_wgrad,
+        [RN_CONV_DGRAD] = rn_reference_conv,
+        [RN_CONV_WGRAD] = rn_reference_conv,
         [RN_BIAS_GRAD] = rn_reference_bias_grad,
         [RN_BN] = rn_reference_bn,
         [RN_BN_GRAD] = rn_reference_bn_grad,

@@ -8,9 +8,7 @@
  * Collectives are those of a single rank. */
 void rn_reference_run(const rn_host_node *host);
 
-/* The end of a convolution or of either of its gradients, for a caller with a faster way to the sums. The output holds
- * each sum of products, and its slack the sum of their squares. */
-void rn_reference_finish_conv(const rn_host_node *host);
-
-/* The only output of such a node. */
-const rn_array *rn_conv_output(const rn_host_node *host);
+/* For a caller with a faster way to the sums of a convolution, or of either of its gradients. The output holds each sum
+ * of products, and its slack the sum of their squares. Takes a scattered `share` (0 to 1) of them again, then does the
+ * rest of the op. */
+void rn_reference_complete_conv(const rn_host_node *host, double share);

@@ -73,7 +73,7 @@ static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
         RS_TRY(plan->backend->write(plan, 0, t->before, t->graph->arena_bytes, err));
         if (!t->predicted) {
             RS_TRY(rn_probe_read_inputs(&t->probe, plan, err));
-            rn_probe_predict(&t->probe, NULL);
+            rn_probe_predict(&t->probe, INFINITY, NULL);
             t->predicted = true;
         }
         RS_TRY(run ? plan->backend->step(plan, err) : plan->backend->run_node(plan, t->probe.host.node, err));

@@ -1,0 +1,121 @@
+#include "model/check/check.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "model/check/finding.h"
+#include "model/check/nodes.h"
+#include "model/check/outcome.h"
+#include "model/check/start.h"
+
+/* How far rounding moves a whole step depends on the batch, the image size and the tensor, by orders of magnitude. So
+ * it is measured: the CPU repeats its step with every filter disturbed by a few times the precision's rounding. */
+static const double disturbances[] = {[RN_PRECISION_FP32] = 0x1p-17,
+                                      [RN_PRECISION_TF32] = 0x1p-8,
+                                      [RN_PRECISION_BF16] = 0x1p-6,
+                                      [RN_PRECISION_FP16] = 0x1p-9};
+#define MARGIN 2.0
+
+/* Gradients jump where rounding turns a ReLU on or off, and the disturbed step may by luck have no such flip. */
+#define FLIPS_ALLOWED 16.0
+
+/* After the very same forward pass no ReLU flips, so gradients are nearly as well-conditioned as logits. */
+#define BACKWARD_OVER_FORWARD 4.0
+
+/* A number for each entry of an outcome. */
+typedef double by_entry[RN_MAX_TENSORS];
+
+typedef struct {
+    uint64_t seed;
+    rn_state *start;
+    rn_graph *cpu_graph;
+    rn_plan *cpu_plan;
+    rn_outcome got, want;
+    by_entry against_nodes, against_cpu, sensitivity;
+} checker;
+
+static rs_status run_step(rn_outcome *outcome, const checker *c, rn_plan *plan, rs_error *err) {
+    RS_TRY(rn_check_start_write(plan, c->start, c->seed, err));
+    RS_TRY(plan->backend->step(plan, err));
+    return rn_outcome_read(outcome, plan, c->start, err);
+}
+
+static void find_errors(by_entry errors, const checker *c) {
+    for (int i = 0; i < c->want.count; i++) errors[i] = rn_outcome_error(&c->got.entries[i], &c->want.entries[i]);
+}
+
+static rs_status run_subject(rn_check_part *nodes, checker *c, rn_plan *plan, rs_error *err) {
+    RS_TRY(rn_check_start_write(plan, c->start, c->seed, err));
+    RS_TRY(rn_check_nodes(nodes, plan, err));
+    RS_TRY(rn_outcome_read(&c->want, plan, c->start, err));
+    RS_TRY(run_step(&c->got, c, plan, err));
+    find_errors(c->against_nodes, c);
+    return RS_OK;
+}
+
+/* Without fusion, so that a fault of that pass is not on both sides. */
+static rs_status run_cpu(checker *c, rn_model_config config, rs_error *err) {
+    double disturbance = disturbances[config.precision];
+    config.precision = RN_PRECISION_FP32;
+    config.no_fusion = true;
+    RS_TRY(rn_resnet50_create(&c->cpu_graph, &config, err));
+    RS_TRY(rn_cpu_backend.prepare(&c->cpu_plan, c->cpu_graph, &(rn_plan_options){0}, err));
+    RS_TRY(run_step(&c->want, c, c->cpu_plan, err));
+    find_errors(c->against_cpu, c);
+    rn_check_start_disturb(c->start, disturbance);
+    RS_TRY(run_step(&c->got, c, c->cpu_plan, err));
+    find_errors(c->sensitivity, c);
+    return RS_OK;
+}
+
+/* One flip among n values, half of them on, moves their gradient by about sqrt(2 / n). */
+static double flip_error(const rn_graph *unfused) {
+    double fewest = INFINITY;
+    for (const rn_node *node = unfused->step.nodes; node < unfused->step.nodes + unfused->step.count; node++)
+        if (node->op == RN_RELU) fewest = fmin(fewest, (double)rn_shape_count(unfused->tensors[node->out.y].shape));
+    return sqrt(FLIPS_ALLOWED * 2 / fewest);
+}
+
+static void judge(rn_check_part *part, const checker *c, const by_entry errors, double ceiling) {
+    double forward = MARGIN * c->sensitivity[RN_OUTCOME_LOGITS], flips = flip_error(c->cpu_graph);
+    for (int i = 0; i < c->want.count; i++) {
+        const rn_outcome_entry *entry = &c->want.entries[i];
+        double tolerance = fmax(forward, MARGIN * c->sensitivity[i]) + (entry->backward ? flips : 0);
+        rn_finding finding = {.error = errors[i], .tolerance = fmin(tolerance, ceiling)};
+        if (entry->resolution > 0) finding.tolerance += entry->resolution / rn_outcome_norm(entry);
+        memcpy(finding.name, entry->name, sizeof finding.name);
+        rn_check_part_add(part, &finding);
+    }
+}
+
+static void judge_steps(rn_check_report *report, const checker *c) {
+    bool same_forward = c->against_nodes[RN_OUTCOME_LOGITS] == 0;
+    double ceiling = same_forward ? BACKWARD_OVER_FORWARD * MARGIN * c->sensitivity[RN_OUTCOME_LOGITS] : INFINITY;
+    judge(&report->parts[RN_CHECK_STEP_AGAINST_NODES], c, c->against_nodes, ceiling);
+    judge(&report->parts[RN_CHECK_STEP_AGAINST_CPU], c, c->against_cpu, INFINITY);
+    report->passed = true;
+    for (int i = 0; i < RN_CHECK_PARTS; i++) report->passed &= !report->parts[i].failed;
+}
+
+rs_status rn_check_plan(rn_check_report *report, rn_plan *plan, const rn_model_config *config, uint64_t seed,
+                        rs_error *err) {
+    if (config->sharing.world > 1)
+        return rs_fail(err, RS_UNSUPPORTED, "a check takes one rank, not %d; use `rn50 collectives` for the ranks",
+                       config->sharing.world);
+    *report = (rn_check_report){.parts = {[RN_CHECK_NODES].title = "each node against the CPU",
+                                          [RN_CHECK_STEP_AGAINST_NODES].title = "the step against its nodes",
+                                          [RN_CHECK_STEP_AGAINST_CPU].title = "the step against the CPU"}};
+    checker c = {.seed = seed};
+    rs_status status;
+    RS_CHECK(rn_check_start_create(&c.start, seed, err));
+    RS_CHECK(run_subject(&report->parts[RN_CHECK_NODES], &c, plan, err));
+    RS_CHECK(run_cpu(&c, *config, err));
+    judge_steps(report, &c);
+done:
+    rn_outcome_free(&c.got);
+    rn_outcome_free(&c.want);
+    rn_plan_destroy(c.cpu_plan);
+    rn_graph_destroy(c.cpu_graph);
+    rn_state_destroy(c.start);
+    return status;
+}

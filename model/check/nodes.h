@@ -1,0 +1,8 @@
+/* The check of each node by itself, on the inputs that it really received. */
+#pragma once
+
+#include "model/check/check.h"
+
+/* Runs the setup and one step of `plan` a node at a time, from the state that it holds. Adds a finding for each output.
+ */
+rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, rs_error *err);
