@@ -10,6 +10,7 @@ enum { EXIT_INVALID = 2, EXIT_SIGNALLED = 128 };
 
 static const rs_command *const commands[] = {
     &rs_compare_command,
+    &rs_report_command,
 };
 
 static const rs_program program = {

@@ -4,3 +4,4 @@
 #include "base/options.h"
 
 extern const rs_command rs_compare_command;
+extern const rs_command rs_report_command;

@@ -1,10 +1,9 @@
 /* A comparison: everything that was measured and the rules in force, but no verdict. rs_judge derives that.
  *
- * The comparison owns every pointer in it. Strings come from malloc, and NULL means "none". */
+ * The comparison owns every pointer in it. Set strings with rs_string_set; NULL means "none". */
 #pragma once
 
 #include <stdint.h>
-#include <stdio.h>
 
 #include "base/result.h"
 #include "reporter/judge/rules.h"
@@ -22,9 +21,9 @@ typedef struct {
     int pair; /* an index into the comparison's pairs, or RS_APART */
 } rs_run;
 
-/* A side is present when it has a label, a command, a file or a run. */
+/* A side is present when it has a command, a file or a run. */
 typedef struct {
-    char *label; /* NULL: the label of its first result, else the name of its role */
+    char *label; /* NULL: the label of its first result if no other side has it, else the name of its role */
     char *command, *commit;
     char *file; /* where its runs were read from, if they were */
     rs_run *runs;
@@ -79,13 +78,10 @@ void rs_comparison_init(rs_comparison *comparison);
 /* Harmless on a zeroed or freed comparison. */
 void rs_comparison_free(rs_comparison *comparison);
 
-/* Replaces a string of the comparison by a copy of `text`, which may be NULL. */
-rs_status rs_comparison_set(char **field, const char *text, rs_error *err);
-
 /* Opens pair number `n_pairs - 1`. `wanted` is copied; NULL stands for all cases. */
 rs_status rs_comparison_add_pair(rs_comparison *comparison, const char *const *wanted, size_t n_wanted, rs_error *err);
 
-/* Both move `*result` into the comparison and zero it, on failure too. */
+/* Both take `*result` over and zero it, on failure too. A side runs at most once in a pair, and pairs come in order. */
 rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err);
 rs_status rs_comparison_add_profile(rs_comparison *comparison, rs_role role, rs_result *result, rs_error *err);
 

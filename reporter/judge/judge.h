@@ -17,6 +17,9 @@ int rs_next_look(int pairs, int max_pairs);
 /* What a case can be held to. The first three compare the head with another side. */
 typedef enum { RS_VS_BASE, RS_VS_REFERENCE, RS_VS_ANCHOR, RS_MAX_MS, RS_MEMORY, RS_N_TESTS } rs_test_kind;
 
+/* The side that a test compares the head with; the head itself for RS_MAX_MS. */
+rs_role rs_test_side(rs_test_kind kind);
+
 typedef enum {
     RS_PAIRED,     /* a t interval on the log ratios of pairs */
     RS_UNPAIRED,   /* Welch's interval on the logs of runs */
@@ -52,7 +55,7 @@ typedef enum {
 
 /* One line of blame: a part of the step, or a group of parts. */
 typedef struct {
-    const char *name, *phase;              /* `phase` may be NULL */
+    const char *name, *phase, *kind;       /* the last two may be NULL */
     const char *base_kernel, *head_kernel; /* both NULL unless the kernel changed */
     size_t n_parts;                        /* above 1 for a group */
     double base_ms, head_ms;
@@ -60,18 +63,19 @@ typedef struct {
 } rs_culprit;
 
 typedef struct {
+    rs_role side;      /* what the head is held against: the base, or the anchor */
     rs_culprit *parts; /* every part, in the order that the head runs them */
     size_t n_parts;
-    rs_culprit *culprits; /* the few that explain the loss, largest first; none where nothing was lost */
+    rs_culprit *culprits; /* the few that explain the loss, largest first; none unless the speed is under its minimum */
     size_t n_culprits;
     double loss_ms;
     double unexplained_ms; /* the loss that lies in no part */
-    double spread_ms;      /* the loss that lies in parts other than the culprits */
 } rs_blame;
 
 typedef struct {
     const char *name, *unit;
     bool higher_is_better;
+    bool shared_gpu; /* its ranks shared one GPU, on some side */
     rs_verdict verdict;
     rs_standing standing;
     const char *problem; /* why it is invalid, else NULL */
@@ -122,3 +126,6 @@ typedef struct {
 rs_status rs_judge(rs_judgement *judgement, const rs_comparison *comparison, rs_error *err);
 /* Harmless on a zeroed or freed judgement. */
 void rs_judgement_free(rs_judgement *judgement);
+
+/* The model of the GPU that a result with this environment was measured on; NULL for a run on the CPU. */
+const char *rs_gpu_used(const json_t *environment);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/unit.h"
 
 #define RS_DEFAULT_MIN_SPEED 0.97
 #define RS_DEFAULT_UNPAIRED_SLACK 0.07
@@ -17,6 +18,7 @@ typedef struct {
     double max_ms;            /* the head's own time */
     double max_memory_growth; /* over the base: 0.05 allows 5% more */
     bool report_only;
+    rs_better better; /* for units that do not tell */
 } rs_limits;
 
 typedef struct {
@@ -32,8 +34,12 @@ typedef struct {
  * range is refused, in words that want the file's name in front. */
 rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error *err);
 
-/* For each limit, the last threshold that matches the case and sets that limit wins. */
+/* For each limit, the last threshold that matches the case and names that limit wins; null takes a limit away. A
+ * threshold that sets a limit ends an earlier one's report_only. */
 rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name);
+
+/* Whether a glob, in which * also crosses "/", matches a case. A case's own name always does. */
+bool rs_pattern_matches(const char *pattern, const char *case_name);
 
 /* Whether --cases selects the case. */
 bool rs_rules_select(const rs_rules *rules, const char *case_name);

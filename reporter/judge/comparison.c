@@ -1,0 +1,155 @@
+#include "reporter/judge/comparison.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/array.h"
+
+const char *rs_role_name(rs_role role) {
+    static const char *const names[] = {"base", "head", "reference", "anchor"};
+    return names[role];
+}
+
+void rs_comparison_init(rs_comparison *comparison) {
+    char date[32];
+    struct tm parts;
+    time_t now = time(NULL);
+    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+    *comparison = (rs_comparison){.rules = RS_DEFAULT_RULES, .created = strdup(date)};
+}
+
+static void free_side(rs_side *side) {
+    free(side->label);
+    free(side->command);
+    free(side->commit);
+    free(side->file);
+    for (size_t i = 0; i < side->n_runs; i++) rs_result_free(&side->runs[i].result);
+    free(side->runs);
+    for (size_t i = 0; i < side->n_profiles; i++) rs_result_free(&side->profiles[i]);
+    free(side->profiles);
+}
+
+void rs_comparison_free(rs_comparison *comparison) {
+    free(comparison->suite);
+    free(comparison->created);
+    free(comparison->repeat);
+    free(comparison->stopped);
+    rs_rules_free(&comparison->rules);
+    for (rs_role role = 0; role < RS_N_ROLES; role++) free_side(&comparison->sides[role]);
+    for (size_t i = 0; i < comparison->n_pairs; i++) {
+        json_decref(comparison->pairs[i].wanted);
+        free(comparison->pairs[i].dropped);
+    }
+    free(comparison->pairs);
+    for (size_t i = 0; i < comparison->n_failures; i++) {
+        free(comparison->failures[i].message);
+        free(comparison->failures[i].output);
+    }
+    free(comparison->failures);
+    for (size_t i = 0; i < comparison->n_notes; i++) free(comparison->notes[i]);
+    free(comparison->notes);
+    free(comparison->pull_request.forge);
+    free(comparison->pull_request.repo);
+    free(comparison->pull_request.sha);
+    free(comparison->pull_request.run_url);
+    *comparison = (rs_comparison){0};
+}
+
+rs_status rs_comparison_add_pair(rs_comparison *comparison, const char *const *wanted, size_t n_wanted, rs_error *err) {
+    rs_pair *pairs = rs_array_grow(comparison->pairs, comparison->n_pairs, sizeof *pairs);
+    if (!pairs) return rs_fail_memory(err);
+    comparison->pairs = pairs;
+    rs_pair *pair = &pairs[comparison->n_pairs++];
+    *pair = (rs_pair){0};
+    for (size_t i = 0; wanted && i < n_wanted; i++) RS_TRY(rs_json_push(&pair->wanted, rs_json_string(wanted[i]), err));
+    return RS_OK;
+}
+
+static rs_status check_turn(const rs_comparison *comparison, rs_role role, int pair, rs_error *err) {
+    const rs_side *side = &comparison->sides[role];
+    const rs_run *last = side->n_runs ? &side->runs[side->n_runs - 1] : NULL;
+    bool in_turn = pair == RS_APART ? !last || last->pair == RS_APART
+                                    : pair >= 0 && (size_t)pair < comparison->n_pairs &&
+                                          (!last || (last->pair != RS_APART && last->pair < pair));
+    if (in_turn) return RS_OK;
+    return rs_fail(err, RS_INVALID, "run %zu of the %s does not fit the pairs", side->n_runs + 1, rs_role_name(role));
+}
+
+rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err) {
+    rs_side *side = &comparison->sides[role];
+    rs_status status = check_turn(comparison, role, pair, err);
+    rs_run *runs = status == RS_OK ? rs_array_grow(side->runs, side->n_runs, sizeof *runs) : NULL;
+    if (!runs) {
+        rs_result_free(result);
+        return status == RS_OK ? rs_fail_memory(err) : status;
+    }
+    side->runs = runs;
+    runs[side->n_runs++] = (rs_run){.result = *result, .pair = pair};
+    *result = (rs_result){0};
+    if (pair != RS_APART) comparison->pairs[pair].order[comparison->pairs[pair].n_sides++] = role;
+    return RS_OK;
+}
+
+rs_status rs_comparison_add_profile(rs_comparison *comparison, rs_role role, rs_result *result, rs_error *err) {
+    rs_side *side = &comparison->sides[role];
+    rs_result *profiles = rs_array_grow(side->profiles, side->n_profiles, sizeof *profiles);
+    if (!profiles) {
+        rs_result_free(result);
+        return rs_fail_memory(err);
+    }
+    side->profiles = profiles;
+    profiles[side->n_profiles++] = *result;
+    *result = (rs_result){0};
+    return RS_OK;
+}
+
+rs_status rs_comparison_add_failure(rs_comparison *comparison, const char *message, const char *output, rs_error *err) {
+    /* `message` is often the text of `err` itself, so it is copied before anything can fail. */
+    rs_failure failure = {.message = strdup(message), .output = output && *output ? strdup(output) : NULL};
+    rs_failure *failures =
+        failure.message ? rs_array_grow(comparison->failures, comparison->n_failures, sizeof *failures) : NULL;
+    if (!failures) {
+        free(failure.message);
+        free(failure.output);
+        return rs_fail_memory(err);
+    }
+    comparison->failures = failures;
+    failures[comparison->n_failures++] = failure;
+    return RS_OK;
+}
+
+rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const char *format, ...) {
+    char **notes = rs_array_grow(comparison->notes, comparison->n_notes, sizeof *notes);
+    if (!notes) return rs_fail_memory(err);
+    comparison->notes = notes;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&notes[comparison->n_notes], format, arguments);
+    va_end(arguments);
+    if (size < 0) return rs_fail_memory(err);
+    comparison->n_notes++;
+    return RS_OK;
+}
+
+bool rs_comparison_has(const rs_comparison *comparison, rs_role role) {
+    const rs_side *side = &comparison->sides[role];
+    return side->command || side->file || side->n_runs;
+}
+
+static const char *own_label(const rs_side *side) { return side->n_runs ? side->runs[0].result.label : NULL; }
+
+const char *rs_comparison_label(const rs_comparison *comparison, rs_role role) {
+    const rs_side *side = &comparison->sides[role];
+    if (side->label && *side->label) return side->label;
+    const char *label = own_label(side);
+    if (!label || !*label || role == RS_ANCHOR) return rs_role_name(role);
+    /* Two builds of one program give the same label, which would not tell them apart. */
+    for (rs_role other = 0; other < RS_ANCHOR; other++) {
+        const char *taken = own_label(&comparison->sides[other]);
+        if (other != role && taken && strcmp(taken, label) == 0) return rs_role_name(role);
+    }
+    return label;
+}

@@ -1,0 +1,128 @@
+/* What is not the same on all sides: software, settings and kernels, which are shown, and hardware, which blocks. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "reporter/judge/steps.h"
+
+/* Reports show a few, and each new one is compared with all before it. */
+enum { MAX_DIFFERENCES = 2000 };
+
+static bool same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+
+static void add_difference(rs_pool *pool, rs_differences *list, const rs_difference *found) {
+    if (list->count == MAX_DIFFERENCES) return;
+    for (size_t i = 0; i < list->count; i++) {
+        bool same = same_text(list->items[i].what, found->what);
+        for (rs_role role = 0; same && role < RS_N_ROLES; role++)
+            same = same_text(list->items[i].values[role], found->values[role]);
+        if (!same) continue;
+        list->items[i].n_cases++;
+        return;
+    }
+    rs_difference *items = rs_pool_grow(pool, list->items, list->count, sizeof *items);
+    if (!items) return;
+    list->items = items;
+    items[list->count++] = *found;
+}
+
+/* `objects` holds one for each side, or NULL where a side tells nothing. The reference is another program, so that it
+ * lacks one of our keys, or has its own, is no difference. */
+static void compare_key(rs_pool *pool, rs_differences *list, json_t *const *objects, const char *key,
+                        const char *case_name) {
+    rs_difference found = {.what = key, .first_case = case_name, .n_cases = 1};
+    for (rs_role role = 0; role < RS_N_ROLES; role++)
+        found.values[role] = rs_setting_text(pool, json_object_get(objects[role], key));
+    bool differs = false;
+    for (rs_role role = 0; role < RS_N_ROLES; role++) {
+        bool comparable = role == RS_REFERENCE ? found.values[role] && found.values[RS_HEAD] : objects[role] != NULL;
+        differs |= comparable && !same_text(found.values[role], found.values[RS_HEAD]);
+    }
+    if (differs) add_difference(pool, list, &found);
+}
+
+static void compare_objects(rs_pool *pool, rs_differences *list, json_t *const *objects, const char *case_name) {
+    for (rs_role role = 0; objects[RS_HEAD] && role < RS_N_ROLES; role++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach(objects[role], key, value) {
+            bool seen = false;
+            for (rs_role earlier = 0; earlier < role; earlier++) seen |= json_object_get(objects[earlier], key) != NULL;
+            if (!seen) compare_key(pool, list, objects, key, case_name);
+        }
+    }
+}
+
+static json_t *environment_of(const rs_comparison *comparison, rs_role role) {
+    const rs_side *side = &comparison->sides[role];
+    json_t *environment = side->n_runs ? side->runs[0].result.environment : NULL;
+    return json_object_size(environment) ? environment : NULL;
+}
+
+void rs_find_differences(rs_judgement *judgement) {
+    json_t *environments[RS_N_ROLES];
+    for (rs_role role = 0; role < RS_N_ROLES; role++) environments[role] = environment_of(judgement->comparison, role);
+    compare_objects(judgement->pool, &judgement->environment, environments, NULL);
+    for (size_t i = 0; i < judgement->n_cases; i++) {
+        const rs_judged_case *judged = &judgement->cases[i];
+        json_t *settings[RS_N_ROLES] = {0}, *methods[RS_N_ROLES] = {0}, *kernels[RS_N_ROLES] = {0};
+        for (rs_role role = 0; role < RS_N_ROLES; role++) {
+            if (!judged->example[role]) continue;
+            settings[role] = judged->example[role]->settings;
+            methods[role] = judged->example[role]->method;
+            kernels[role] = judged->example[role]->kernels;
+        }
+        compare_objects(judgement->pool, &judgement->settings, settings, judged->name);
+        compare_objects(judgement->pool, &judgement->settings, methods, judged->name);
+        compare_objects(judgement->pool, &judgement->kernels, kernels, judged->name);
+    }
+}
+
+/* Libraries count a GPU's memory with or without what the driver reserves. */
+static bool same_memory(const char *a, const char *b) {
+    char *unit_a, *unit_b;
+    double size_a = strtod(a, &unit_a), size_b = strtod(b, &unit_b);
+    size_b *= rs_unit_factor(unit_b, unit_a);
+    return fabs(size_a - size_b) <= 0.05 * size_a && size_a > 0;
+}
+
+const char *rs_gpu_used(const json_t *environment) {
+    return same_text(rs_json_get_string(environment, "device"), "cpu") ? NULL : rs_json_get_string(environment, "gpu");
+}
+
+/* How the hardware differs, or NULL if it is alike as far as both sides tell. */
+static const char *hardware_mismatch(rs_pool *pool, const json_t *head, const json_t *other, rs_role role) {
+    static const char *const gpu_keys[] = {"gpu", "gpu_count", "gpu_memory", NULL}, *const cpu_keys[] = {"cpu", NULL};
+    const char *ours = rs_gpu_used(head), *theirs = rs_gpu_used(other);
+    if (!ours != !theirs && rs_json_get_string(ours ? other : head, "cpu"))
+        return rs_pool_format(pool, "the head ran on %s and the %s on %s", ours ? ours : "the CPU", rs_role_name(role),
+                              theirs ? theirs : "the CPU");
+    for (const char *const *key = ours || theirs ? gpu_keys : cpu_keys; *key; key++) {
+        const char *a = rs_json_get_string(head, *key), *b = rs_json_get_string(other, *key);
+        if (!a || !b || strcmp(a, b) == 0 || (strcmp(*key, "gpu_memory") == 0 && same_memory(a, b))) continue;
+        return rs_pool_format(pool, "%s is %s on the head and %s on the %s", *key, a, b, rs_role_name(role));
+    }
+    return NULL;
+}
+
+bool rs_check_hardware(rs_judgement *judgement) {
+    const rs_comparison *comparison = judgement->comparison;
+    rs_pool *pool = judgement->pool;
+    bool unlike = false;
+    for (rs_role role = 0; role < RS_N_ROLES; role++) {
+        const char *mismatch =
+            hardware_mismatch(pool, environment_of(comparison, RS_HEAD), environment_of(comparison, role), role);
+        if (!mismatch) continue;
+        unlike = true;
+        if (comparison->rules.allow_unlike_hardware)
+            rs_judgement_warn(judgement, rs_pool_format(pool, "unlike hardware, so nothing is gated: %s", mismatch));
+        else
+            rs_judgement_problem(
+                judgement,
+                rs_pool_format(pool,
+                               "unlike hardware: %s. Measure the %s afresh on the "
+                               "head's hardware, or pass --allow-unlike-hardware to see the ratios without a gate",
+                               mismatch, rs_role_name(role)));
+    }
+    return unlike;
+}

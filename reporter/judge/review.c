@@ -1,0 +1,39 @@
+/* Warnings about thresholds that cannot be meant, or that hold nothing. */
+#include "reporter/judge/steps.h"
+
+static void review_min_speed(rs_judgement *judgement, double min_speed) {
+    if (min_speed >= 1)
+        rs_judgement_warn(judgement, rs_pool_format(judgement->pool,
+                                                    "a minimum speed of %g demands a gain, which an "
+                                                    "unchanged build cannot show; 0.97 allows a loss of 3%%",
+                                                    min_speed));
+    else if (min_speed < 0.5)
+        rs_judgement_warn(judgement, rs_pool_format(judgement->pool,
+                                                    "a minimum speed of %g lets the head take over "
+                                                    "twice as long; 0.97 allows a loss of 3%%",
+                                                    min_speed));
+}
+
+static bool matches_any(const rs_judgement *judgement, const char *pattern) {
+    for (size_t i = 0; i < judgement->n_cases; i++)
+        if (rs_pattern_matches(pattern, judgement->cases[i].name)) return true;
+    return false;
+}
+
+void rs_review_rules(rs_judgement *judgement) {
+    const rs_comparison *comparison = judgement->comparison;
+    const rs_rules *rules = &comparison->rules;
+    if (!judgement->n_cases) return;
+    review_min_speed(judgement, rules->min_speed);
+    for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
+        const json_t *threshold = json_array_get(rules->thresholds, i);
+        const char *pattern = rs_json_get_string(threshold, "cases");
+        review_min_speed(judgement, rs_json_get_number(threshold, "min_speed"));
+        /* Under --cases, the runners may have left out the very cases that it means. */
+        if (!rules->cases && !matches_any(judgement, pattern))
+            rs_judgement_warn(judgement,
+                              rs_pool_format(judgement->pool, "the threshold for \"%s\" matches no case", pattern));
+    }
+    if (rs_rules_gate_reference(rules) && !rs_comparison_has(comparison, RS_REFERENCE))
+        rs_judgement_warn(judgement, "min_vs_reference was not applied, since there is no reference");
+}

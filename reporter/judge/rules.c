@@ -1,0 +1,125 @@
+#include "reporter/judge/rules.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+
+typedef struct {
+    const char *key;
+    size_t offset;
+    double least, most;
+    const char *example;
+} limit_key;
+
+static const limit_key limit_keys[] = {
+    {"min_speed", offsetof(rs_limits, min_speed), 0.01, 10, "0.97 allows a loss of 3%"},
+    {"min_vs_anchor", offsetof(rs_limits, min_vs_anchor), 0.01, 10, "0.95 allows a loss of 5% since the anchor"},
+    {"min_vs_reference", offsetof(rs_limits, min_vs_reference), 1e-6, 1e6, "1.05 asks for a lead of 5%"},
+    {"max_ms", offsetof(rs_limits, max_ms), 1e-9, 1e9, "9 allows 9 ms"},
+    {"max_memory_growth", offsetof(rs_limits, max_memory_growth), 0, 10, "0.05 allows 5% more"},
+};
+
+static const limit_key *find_limit(const char *key) {
+    for (size_t i = 0; i < RS_COUNT(limit_keys); i++)
+        if (strcmp(key, limit_keys[i].key) == 0) return &limit_keys[i];
+    return NULL;
+}
+
+static rs_status check_limit(const limit_key *limit, const json_t *value, rs_error *err) {
+    double number = json_number_value(value);
+    if (json_is_null(value) || (json_is_number(value) && number >= limit->least && number <= limit->most)) return RS_OK;
+    return rs_fail(err, RS_INVALID, "\"%s\" must be a number from %g to %g: %s", limit->key, limit->least, limit->most,
+                   limit->example);
+}
+
+static rs_status check_entry(const char *key, const json_t *value, rs_error *err) {
+    const limit_key *limit = find_limit(key);
+    if (limit) return check_limit(limit, value, err);
+    if (strcmp(key, "cases") == 0 || strcmp(key, "comment") == 0) return RS_OK;
+    if (strcmp(key, "report_only") == 0)
+        return json_is_boolean(value) ? RS_OK : rs_fail(err, RS_INVALID, "\"report_only\" must be true or false");
+    if (strcmp(key, "better") == 0) {
+        bool known = json_is_string(value) && rs_better_from_name(json_string_value(value)) != RS_BETTER_UNKNOWN;
+        return known ? RS_OK : rs_fail(err, RS_INVALID, "\"better\" must be \"lower\" or \"higher\"");
+    }
+    return rs_fail(err, RS_INVALID,
+                   "unknown key \"%.100s\"; the keys are cases, min_speed, min_vs_anchor, min_vs_reference, max_ms, "
+                   "max_memory_growth, report_only, better and comment",
+                   key);
+}
+
+static rs_status check_threshold(json_t *threshold, rs_error *err) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(threshold, key, value) RS_TRY(check_entry(key, value, err));
+    const char *pattern = rs_json_get_string(threshold, "cases");
+    if (pattern && *pattern) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "it needs \"cases\", a pattern, as in {\"cases\": \"train/*\", \"min_speed\": 0.98}");
+}
+
+rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error *err) {
+    if (thresholds && !json_is_array(thresholds))
+        return rs_fail(err, RS_INVALID,
+                       "\"thresholds\" must be a list, as in [{\"cases\": \"train/*\", \"min_speed\": 0.98}]");
+    for (size_t i = 0; i < json_array_size(thresholds); i++) {
+        if (check_threshold(json_array_get(thresholds, i), err) == RS_OK) continue;
+        rs_error_prefix(err, "threshold %zu", i + 1);
+        return RS_INVALID;
+    }
+    json_incref(thresholds);
+    json_decref(rules->thresholds);
+    rules->thresholds = thresholds;
+    return RS_OK;
+}
+
+bool rs_pattern_matches(const char *pattern, const char *case_name) {
+    return strcmp(pattern, case_name) == 0 || fnmatch(pattern, case_name, 0) == 0;
+}
+
+static void apply_threshold(rs_limits *limits, const json_t *threshold) {
+    for (size_t i = 0; i < RS_COUNT(limit_keys); i++) {
+        const json_t *value = json_object_get(threshold, limit_keys[i].key);
+        if (value) *(double *)((char *)limits + limit_keys[i].offset) = rs_json_to_number(value);
+        if (json_is_number(value)) limits->report_only = false;
+    }
+    const json_t *report_only = json_object_get(threshold, "report_only");
+    if (report_only) limits->report_only = json_is_true(report_only);
+    const char *better = rs_json_get_string(threshold, "better");
+    if (better) limits->better = rs_better_from_name(better);
+}
+
+rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) {
+    const double as_min_speed = -1;
+    rs_limits limits = {.min_speed = rules->min_speed,
+                        .min_vs_anchor = as_min_speed,
+                        .min_vs_reference = NAN,
+                        .max_ms = NAN,
+                        .max_memory_growth = NAN};
+    for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
+        const json_t *threshold = json_array_get(rules->thresholds, i);
+        if (rs_pattern_matches(rs_json_get_string(threshold, "cases"), case_name)) apply_threshold(&limits, threshold);
+    }
+    if (limits.min_vs_anchor == as_min_speed) limits.min_vs_anchor = limits.min_speed;
+    return limits;
+}
+
+bool rs_rules_select(const rs_rules *rules, const char *case_name) {
+    return !rules->cases || rs_pattern_matches(rules->cases, case_name);
+}
+
+bool rs_rules_gate_reference(const rs_rules *rules) {
+    for (size_t i = 0; i < json_array_size(rules->thresholds); i++)
+        if (json_is_number(json_object_get(json_array_get(rules->thresholds, i), "min_vs_reference"))) return true;
+    return false;
+}
+
+void rs_rules_free(rs_rules *rules) {
+    free(rules->cases);
+    json_decref(rules->thresholds);
+    *rules = (rs_rules){0};
+}

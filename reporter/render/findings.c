@@ -1,0 +1,158 @@
+/* What a report says of one case or one difference. */
+#include <math.h>
+#include <string.h>
+
+#include "reporter/render/report.h"
+
+enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 20, MAX_OUTPUT_LINE_BYTES = 300 };
+
+static const char *figure(const rs_report *report, double value, const char *unit) {
+    return rs_word_figure(report, value, unit, value);
+}
+
+const char *rs_word_span(const rs_report *report, double ms) {
+    double us = fabs(ms) * 1000;
+    if (us >= 999.5 || (us < 0.1 && us > 0)) return figure(report, ms, "ms");
+    return rs_pool_format(report->pool, "%.*f us", us < 9.95, ms * 1000);
+}
+
+static const char *word_gap(rs_pool *pool, double speed) {
+    return rs_pool_format(pool, "%.1f%% %s", 100 * fabs(1 - speed), speed < 1 ? "slower" : "faster");
+}
+
+const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged, rs_test_kind kind) {
+    const rs_test *test = &judged->tests[kind];
+    const char *other = report->labels[rs_test_side(kind)];
+    rs_pool *pool = report->pool;
+    bool failed = test->verdict == RS_VERDICT_FAIL;
+    if (kind == RS_MEMORY) return rs_pool_format(pool, "uses %.1f%% more memory than %s", 100 * test->value, other);
+    if (kind == RS_MAX_MS)
+        return rs_pool_format(pool, "takes %s, %s its limit of %g ms", figure(report, test->value, "ms"),
+                              failed ? "over" : "within the noise of", test->limit);
+    if (test->value >= 1 && failed)
+        return rs_pool_format(pool, "is only %s than %s", word_gap(pool, test->value), other);
+    if (failed) return rs_pool_format(pool, "is %s than %s", word_gap(pool, test->value), other);
+    if (isnan(test->low)) return rs_pool_format(pool, "seems %s than %s", word_gap(pool, test->value), other);
+    return rs_pool_format(pool, "may be %s %s than %s", test->low < 1 ? "up to" : "only", word_gap(pool, test->low),
+                          other);
+}
+
+static const char *word_next_step(const rs_report *report, const rs_test *test) {
+    const char *samples = test->method == RS_PAIRED ? "pair" : test->method == RS_SITTINGS ? "sitting" : "run";
+    if (!test->more_pairs) return "measure both sides in pairs to decide";
+    if (test->more_pairs > MAX_PAIRS_NAMED)
+        return rs_pool_format(report->pool, "it lies so near the threshold that over %d more %ss would be needed",
+                              MAX_PAIRS_NAMED, samples);
+    return rs_pool_format(report->pool, "about %d more %s%s would decide", test->more_pairs, samples,
+                          test->more_pairs == 1 ? "" : "s");
+}
+
+/* The figures behind a brief, with the limit in the case's own unit. */
+static const char *word_evidence(const rs_report *report, const rs_judged_case *judged, rs_test_kind kind) {
+    const rs_test *test = &judged->tests[kind];
+    rs_pool *pool = report->pool;
+    if (kind == RS_MEMORY)
+        return rs_pool_format(pool, ": %s against %s, where %g%% more is allowed",
+                              figure(report, test->head / 0x1p20, "MiB"), figure(report, test->other / 0x1p20, "MiB"),
+                              100 * test->limit);
+    if (kind == RS_MAX_MS)
+        return isnan(test->low) ? ""
+                                : rs_pool_format(pool, " (%s to %s)", figure(report, test->low, "ms"),
+                                                 figure(report, test->high, "ms"));
+    int decimals = rs_speed_decimals(test);
+    const char *speed = isnan(test->low)
+                            ? rs_pool_format(pool, "%.*f", decimals, test->value)
+                            : rs_pool_format(pool, "%.*f to %.*f", decimals, test->low, decimals, test->high);
+    double bound = judged->higher_is_better ? test->other * test->limit : test->other / test->limit;
+    return rs_pool_format(pool, ": speed %s, minimum %g (%s)", speed, test->limit,
+                          rs_word_figure(report, bound, judged->unit, test->head));
+}
+
+const char *rs_word_part(const rs_report *report, const rs_culprit *part) {
+    if (part->n_parts > 1) return rs_pool_format(report->pool, "%s (%zu parts)", part->name, part->n_parts);
+    if (!part->phase || strcmp(part->phase, part->name) == 0) return part->name;
+    return rs_pool_format(report->pool, "%s %s", part->name, part->phase);
+}
+
+const char *rs_word_kernel_change(const rs_report *report, const rs_culprit *part) {
+    return part->head_kernel ? rs_pool_format(report->pool, ", %s became %s", part->base_kernel, part->head_kernel)
+                             : "";
+}
+
+static const char *word_culprit(const rs_report *report, const rs_culprit *culprit) {
+    return rs_pool_format(report->pool, "%s +%s, %.0f%% of the loss%s", rs_word_part(report, culprit),
+                          rs_word_span(report, culprit->head_ms - culprit->base_ms), 100 * culprit->share,
+                          rs_word_kernel_change(report, culprit));
+}
+
+static void word_blame(const rs_report *report, rs_row *row) {
+    const rs_blame *blame = &row->judged->blame;
+    if (!(blame->loss_ms > 0)) return;
+    for (size_t i = 0; i < blame->n_culprits; i++)
+        rs_report_add(report, &row->blame, word_culprit(report, &blame->culprits[i]));
+    double unexplained = blame->unexplained_ms / blame->loss_ms;
+    if (unexplained >= 0.25)
+        rs_report_add(report, &row->blame,
+                      rs_pool_format(report->pool, "%s, %.0f%% of the loss, is not explained by the parts",
+                                     rs_word_span(report, fmin(blame->unexplained_ms, blame->loss_ms)),
+                                     100 * fmin(unexplained, 1)));
+    else if (!blame->n_culprits)
+        rs_report_add(report, &row->blame, "the loss is spread thinly over many kinds of part");
+}
+
+void rs_word_findings(const rs_report *report, rs_row *row) {
+    const rs_judged_case *judged = row->judged;
+    const char *name = row->cells[RS_COLUMN_CASE];
+    if (judged->problem)
+        rs_report_add(report, &row->findings, rs_pool_format(report->pool, "%s: %s", name, judged->problem));
+    for (rs_test_kind kind = 0; kind < RS_N_TESTS; kind++) {
+        const rs_test *test = &judged->tests[kind];
+        if (test->verdict == RS_VERDICT_PASS || test->verdict != judged->verdict) continue;
+        const char *next = test->verdict == RS_VERDICT_FAIL ? "" : word_next_step(report, test);
+        rs_report_add(report, &row->findings,
+                      rs_pool_format(report->pool, "%s %s%s%s%s", name, rs_word_brief(report, judged, kind),
+                                     word_evidence(report, judged, kind), *next ? "; " : "", next));
+    }
+    word_blame(report, row);
+}
+
+const char *rs_word_reason(const rs_row *row) {
+    return row->judged->problem ? row->judged->problem : row->findings.count ? row->findings.items[0] : NULL;
+}
+
+const char *rs_word_place(const rs_report *report, const rs_difference *difference) {
+    const char *what = rs_report_clean(report, difference->what, 100);
+    if (!difference->first_case || report->n_rows == 1) return what;
+    if (difference->n_cases == report->n_rows) return rs_pool_format(report->pool, "%s in all cases", what);
+    const char *others =
+        difference->n_cases > 1 ? rs_pool_format(report->pool, " and %zu more", difference->n_cases - 1) : "";
+    return rs_pool_format(report->pool, "%s in %s%s", what, rs_report_clean(report, difference->first_case, 100),
+                          others);
+}
+
+const char *rs_word_difference(const rs_report *report, const rs_difference *difference) {
+    const char *line = rs_pool_format(report->pool, "%s:", rs_word_place(report, difference)), *comma = "";
+    for (rs_role role = 0; role < RS_N_ROLES; role++) {
+        const char *value = difference->values[role];
+        const char *ours = difference->values[RS_HEAD];
+        if (role != RS_HEAD && value && ours && strcmp(value, ours) == 0) continue;
+        if (!value && (role >= RS_REFERENCE || !rs_comparison_has(report->judgement->comparison, role))) continue;
+        line = rs_pool_format(report->pool, "%s%s %s on %s", line, comma,
+                              value ? rs_report_clean(report, value, 200) : "unset", report->labels[role]);
+        comma = ",";
+    }
+    return line;
+}
+
+const char *rs_word_output(const rs_report *report, const char *output) {
+    const char *end = output + strlen(output), *lines = "";
+    while (end > output && (end[-1] == '\n' || end[-1] == '\r')) end--;
+    for (int count = 0; count < MAX_OUTPUT_LINES && end > output; count++) {
+        const char *start = end;
+        while (start > output && start[-1] != '\n') start--;
+        const char *line = rs_pool_format(report->pool, "%.*s", (int)(end - start), start);
+        lines = rs_pool_format(report->pool, "%s\n%s", rs_report_clean(report, line, MAX_OUTPUT_LINE_BYTES), lines);
+        end = start > output ? start - 1 : output;
+    }
+    return lines;
+}
