@@ -178,8 +178,7 @@ static rs_status read_report(rs_process *process, rs_error *err) {
     return keep_output(process, "", 0, err);
 }
 
-/* Appends the tail's last whole lines to the message. */
-static void quote_tail(const char *tail, rs_error *err) {
+void rs_process_quote_tail(const char *tail, rs_error *err) {
     size_t end = strlen(tail);
     while (end && strchr(" \r\n", tail[end - 1])) end--;
     size_t start = end > QUOTED_TAIL_BYTES ? end - QUOTED_TAIL_BYTES : 0;
@@ -197,7 +196,7 @@ static rs_status advance(bool *ended, rs_process *process, double wait_s, rs_err
     if (*ended) return read_report(process, err);
     if (process->spec.timeout_s <= 0 || rs_now_s() < process->start_s + process->spec.timeout_s) return RS_OK;
     rs_error_set(err, "was stopped after %g s without an end", process->spec.timeout_s);
-    quote_tail(process->result.tail, err);
+    rs_process_quote_tail(process->result.tail, err);
     return RS_TIMEOUT;
 }
 
@@ -249,6 +248,6 @@ rs_status rs_process_check(const rs_process_result *result, rs_error *err) {
         rs_error_set(err, "was ended by signal %d (%s)", result->signal, strsignal(result->signal));
     else
         rs_error_set(err, "exited with status %d", result->exit_code);
-    quote_tail(result->tail, err);
+    rs_process_quote_tail(result->tail, err);
     return RS_INVALID;
 }

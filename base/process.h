@@ -48,7 +48,10 @@ rs_status rs_process_run(rs_process_result *result, const rs_process_spec *spec,
 /* Fails unless the exit code is 0: "exited with status 3: LAST LINES OF THE TAIL". Callers prefix what it was. */
 rs_status rs_process_check(const rs_process_result *result, rs_error *err);
 
-/* The same in steps, for several children at once. */
+/* Appends ": LAST LINES OF THE TAIL" to the message, if there are any. */
+void rs_process_quote_tail(const char *tail, rs_error *err);
+
+/* rs_process_run in steps, for several children at once. */
 typedef struct rs_process rs_process;
 
 rs_status rs_process_start(rs_process **out, const rs_process_spec *spec, rs_error *err);

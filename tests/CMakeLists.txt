@@ -18,6 +18,9 @@ if(NOT pytest_python)
   message(STATUS "pytest was not found: the end-to-end tests are left out")
 endif()
 
+add_library(fake_nvml SHARED support/fake_nvml.c)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
+
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600

@@ -20,6 +20,11 @@ static void add_slug(rs_text *slug, const char *words) {
     }
 }
 
+const char *rs_baseline_machine(const json_t *environment) {
+    const char *gpu = rs_json_get_string(environment, "gpu"), *device = rs_json_get_string(environment, "device");
+    return gpu && !(device && !strcmp(device, "cpu")) ? gpu : rs_json_get_string(environment, "cpu");
+}
+
 rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err) {
     rs_text name = {0};
     add_slug(&name, machine ? machine : "machine");
@@ -51,12 +56,19 @@ static rs_status find_in_folder(rs_path *path, const char *folder, const char *s
     return RS_OK;
 }
 
-rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err) {
+bool rs_names_folder(const char *text) {
     struct stat info;
-    if (rs_ends_with(text, "/") || (stat(text, &info) == 0 && S_ISDIR(info.st_mode)))
-        RS_TRY(find_in_folder(path, text, suite, err));
-    else
-        snprintf(path->text, sizeof path->text, "%s", text);
+    return rs_ends_with(text, "/") || (stat(text, &info) == 0 && S_ISDIR(info.st_mode));
+}
+
+rs_status rs_baseline_locate(rs_path *path, const char *text, const char *suite, rs_error *err) {
+    if (rs_names_folder(text)) return find_in_folder(path, text, suite, err);
+    snprintf(path->text, sizeof path->text, "%s", text);
+    return RS_OK;
+}
+
+rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err) {
+    RS_TRY(rs_baseline_locate(path, text, suite, err));
     if (access(path->text, F_OK) == 0) return RS_OK;
     return rs_fail(err, RS_INVALID, "no baseline exists at %s; `relspeed record` saves one", path->text);
 }

@@ -1,15 +1,22 @@
 /* Where baselines live: one file for each machine and suite, such as baselines/nvidia-h100-80gb-hbm3-quick.json. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "base/path.h"
 
-/* The file in `folder` for a GPU or CPU model; `suite` may be NULL. */
+/* The model of the GPU that a result was measured on, or of the CPU for a CPU run; NULL if it does not say. */
+const char *rs_baseline_machine(const json_t *environment);
+
+/* The file in `folder` for such a model; `suite` may be NULL. */
 rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err);
 
 /* Whether a side's text names a saved result or a folder of baselines, even a missing one, and is no command. */
 bool rs_names_baseline(const char *text);
+bool rs_names_folder(const char *text);
 
-/* The file that such a text names: itself, or in a folder the one for this machine. The error says where it sought. */
+/* The file that such a text names, whether it exists or not: itself, or in a folder the one for this machine. */
+rs_status rs_baseline_locate(rs_path *path, const char *text, const char *suite, rs_error *err);
+/* The same, for reading: the error says where it sought. */
 rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err);

@@ -27,6 +27,10 @@ rs_status rs_names_add_judged(rs_names *names, const rs_judgement *judgement, bo
     return RS_OK;
 }
 
+bool rs_case_lost_speed(const rs_judged_case *c) {
+    return c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL || c->tests[RS_VS_ANCHOR].verdict == RS_VERDICT_FAIL;
+}
+
 void rs_names_free(rs_names *names) {
     free(names->list.items);
     json_decref(names->owner);

@@ -16,4 +16,6 @@ rs_status rs_names_add_selected(rs_names *names, const rs_result *result, const 
 /* Adds the cases of a judgement that `chosen` accepts. */
 rs_status rs_names_add_judged(rs_names *names, const rs_judgement *judgement, bool (*chosen)(const rs_judged_case *),
                               rs_error *err);
+/* One such choice: the case failed against the base or the anchor. */
+bool rs_case_lost_speed(const rs_judged_case *c);
 void rs_names_free(rs_names *names);

@@ -2,10 +2,6 @@
 #include "reporter/measure/names.h"
 #include "reporter/measure/session.h"
 
-static bool lost_speed(const rs_judged_case *c) {
-    return c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL && c->verdict == RS_VERDICT_FAIL;
-}
-
 static bool has_parts(const rs_result *result) {
     for (size_t i = 0; i < result->n_cases; i++)
         if (result->cases[i].n_parts) return true;
@@ -13,7 +9,7 @@ static bool has_parts(const rs_result *result) {
 }
 
 static rs_status profile_sides(rs_session *session, rs_text_list failing, rs_error *err) {
-    static const rs_role roles[] = {RS_HEAD, RS_BASE};
+    static const rs_role roles[] = {RS_HEAD, RS_BASE, RS_ANCHOR};
     for (size_t i = 0; i < RS_COUNT(roles); i++) {
         const rs_runner *runner = &session->runners[roles[i]];
         if (!runner->command) continue;
@@ -33,7 +29,7 @@ rs_status rs_session_profile(rs_session *session, rs_error *err) {
     rs_judgement judgement;
     rs_names failing = {0};
     RS_TRY(rs_judge(&judgement, session->comparison, err));
-    rs_status status = rs_names_add_judged(&failing, &judgement, lost_speed, err);
+    rs_status status = rs_names_add_judged(&failing, &judgement, rs_case_lost_speed, err);
     rs_judgement_free(&judgement);
     rs_error trouble;
     if (status == RS_OK && failing.list.count && profile_sides(session, failing.list, &trouble) != RS_OK)

@@ -1,0 +1,125 @@
+"""--gpus, against a fake NVML whose GPUs are the lines of a file: SM_MHZ UTILISATION CLOCK_REASONS [PID...]."""
+
+import os
+
+import pytest
+
+IDLE = "300 0 1"
+UUIDS = [f"GPU-{index:02x}010203-0405-0607-0809-0a0b0c0d0e0f" for index in range(3)]
+
+
+@pytest.fixture
+def gpus(lab, bin_dir):
+    lab.env |= {"LD_LIBRARY_PATH": str(bin_dir.parent / "tests" / "fake_nvml"), "FAKE_NVML": str(lab.folder / "gpus")}
+    return lambda *lines: lab.write("gpus", "".join(line + "\n" for line in lines))
+
+
+def set_gpu(state):
+    return f'echo "{state}" > next; mv next gpus; '
+
+
+def while_running(lab, state, seconds=0.0):
+    return set_gpu(state) + f"sleep {seconds}; " + set_gpu(IDLE) + lab.runner("a=1")
+
+
+def measure(lab, head, *flags, code):
+    return lab.judged("--base", lab.runner("a=1"), "--head", head, "--gpus", "auto", "--no-warmup", *flags, code=code)
+
+
+@pytest.mark.parametrize(
+    ("visible", "asked", "given"),
+    [(None, "auto", [1]), (None, "auto:2", [1, 2]), ("2,0", "auto", [2]), (None, f"2,{UUIDS[1][:8]}", [2, 1])],
+)
+def test_every_side_gets_the_same_idle_gpus(lab, gpus, visible, asked, given):
+    gpus("2000 90 0 4242", IDLE, IDLE)
+    if visible:
+        lab.env["CUDA_VISIBLE_DEVICES"] = visible
+    side = "echo $CUDA_VISIBLE_DEVICES >> given; " + lab.runner("a=1")
+    saved = lab.judged("--base", side, "--head", side, "--gpus", asked, "--max-pairs", 2, code=0)["saved"]
+    assert set(lab.read("given").split()) == {",".join(UUIDS[index] for index in given)}
+    result = saved["sides"]["head"]["runs"][0]["result"]
+    expected = {"gpu": "Fake G100", "gpu_count": str(len(given)), "driver": "555.12", "power_limit": "300 W"}
+    assert expected.items() <= result["environment"].items()
+    assert result["cases"][0]["health"]["sm_mhz"] == 300
+
+
+@pytest.mark.parametrize(
+    ("lines", "asked", "words"),
+    [
+        (0, "auto", "no NVIDIA driver"),
+        (2, "auto:3", "2 GPUs are visible"),
+        (2, "auto:0", "use 1 to 2"),
+        (2, "0,5", '"5" is no visible GPU'),
+        (2, "1,1", "twice"),
+    ],
+)
+def test_gpus_that_the_machine_lacks_are_refused(lab, gpus, lines, asked, words):
+    gpus(*[IDLE] * lines)
+    assert words in lab.refused("compare", "--base", "x", "--head", "y", "--gpus", asked)
+
+
+def test_a_second_job_names_the_holder_or_waits_for_it(lab, gpus):
+    gpus(IDLE)
+    held = "touch holding; while [ ! -e release ]; do sleep 0.05; done; " + lab.runner("a=1")
+    flags = ["--gpus", "auto", "--max-pairs", 2]
+    first = lab.start("compare", "--base", held, "--head", held, *flags)
+    lab.wait_until((lab.folder / "holding").exists)
+    assert (lab.folder.parent / f"relspeed-{UUIDS[0]}.lock").stat().st_mode & 0o777 == 0o666
+    assert f"(process {first.pid})" in measure(lab, "false", "--gpu-wait", 0, code=2)["text"]
+    second = lab.start("compare", "--base", held, "--head", held, *flags)
+    assert "GPU 0 is locked by" in second.stderr.readline()
+    lab.write("release", "")
+    for job in (first, second):
+        job.communicate(timeout=60)
+        assert job.returncode == 0
+
+
+def test_a_lock_that_is_a_link_is_not_followed(lab, gpus):
+    gpus(IDLE)
+    (lab.folder.parent / f"relspeed-{UUIDS[0]}.lock").symlink_to(lab.write("precious", "data"))
+    assert "cannot use this lock" in measure(lab, "false", code=2)["text"]
+    assert lab.read("precious") == "data"
+
+
+def test_a_gpu_that_stays_in_use_is_invalid_unless_allowed(lab, gpus):
+    gpus("2000 90 0 4242")
+    assert "in use by process 4242" in measure(lab, lab.runner("a=1"), "--gpu-wait", 0, code=2)["text"]
+    assert not lab.runs()
+    measure(lab, lab.runner("a=1"), "--keep-disturbed", code=0)
+
+
+@pytest.mark.parametrize("pids", ["$$", "$$ $PPID", f"{os.getpid()} 4194000"], ids=["ours", "family", "host's pids"])
+def test_our_own_runner_is_no_stranger_in_any_pid_namespace(lab, gpus, pids):
+    gpus(IDLE)
+    report = measure(lab, while_running(lab, f"2000 90 0 {pids}", 0.4), "--max-pairs", 2, "--max-dropped", 0, code=0)
+    assert report["cases"]["a"]["pairs"] == 2
+
+
+def test_a_stranger_that_comes_and_goes_within_a_run_is_seen(lab, gpus):
+    gpus(IDLE)
+    report = measure(lab, while_running(lab, f"2000 90 0 $$ {os.getpid()}", 1.5), "--max-dropped", 0, code=2)
+    assert "GPU 0 is busy" in report["text"]
+
+
+def test_a_stranger_that_stays_makes_the_verdict_invalid_past_the_cap(lab, gpus):
+    gpus(IDLE)
+    report = measure(lab, set_gpu("2000 90 0 4194000") + lab.runner("a=1"), "--max-dropped", 2, code=2)
+    assert "GPU 0 is busy" in report["text"]
+    assert len(report["saved"]["pairs"]) == 3
+
+
+def test_endless_throttling_stops_and_reports_the_clocks(lab, gpus):
+    gpus("1180 10 0")
+    report = measure(lab, lab.runner("a=1"), code=2)
+    assert "1180 of 2000 MHz" in report["text"]
+    assert len(report["saved"]["pairs"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("state", "code"),
+    [("1900 10 0x4", 0), ("1000 10 0x2", 0), ("1000 10 0x4", 2), ("1900 10 0x20", 2)],
+    ids=["mild power cap", "clocks set by the user", "hard power cap", "thermal"],
+)
+def test_what_counts_as_throttled(lab, gpus, state, code):
+    gpus(state)
+    measure(lab, lab.runner("a=1"), "--max-dropped", 0, "--max-pairs", 2, code=code)
