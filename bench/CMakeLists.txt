@@ -12,5 +12,5 @@ string(REGEX REPLACE "[\"\\;#]" "" flags "${flags}")
 set_property(SOURCE session.c PROPERTY COMPILE_DEFINITIONS RN_BUILD_FLAGS="${flags}"
              RN_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
 
-add_executable(rn50 EXCLUDE_FROM_ALL main.c)
+add_executable(rn50 main.c)
 target_link_libraries(rn50 PRIVATE bench)

@@ -5,6 +5,8 @@
 
 #include "model/io/picture.h"
 
+enum { UNIT_WEIGHT = 1 << 22 };
+
 static const float imagenet_mean[] = {0.485f, 0.456f, 0.406f}, imagenet_deviation[] = {0.229f, 0.224f, 0.225f};
 
 typedef struct {
@@ -25,36 +27,53 @@ static double filter(rn_interpolation interpolation, double distance) {
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((2.5 - 0.5 * x) * x - 4) * x + 2 : 0; /* Catmull-Rom */
 }
 
-/* Pixel `index` of the crop, from a line of source pixels that lie `stride` bytes apart. */
-static void resample(uint8_t out[3], const uint8_t *line, size_t stride, const axis *a, int index) {
+/* The source pixels that make up one pixel of the crop. */
+typedef struct {
+    int first, count;
+    int32_t *weights; /* room for a whole line */
+} taps;
+
+static void find_taps(taps *t, const axis *a, int index) {
     double centre = (a->offset + index + 0.5) * a->scale, stretch = fmax(a->scale, 1);
-    double reach = (a->interpolation == RN_BILINEAR ? 1 : 2) * stretch, sums[3] = {0}, total = 0;
-    int end = (int)fmin(centre + reach + 0.5, a->length);
-    for (int i = (int)fmax(centre - reach + 0.5, 0); i < end; i++) {
-        double weight = filter(a->interpolation, (i + 0.5 - centre) / stretch);
-        total += weight;
-        for (int c = 0; c < 3; c++) sums[c] += weight * line[i * stride + c];
+    double reach = (a->interpolation == RN_BILINEAR ? 1 : 2) * stretch, total = 0;
+    t->first = (int)fmax(centre - reach + 0.5, 0);
+    t->count = (int)fmin(centre + reach + 0.5, a->length) - t->first;
+    double start = t->first + 0.5 - centre;
+    for (int i = 0; i < t->count; i++) total += filter(a->interpolation, (start + i) / stretch);
+    for (int i = 0; i < t->count; i++)
+        t->weights[i] = (int32_t)lround(filter(a->interpolation, (start + i) / stretch) / total * UNIT_WEIGHT);
+}
+
+/* From a line of source values that lie `stride` bytes apart. */
+static uint8_t resample(const uint8_t *line, size_t stride, const taps *t) {
+    int64_t sum = UNIT_WEIGHT / 2;
+    for (int i = 0; i < t->count; i++) sum += (int64_t)t->weights[i] * line[(t->first + i) * stride];
+    return sum < 0 ? 0 : sum / UNIT_WEIGHT > UINT8_MAX ? UINT8_MAX : sum / UNIT_WEIGHT;
+}
+
+static void resize(float *out, uint8_t *narrow, taps *t, const rn_picture *picture, const rn_preprocessing *how) {
+    int shorter = picture->width < picture->height ? picture->width : picture->height;
+    axis across = make_axis(picture->width, shorter, how), down = make_axis(picture->height, shorter, how);
+    size_t source_row = (size_t)3 * picture->width, row = (size_t)3 * how->crop;
+    for (int x = 0; x < how->crop; x++) {
+        find_taps(t, &across, x);
+        for (int y = 0; y < picture->height; y++)
+            for (int c = 0; c < 3; c++) narrow[y * row + 3 * x + c] = resample(&picture->rgb[y * source_row + c], 3, t);
     }
-    for (int c = 0; c < 3; c++) out[c] = (uint8_t)fmin(fmax(sums[c] / total + 0.5, 0), UINT8_MAX);
+    for (int y = 0; y < how->crop; y++) {
+        find_taps(t, &down, y);
+        for (size_t i = 0; i < row; i++)
+            *out++ =
+                ((float)resample(&narrow[i], row, t) / UINT8_MAX - imagenet_mean[i % 3]) / imagenet_deviation[i % 3];
+    }
 }
 
 rs_status rn_picture_preprocess(float *out, const rn_picture *picture, const rn_preprocessing *how, rs_error *err) {
-    int shorter = picture->width < picture->height ? picture->width : picture->height;
-    axis across = make_axis(picture->width, shorter, how), down = make_axis(picture->height, shorter, how);
-    size_t row_bytes = (size_t)3 * how->crop;
-    uint8_t *narrow = calloc(picture->height, row_bytes);
-    if (!narrow) return rs_fail_memory(err);
-    for (int y = 0; y < picture->height; y++)
-        for (int x = 0; x < how->crop; x++)
-            resample(&narrow[y * row_bytes + 3 * x], &picture->rgb[(size_t)3 * picture->width * y], 3, &across, x);
-    for (int y = 0; y < how->crop; y++) {
-        for (int x = 0; x < how->crop; x++) {
-            uint8_t pixel[3];
-            resample(pixel, &narrow[3 * x], row_bytes, &down, y);
-            for (int c = 0; c < 3; c++)
-                *out++ = ((float)pixel[c] / UINT8_MAX - imagenet_mean[c]) / imagenet_deviation[c];
-        }
-    }
+    uint8_t *narrow = calloc(picture->height, (size_t)3 * how->crop);
+    taps t = {.weights = calloc(picture->width + picture->height, sizeof *t.weights)};
+    rs_status status = narrow && t.weights ? RS_OK : rs_fail_memory(err);
+    if (status == RS_OK) resize(out, narrow, &t, picture, how);
+    free(t.weights);
     free(narrow);
-    return RS_OK;
+    return status;
 }

@@ -1,4 +1,4 @@
-"""Just enough of safetensors for tests, which have no packages to lean on: float32 and int64, little-endian."""
+"""Just enough of safetensors for tests, which have no packages to lean on: float32, int64 and the bits of bf16."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-DTYPES = {"f": "F32", "q": "I64"}
+DTYPES = {"f": "F32", "q": "I64", "H": "BF16"}
 
 
 class Tensor(NamedTuple):

@@ -1,0 +1,34 @@
+"""Runs rn50 as a user would, with any GPU hidden."""
+
+import os
+import subprocess
+
+import pytest
+
+
+class Rn50:
+    def __init__(self, program):
+        self.program = program
+
+    def run(self, *args, env=None, **options):
+        clean = {name: value for name, value in os.environ.items() if not name.startswith("RELSPEED_")}
+        variables = clean | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"} | (env or {})
+        command = [self.program, *map(str, args)]
+        return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300, **options)
+
+    def output(self, *args, **options):
+        done = self.run(*args, "--device", "cpu", **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def refusal(self, *args, **options):
+        """The one line that a failure must be."""
+        done = self.run(*args, *(() if "--device" in args else ("--device", "cpu")), **options)
+        assert done.returncode == 2, done.stderr
+        (line,) = done.stderr.splitlines()
+        return line
+
+
+@pytest.fixture(scope="session")
+def rn50(bin_dir):
+    return Rn50(bin_dir / "rn50")

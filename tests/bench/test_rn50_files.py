@@ -1,0 +1,175 @@
+"""rn50 infer and train, and the files that they read and write."""
+
+import math
+import random
+import struct
+import zlib
+from array import array
+
+import pytest
+
+from peer.tensor_file import Tensor, load, save
+
+SIZE = 32
+
+
+def floats(shape, values):
+    return Tensor(shape, array("f", values))
+
+
+def draw_images(count):
+    draw = random.Random(0)
+    return floats((count, 3, SIZE, SIZE), [draw.gauss(0, 1) for _ in range(count * 3 * SIZE * SIZE)])
+
+
+def grey_png(shade):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 50, 40, 8, 0, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress(bytes([0] + [shade] * 50) * 40)
+    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rn50")
+    yield path
+    for file in path.iterdir():  # each set of weights takes 100 MB
+        file.unlink()
+
+
+@pytest.fixture(scope="module")
+def weights(rn50, folder):
+    rn50.output("train", "--steps", 0, "--last-scale", 0.1, "--batch", 2, "--image-size", SIZE, "--save", folder / "w")
+    return folder / "w"
+
+
+@pytest.fixture(scope="module")
+def state(weights):
+    return load(weights)
+
+
+@pytest.fixture(scope="module")
+def inputs(folder):
+    return save(folder / "inputs", {"images": draw_images(5), "labels": Tensor((5,), array("q", [0, 1, 2, 3, 999]))})
+
+
+@pytest.fixture(scope="module")
+def infer(rn50, folder):
+    def logits(weights, *args):
+        rn50.output("infer", "--weights", weights, "--save", folder / "logits", *args)
+        return list(load(folder / "logits")["logits"].values)
+
+    return logits
+
+
+def test_saved_weights_are_torchvisions_state_dict(state):
+    assert len(state) == 320
+    assert state["conv1.weight"].shape == (64, 3, 7, 7)
+    assert state["fc.weight"].shape == (1000, 2048)
+    assert state["layer4.0.downsample.1.num_batches_tracked"] == ((), array("q", [0]))
+
+
+def test_training_learns_counts_batches_and_resumes(rn50, folder, weights, inputs):
+    def train(start, steps):
+        args = ("--inputs", inputs, "--lr", 1e-4, "--momentum", 0, "--save", folder / "trained")
+        lines = rn50.output("train", "--weights", start, "--steps", steps, *args).splitlines()
+        return [float(line.split()[-1]) for line in lines]
+
+    losses = train(weights, 2)
+    assert losses[1] < losses[0] == pytest.approx(math.log(1000), abs=1)
+    assert train(weights, 1) + train(folder / "trained", 1) == losses
+    assert load(folder / "trained")["bn1.num_batches_tracked"].values[0] == 2
+
+
+def test_logits_do_not_depend_on_the_batch(infer, weights, inputs):
+    whole = infer(weights, "--inputs", inputs)
+    assert len(whole) == 5000 and whole[:1000] != pytest.approx(whole[4000:], abs=1e-4)
+    assert infer(weights, "--inputs", inputs, "--batch", 2) == pytest.approx(whole, abs=1e-5)
+
+
+def test_a_wrapped_bf16_state_dict_without_counters_loads(infer, folder, weights, state, inputs):
+    narrow = {
+        f"module.{name}": Tensor(shape, array("H", values.tobytes())[1::2])
+        for name, (shape, values) in state.items()
+        if shape
+    }
+    exact = infer(weights, "--inputs", inputs)
+    assert math.dist(infer(save(folder / "other", narrow), "--inputs", inputs), exact) < 0.1 * math.hypot(*exact)
+
+
+def test_pictures_get_their_top_five_by_name(rn50, infer, folder, weights):
+    (folder / "grey.png").write_bytes(grey_png(200))
+    (folder / "names").write_text("".join(f"class {i}\r\n" for i in range(1000)))
+    done = rn50.run(
+        "infer", "--weights", weights, folder / "grey.png", "--image-size", SIZE, "--labels", folder / "names"
+    )
+    if "without libpng" in done.stderr:
+        pytest.skip("built without libpng")
+    colour = [(200 / 255 - mean) / deviation for mean, deviation in ((0.485, 0.229), (0.456, 0.224), (0.406, 0.225))]
+    same = floats((1, 3, SIZE, SIZE), [value for value in colour for _ in range(SIZE * SIZE)])
+    logits = infer(weights, "--inputs", save(folder / "other", {"images": same}))
+    title, *rows = done.stdout.splitlines()
+    assert title.endswith("grey.png")
+    top = sorted(range(1000), key=lambda i: -logits[i])[:5]
+    total = sum(map(math.exp, logits))
+    assert [row.split() for row in rows] == [
+        [str(i), f"{math.exp(logits[i]) / total:.2%}", "class", str(i)] for i in top
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"layer1.0.conv3.weight": None}, '"layer1.0.conv3.weight" is missing'),
+        ({"fc.bias": floats((2,), [0, 0])}, '"fc.bias" has the shape [2], not [1000]'),
+        ({"layer3.6.bn1.bias": floats((1,), [0])}, '"layer3.6.bn1.bias" is no part'),
+        ({"bn1.bias": floats((64,), [math.nan] * 64)}, '"bn1.bias" holds a NaN'),
+        ({"bn1.running_var": floats((64,), [-1] * 64)}, "negative variance"),
+    ],
+)
+def test_mismatched_weights_get_one_line(rn50, folder, state, inputs, change, words):
+    path = save(folder / "other", {name: stored for name, stored in (state | change).items() if stored})
+    line = rn50.refusal("infer", "--weights", path, "--inputs", inputs)
+    assert str(path) in line and words in line
+
+
+def test_truncated_weights_get_one_line(rn50, folder, weights, inputs):
+    with weights.open("rb") as file:
+        (folder / "other").write_bytes(file.read(1 << 20))
+    assert "truncated" in rn50.refusal("train", "--weights", folder / "other", "--inputs", inputs)
+
+
+@pytest.mark.parametrize(
+    ("content", "as_weights", "as_picture"),
+    [
+        (b"", "empty", "empty"),
+        (b"<html>Not found</html>", "not a safetensors file", "not a JPEG or PNG"),
+        (b"PK\3\4" + bytes(40), "torch.save", "not a JPEG or PNG"),
+        (b"version https://git-lfs.example/spec", "git lfs pull", "not a JPEG or PNG"),
+        (b"GIF89a" + bytes(40), "not a safetensors file", "GIF"),
+        (b"RIFF\0\0\0\0WEBPVP8 ", "not a safetensors file", "WebP"),
+        (b"\0\0\0\x18ftypheic", "not a safetensors file", "HEIC"),
+    ],
+)
+def test_other_kinds_of_file_are_named(rn50, folder, weights, inputs, content, as_weights, as_picture):
+    path = folder / "photo.jpg"
+    path.write_bytes(content)
+    assert as_weights in rn50.refusal("infer", "--weights", path, "--inputs", inputs)
+    assert as_picture in rn50.refusal("infer", "--weights", weights, path)
+
+
+def test_bad_usage_gets_one_line(rn50, folder, weights, inputs):
+    (folder / "names").write_text("cat\ndog\n")
+    assert "--weights" in rn50.refusal("infer", "--inputs", inputs)
+    assert "pictures or --inputs" in rn50.refusal("infer", "--weights", weights)
+    assert "2 lines" in rn50.refusal("infer", "--weights", weights, "--inputs", inputs, "--labels", folder / "names")
+    assert "--resize" in rn50.refusal("infer", "--weights", weights, "cat.png", "--resize", 100)
+    assert "split evenly" in rn50.refusal("train", "--inputs", inputs, "--world", 2)
+
+
+def test_diverged_training_leaves_the_saved_file_alone(rn50, folder, inputs):
+    (folder / "other").write_text("earlier")
+    assert "finite" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", folder / "other")
+    assert (folder / "other").read_text() == "earlier"
