@@ -2,11 +2,14 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void rs_error_vset(rs_error *out, const char *format, va_list args) {
     vsnprintf(out->message, sizeof out->message, format, args);
     for (char *c = out->message; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f) *c = ' ';
+    /* A CI's runner obeys "##[command]" anywhere in a line of the log. */
+    for (char *c = out->message; (c = strstr(c, "##["));) c[1] = ' ';
 }
 
 void rs_error_set(rs_error *err, const char *format, ...) {

@@ -64,7 +64,7 @@ typedef struct {
 /* One parsed command line. */
 typedef struct rs_args rs_args;
 
-enum { RS_COMMAND_MAX_GROUPS = 8 };
+enum { RS_COMMAND_MAX_GROUPS = 12 };
 
 typedef struct {
     const char *name;

@@ -131,6 +131,9 @@ static void word_context(rs_report *report) {
     if (hardware) report->hardware = rs_report_clean(report, hardware, 100);
     if (comparison->suite && strcmp(comparison->suite, "default") != 0)
         rs_report_add(report, &report->context, rs_pool_format(report->pool, "suite %s", comparison->suite));
+    const char *change = comparison->pull_request.sha; /* not the head where that is a trial merge */
+    if (change && (!head->commit || strcmp(change, head->commit) != 0))
+        rs_report_add(report, &report->context, rs_pool_format(report->pool, "commit %.*s", SHORT_COMMIT, change));
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         const char *commit = comparison->sides[role].commit;
         if (!commit) continue;

@@ -1,0 +1,55 @@
+#include "reporter/ci/remote.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* printf is built into the shell, so the token is in no argument list. */
+#define HELPER "!f() { printf 'username=x-access-token\\npassword=%s\\n' \"$RELSPEED_TOKEN\"; }; f"
+#define NO_PROMPT "GIT_TERMINAL_PROMPT=0"
+#define FETCH(depth, first, second)                                                                                    \
+    "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", depth, "--", "origin", first, second
+
+bool rs_checkout_is_shallow(void) {
+    char *answer = NULL;
+    rs_git(&answer, NULL, RS_GIT_ARGS("rev-parse", "--is-shallow-repository"), &(rs_error){0});
+    bool shallow = answer && strcmp(answer, "true") == 0;
+    free(answer);
+    return shallow;
+}
+
+/* Other helpers are switched off, since they might store the token, and so are hooks, which would inherit it. */
+static rs_status fetch_with_token(const rs_remote *remote, const char *depth, const char *first, const char *second,
+                                  rs_error *err) {
+    rs_status status;
+    char *helper = NULL, *variable = NULL;
+    const char *host = strstr(remote->url, "//");
+    int origin_length = host ? (int)(host + 2 + strcspn(host + 2, "/") - remote->url) : (int)strlen(remote->url);
+    RS_CHECK(rs_string_format(&helper, err, "credential.%.*s.helper=%s", origin_length, remote->url, HELPER));
+    RS_CHECK(rs_string_format(&variable, err, "RELSPEED_TOKEN=%s", remote->token));
+    status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)},
+                    RS_GIT_ARGS("-c", "core.hooksPath=/dev/null", "-c", "credential.helper=", "-c", helper,
+                                FETCH(depth, first, second)),
+                    err);
+done:
+    free(helper);
+    free(variable);
+    return status;
+}
+
+rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err) {
+    char limit[32] = "--quiet"; /* a full clone must stay one */
+    if (rs_checkout_is_shallow()) snprintf(limit, sizeof limit, depth ? "--depth=%d" : "--unshallow", depth);
+    rs_git_context context = {.environment = RS_GIT_ARGS(NO_PROMPT)};
+    rs_status status = rs_git(NULL, &context, RS_GIT_ARGS(FETCH(limit, first, second)), err);
+    if (status != RS_INVALID || !remote->url || !remote->token) return status;
+    return fetch_with_token(remote, limit, first, second, err);
+}
+
+rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err) {
+    if (rs_git_resolve(commit, NULL, revision, err) == RS_OK) return RS_OK;
+    RS_TRY(rs_remote_fetch(remote, revision, NULL, 1, err));
+    return rs_git_resolve(commit, NULL, "FETCH_HEAD", err);
+}

@@ -1,0 +1,20 @@
+/* The checkout's "origin", reached with the bot's token where the checkout has no credentials of its own. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "reporter/git/git.h"
+
+typedef struct {
+    const char *url;   /* the token is offered to the server of this address alone */
+    const char *token; /* either may be NULL */
+} rs_remote;
+
+/* Fetches refs or commits, of which `second` may be NULL; FETCH_HEAD is then the first. A shallow clone gets `depth`
+ * commits of each, or with 0 all history. */
+rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err);
+
+/* The full id of a commit or a tag, which is fetched if the checkout lacks it. The caller frees it. */
+rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err);
+
+bool rs_checkout_is_shallow(void);

@@ -1,0 +1,22 @@
+/* Which two commits a change is judged by. What a shallow clone lacks is fetched. */
+#pragma once
+
+#include "reporter/ci/remote.h"
+#include "reporter/forge/job.h"
+
+typedef struct {
+    char id[72];
+    char parents[2][72];
+    int n_parents; /* also those that a shallow clone has cut off */
+} rs_commit;
+
+rs_status rs_commit_read(rs_commit *commit, const char *revision, rs_error *err);
+
+/* Whether `checkout` merges the commit `sha` with one other. */
+bool rs_commit_merges(const rs_commit *checkout, const char *sha);
+
+/* Where the checkout is a trial merge of the change, that is measured against its other parent. Else the change's
+ * head is, against its merge base with the target; or, once it is on the target, against what was there before.
+ * Free `*range` either way. */
+rs_status rs_find_revisions(rs_git_range *range, const rs_commit *checkout, const rs_change *change,
+                            const rs_remote *remote, rs_error *err);

@@ -1,0 +1,173 @@
+/* relspeed ci: finds the change and its base, compares them, posts the result and gates the merge. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "reporter/ci/config.h"
+#include "reporter/ci/revisions.h"
+#include "reporter/commands/commands.h"
+#include "reporter/forge/publish.h"
+#include "reporter/measure/compare.h"
+
+typedef struct {
+    const char *target;
+    bool no_post;
+    rs_forge_flags forge;
+    rs_compare_flags compare;
+    rs_print_flags print;
+} ci_settings;
+
+static const rs_option ci_options[] = {
+    {"target", RS_OPTION_TEXT, offsetof(ci_settings, target), .value = "BRANCH",
+     .help = "the branch that the change is meant for; else the pull request's, or the default branch"},
+    {"no-post", RS_OPTION_FLAG, offsetof(ci_settings, no_post),
+     .help = "leave the forge to a later `relspeed post` of what --save wrote"},
+};
+static const rs_option_group ci_group = RS_OPTION_GROUP("Change", ci_options);
+
+typedef struct {
+    ci_settings *settings;
+    rs_args *args;
+    json_t *head_config;
+    rs_destination to;
+    rs_remote remote;
+    rs_commit checkout;
+    rs_pull pull; /* as it was before measuring, and only where the CI leaves something open */
+    rs_git_range range;
+    char *range_text, *anchor;
+    rs_text remark; /* on the config */
+} ci_run;
+
+/* The pull request can edit the config, and must not say where the token goes. */
+static rs_status check_token_route(const ci_run *ci, rs_error *err) {
+    bool api_from_config =
+        rs_args_source(ci->args, "api-url") == RS_FROM_CONFIG && ci->to.api_url != ci->to.job.api_url;
+    if (!api_from_config && rs_args_source(ci->args, "ca-file") != RS_FROM_CONFIG) return RS_OK;
+    return rs_fail(err, RS_INVALID, "%s: `ci` takes %s only as a flag, since a pull request can edit this file",
+                   ci->settings->compare.suite.config, api_from_config ? "--api-url" : "--ca-file");
+}
+
+/* Settles which commit gets the verdict, and where. Nothing can be posted before that. */
+static rs_status identify(ci_run *ci, rs_error *err) {
+    const ci_settings *s = ci->settings;
+    rs_destination *to = &ci->to;
+    RS_TRY(rs_destination_find(to, &s->forge, ci->args, err));
+    if (to->job.trusts_fork)
+        return rs_fail(err, RS_INVALID,
+                       "a fork's code must not run under %s, which holds this repository's secrets; "
+                       "measure under pull_request, as docs/bot.md shows under \"Forks\"",
+                       to->job.event);
+    RS_TRY(check_token_route(ci, err));
+    if (!s->no_post) RS_TRY(rs_destination_connect(to, &s->forge, ci->args, err));
+    ci->remote = (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
+    RS_TRY(rs_commit_read(&ci->checkout, "HEAD", err));
+
+    rs_change *change = &to->change;
+    bool has_sha = change->sha;
+    if (!has_sha) change->sha = ci->checkout.id;
+    if (!change->queued && (!has_sha || !change->pull || !change->target)) {
+        if (rs_destination_read_pull(&ci->pull, to, err) != RS_OK) rs_note("relspeed: %s", err->message);
+        if (!has_sha && rs_commit_merges(&ci->checkout, ci->pull.head_sha)) change->sha = ci->pull.head_sha;
+        if (ci->pull.target) change->target = ci->pull.target;
+        change->pull = ci->pull.number;
+    }
+    return RS_OK;
+}
+
+static rs_status choose_revisions(ci_run *ci, rs_error *err) {
+    const ci_settings *s = ci->settings;
+    if (rs_args_source(ci->args, "git") == RS_FROM_FLAG) {
+        RS_TRY(rs_git_parse_range(&ci->range, s->compare.build.git, err));
+        return ci->range.to ? RS_OK : rs_string_set(&ci->range.to, ci->checkout.id, err);
+    }
+    rs_change change = ci->to.change;
+    if (rs_args_source(ci->args, "target") == RS_FROM_FLAG) {
+        change.target = s->target;
+        change.base = NULL;
+    }
+    return rs_find_revisions(&ci->range, &ci->checkout, &change, &ci->remote, err);
+}
+
+static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
+    rs_compare_flags *given = &ci->settings->compare;
+    RS_TRY(choose_revisions(ci, err));
+    rs_note("relspeed: comparing %.12s with its base %.12s", ci->range.to, ci->range.from);
+    RS_TRY(
+        rs_config_use_base(&ci->remark, ci->args, &given->suite, &given->gate, ci->head_config, ci->range.from, err));
+    RS_TRY(rs_string_format(&ci->range_text, err, "%s..%s", ci->range.from, ci->range.to));
+
+    rs_compare_flags flags = *given;
+    flags.runner.private_cache = true;
+    flags.build.git = flags.side.sides[RS_BASE] || flags.side.sides[RS_HEAD] ? NULL : ci->range_text;
+    flags.commits[RS_BASE] = ci->range.from;
+    flags.commits[RS_HEAD] = ci->range.to;
+    /* A shallow clone lacks the tag of a release. If it cannot be had, rs_compare says so. */
+    if (flags.gate.anchor && access(flags.gate.anchor, F_OK) != 0 &&
+        rs_remote_resolve(&ci->anchor, &ci->remote, flags.gate.anchor, err) == RS_OK) {
+        flags.gate.labels[RS_ANCHOR] = flags.gate.anchor;
+        flags.gate.anchor = ci->anchor;
+    }
+    RS_TRY(rs_compare(comparison, &flags, ci->args, err));
+    return ci->remark.size ? rs_comparison_add_note(comparison, err, "%s", ci->remark.data) : RS_OK;
+}
+
+/* Whatever keeps us from measuring is a result too: it must block, and say why in the pull request. */
+static rs_status record_failure(rs_comparison *comparison, const ci_run *ci, const rs_error *cause, rs_error *err) {
+    rs_comparison_free(comparison);
+    rs_comparison_init(comparison);
+    RS_TRY(rs_string_set(&comparison->suite, ci->settings->compare.suite.suite, err));
+    return rs_comparison_add_failure(comparison, cause->message, NULL, err);
+}
+
+/* Neither a full disk nor a closed stdout keeps the verdict from the forge. */
+static rs_status deliver(int *exit_code, const rs_comparison *comparison, const ci_run *ci, rs_error *err) {
+    const ci_settings *s = ci->settings;
+    rs_error unsaved;
+    bool saved = !s->compare.pair.save || rs_comparison_save(comparison, s->compare.pair.save, &unsaved) == RS_OK;
+    if (rs_print_verdict(exit_code, comparison, &s->print, s->compare.gate.strict, err) != RS_OK)
+        rs_note("relspeed: %s", err->message);
+    RS_TRY(rs_interrupt_check(err)); /* a cancelled job is often inconclusive, which would open the gate */
+    RS_TRY(rs_publish(exit_code, comparison, &ci->to, &s->forge, s->compare.gate.strict, err));
+    return saved ? RS_OK : rs_fail(err, RS_IO, "%s", unsaved.message);
+}
+
+static rs_status run(int *exit_code, void *settings, rs_args *args, rs_error *err) {
+    rs_status status;
+    ci_run ci = {.settings = settings, .args = args};
+    rs_comparison comparison = {0};
+    rs_error cause;
+    const rs_compare_flags *flags = &ci.settings->compare;
+    rs_status measured = rs_config_use_head(&ci.head_config, args, &flags->suite, &flags->gate, &cause);
+    RS_CHECK(identify(&ci, err));
+    if (measured == RS_OK) measured = measure(&comparison, &ci, &cause);
+    if (measured != RS_OK) RS_CHECK(record_failure(&comparison, &ci, &cause, err));
+    RS_CHECK(rs_publish_stamp(&comparison, &ci.to, err));
+    status = deliver(exit_code, &comparison, &ci, err);
+done:
+    rs_comparison_free(&comparison);
+    rs_text_free(&ci.remark);
+    free(ci.range_text);
+    free(ci.anchor);
+    rs_git_range_free(&ci.range);
+    rs_pull_free(&ci.pull);
+    rs_destination_free(&ci.to);
+    json_decref(ci.head_config);
+    return status;
+}
+
+const rs_command rs_ci_command = {
+    .name = "ci",
+    .summary = "Compare a pull request with its base, post the result and gate the merge",
+    .details = "Run it in a checkout, which may be shallow. The config is read from the base commit.\n"
+               "It builds both commits, unless --base and --head say what to run. Posting is as for `relspeed post`.",
+    .examples = "relspeed ci --build make --run ./bench\n"
+                "relspeed ci --forge gitea --api-url https://git.example.com/api/v1 --repo OWNER/NAME --pr 12",
+    .settings_size = sizeof(ci_settings),
+    .groups = {{&ci_group, 0},
+               {&rs_forge_options, offsetof(ci_settings, forge)},
+               RS_COMPARE_GROUPS(offsetof(ci_settings, compare)),
+               {&rs_print_options, offsetof(ci_settings, print)}},
+    .run = run,
+    .loads_config_itself = true,
+};

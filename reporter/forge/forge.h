@@ -1,0 +1,53 @@
+/* What the bot does on GitHub, GitLab and Gitea or Forgejo, in one set of words. A merge request is a pull request. */
+#pragma once
+
+#include "reporter/forge/http.h"
+
+typedef enum { RS_GITHUB, RS_GITLAB, RS_GITEA } rs_forge_kind;
+
+/* The values of --forge, in the order of the enum. */
+#define RS_FORGE_NAMES "github|gitlab|gitea"
+
+const char *rs_forge_name(rs_forge_kind kind);
+
+typedef struct rs_forge rs_forge;
+
+/* `repo` is OWNER/NAME or, on GitLab, any project path or id. `api_url` may be NULL for the forge's public service.
+ * Sends nothing. */
+rs_status rs_forge_open(rs_forge **out, rs_forge_kind kind, const char *api_url, const char *repo,
+                        const rs_http_options *http, rs_error *err);
+void rs_forge_close(rs_forge *forge);
+
+/* After a failed request: what a user can do about a refusal, or NULL if it was none. */
+const char *rs_forge_advice(const rs_forge *forge);
+
+typedef struct {
+    long number;                   /* 0: none */
+    const char *head_sha, *target; /* `target` is the branch to merge into; a dry run knows neither */
+    json_t *json;                  /* owns the strings */
+} rs_pull;
+
+rs_status rs_pull_read(rs_pull *pull, rs_forge *forge, long number, rs_error *err);
+
+/* Finds the open pull request whose head is `sha`, if any. `source` is NULL or, for a fork, "OWNER:BRANCH". */
+rs_status rs_pull_find(rs_pull *pull, rs_forge *forge, const char *sha, const char *source, rs_error *err);
+
+bool rs_pull_has_label(const rs_pull *pull, const char *label);
+/* The label must be on `pull`. That someone else has removed it since is no failure. */
+rs_status rs_pull_remove_label(rs_forge *forge, const rs_pull *pull, const char *label, rs_error *err);
+
+void rs_pull_free(rs_pull *pull);
+
+typedef enum { RS_STATE_SUCCESS, RS_STATE_FAILURE, RS_STATE_ERROR, RS_N_STATES } rs_commit_state;
+
+typedef struct {
+    const char *sha;
+    rs_commit_state state;
+    const char *context;     /* the name that branch protection requires */
+    const char *description; /* made to fit */
+    const char *url;         /* may be NULL, like the next two */
+    const char *pipeline;    /* GitLab: the id of the pipeline that the status joins */
+    const char *project;     /* GitLab: the id of that pipeline's project, which may be a fork */
+} rs_commit_status;
+
+rs_status rs_forge_set_status(rs_forge *forge, const rs_commit_status *commit, rs_error *err);

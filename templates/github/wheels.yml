@@ -1,0 +1,43 @@
+# Builds on a cheap machine, and spends the GPU only on measuring. Each side installs its own commit's wheel.
+name: Speed
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  wheels:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2 # the trial merge and its first parent: the head and the base
+          persist-credentials: false
+      - run: |
+          for commit in $(git rev-parse HEAD HEAD^1); do
+            git worktree add --detach "$RUNNER_TEMP/$commit" "$commit"
+            pip wheel --no-deps --wheel-dir "wheels/$commit" "$RUNNER_TEMP/$commit"
+          done
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheels
+          path: wheels
+  speed:
+    needs: wheels
+    runs-on: self-hosted
+    permissions:
+      contents: read
+      pull-requests: write
+      statuses: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          name: wheels
+          path: wheels
+      - uses: OWNER/relspeed@main
+        with:
+          prepare: pip install --no-deps --target "$RELSPEED_DIR" "wheels/$RELSPEED_COMMIT"/*.whl
+          base: PYTHONPATH="$RELSPEED_DIR" python benchmarks/run.py
+          head: PYTHONPATH="$RELSPEED_DIR" python benchmarks/run.py
+          args: --gpus auto

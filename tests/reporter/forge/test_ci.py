@@ -1,0 +1,286 @@
+"""`relspeed ci`: which commits it measures under each CI, whose thresholds count, and where the token goes."""
+
+import json
+
+import pytest
+from bot import CONFIG, Project, actions_variables, flags_for, git, pull_variables, relay_variables, relspeed
+from mock_forges import TOKEN, refusal
+from mock_server import MockServer
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def ci(bin_dir, tmp_path):
+    """Runs in `checkout`, and adds the saved comparison and the commits measured to the outcome."""
+
+    def run(checkout, *flags, **variables):
+        path = tmp_path / "result.json"
+        done = relspeed(bin_dir, checkout, "ci", "--save", path, *flags, **variables)
+        done.saved = path.read_text() if path.exists() else "{}"
+        sides = json.loads(done.saved).get("sides", {})
+        done.commits = tuple(sides.get(role, {}).get("commit") for role in ("base", "head"))
+        assert TOKEN not in done.stdout + done.stderr + done.saved
+        return done
+
+    return run
+
+
+@pytest.fixture
+def push(ci, github, tmp_path):
+    """Commits to the pull request and runs its job."""
+
+    def run(project, files, *flags, head_repo=None, **variables):
+        github.head = project.commit("topic", files)
+        variables = pull_variables(github, tmp_path, github.head, github.head, head_repo) | variables
+        return ci(project.checkout(github.head), *flags, **variables)
+
+    return run
+
+
+def config(**changes):
+    return json.dumps(CONFIG | changes)
+
+
+# --- The base ---
+
+
+def test_every_push_is_held_against_the_merge_base(push, project):
+    project.commit("main", {"kernel.conf": "cost=200"})
+    for files in ({"kernel.conf": "cost=130"}, {"README": "No faster."}):
+        run = push(project, files)
+        assert run.returncode == 1 and run.commits[0] == project.start
+
+
+def test_a_merge_base_behind_the_cut_of_a_shallow_clone_is_found(push, project):
+    """The start is two commits from the head, but the true merge base is sixty."""
+
+    def grow(parents):
+        return git(project.path, "commit-tree", "-m", "More", *[f"-p{parent}" for parent in parents], "HEAD^{tree}")
+
+    project.commit("main", {})
+    tip = nearest = project.commit("main", {"README": "Merged into the topic long ago."})
+    for _ in range(60):
+        tip = grow([tip])
+    git(project.path, "branch", "-f", "topic", grow([project.start, tip]))
+    assert push(project, {}).commits[0] == nearest
+
+
+def test_a_trial_merge_is_held_against_its_first_parent(ci, project, mock, tmp_path):
+    mock.head = project.commit("topic", {"README": "Harmless."})
+    tip = project.commit("main", {"kernel.conf": "cost=200"})
+    merge = project.trial_merge()
+    project.commit("main", {"kernel.conf": "cost=50"})
+    run = ci(project.checkout(merge), **pull_variables(mock, tmp_path, mock.head, merge))
+    assert run.returncode == 0 and run.commits == (tip, merge)
+    [status] = mock.sent("POST", "statuses")
+    assert status.path.endswith(mock.head if mock.name == "github" else merge), "GitLab's joins the pipeline"
+    assert status.body["target_url"].endswith("/555") and mock.head[:7] in mock.comments()[0][1]
+
+
+def test_gitlab_names_the_base_and_the_pipeline_of_a_fork(ci, project, gitlab, tmp_path):
+    base = project.commit("topic", {"README": "Upstream has this, but the fork's main lacks it."})
+    gitlab.head = project.commit("topic", {})
+    variables = pull_variables(gitlab, tmp_path, gitlab.head, gitlab.head)
+    variables |= {"CI_PROJECT_ID": gitlab.fork_id, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+    assert ci(project.checkout(gitlab.head), **variables).commits == (base, gitlab.head)
+    [status] = gitlab.sent("POST", f"/projects/{gitlab.fork_id}/statuses")
+    assert status.body["pipeline_id"] == gitlab.pipeline_id and len(gitlab.comments()) == 1
+
+
+@pytest.mark.parametrize(("label", "state"), [("automerge", "failure"), ("speed-accepted", "success")])
+def test_a_merge_queue_gets_a_status_and_honours_the_label(ci, project, github, tmp_path, label, state):
+    ahead = project.commit("queue", {"README": "Another pull request, further up the queue."})
+    project.commit("queue", {"kernel.conf": "cost=125"})
+    head = project.commit("queue", {})
+    github.add_label(label)
+    group = {"head_sha": head, "base_sha": ahead, "head_ref": f"refs/heads/gh-readonly-queue/main/pr-7-{ahead}"}
+    run = ci(project.checkout(head), **actions_variables(github, tmp_path, "merge_group", {"merge_group": group}, head))
+    assert run.commits == (ahead, head) and github.states(head) == {"relspeed": state}
+    assert len(github.writes()) == 1
+
+
+@pytest.mark.parametrize("knows_before", [True, False])
+def test_a_push_to_the_default_branch_is_held_against_what_was_there(ci, project, github, tmp_path, knows_before):
+    parent, head = project.commit("main", {"kernel.conf": "cost=125"}), project.commit("main", {})
+    payload = {"before": project.start if knows_before else "0" * 40}
+    run = ci(project.checkout(head), **actions_variables(github, tmp_path, "push", payload, head))
+    assert run.commits == (project.start if knows_before else parent, head)
+    assert github.states(head) and not github.comments()
+
+
+def test_a_push_to_a_pull_requests_branch_finds_it(ci, project, github, tmp_path):
+    before, github.head = project.commit("topic", {"kernel.conf": "cost=125"}), project.commit("topic", {})
+    variables = actions_variables(github, tmp_path, "push", {"before": before}, github.head)
+    assert ci(project.checkout(github.head), **variables).returncode == 1
+    assert len(github.comments()) == 1
+
+
+def test_flags_serve_a_ci_that_merges_the_target_into_the_change(ci, project, mock):
+    mock.head, tip = project.commit("topic", {"kernel.conf": "cost=125"}), project.commit("main", {"README": "New."})
+    merge = project.trial_merge("topic", "main")
+    run = ci(project.checkout(merge), *flags_for(mock), RELSPEED_TOKEN=TOKEN)
+    assert run.commits == (tip, merge) and mock.states(mock.head) == {"relspeed": "failure"}
+
+
+def test_a_full_clone_needs_no_origin_and_stays_as_it_is(ci, project, github):
+    head = project.commit("topic", {"kernel.conf": "cost=125"})
+    run = ci(project.path, *flags_for(github), "--target", "main", "--dry-run")
+    assert run.returncode == 1 and run.commits == (project.start, head)
+    assert f"/statuses/{head}" in run.stdout and not github.requests
+    assert git(project.path, "status", "--porcelain", "--branch") == "## topic"
+
+
+def test_an_anchor_is_fetched(push, project):
+    git(project.path, "tag", "v1")
+    project.commit("main", {"kernel.conf": "cost=125"})
+    git(project.path, "branch", "-f", "topic", "main")
+    run = push(project, {}, "--anchor", "v1")
+    assert run.returncode == 1 and "v1" in run.stdout, run.stderr
+
+
+def test_a_base_that_cannot_be_found_blocks(push, project, github):
+    assert push(project, {}, "--target", "nowhere").returncode == 2
+    assert github.states(github.head) == {"relspeed": "error"} and "no merge base" in github.comments()[0][1]
+
+
+def test_given_commands_build_nothing_and_prepare_installs_each_commit(ci, project, github, tmp_path):
+    github.head = project.commit("topic", {})
+    for commit, cost in ((project.start, 100), (github.head, 125)):
+        (tmp_path / f"{commit}.whl").write_text(f"cost={cost}")
+    install = f'cp bench.in "$RELSPEED_DIR" && cp "{tmp_path}/$RELSPEED_COMMIT.whl" "$RELSPEED_DIR/kernel.conf"'
+    bench = 'cd "$RELSPEED_DIR" && sh bench.in'
+    checkout, variables = project.checkout(github.head), pull_variables(github, tmp_path, github.head, github.head)
+    run = ci(checkout, "--prepare", install, "--base", bench, "--head", bench, **variables)
+    assert run.returncode == 1 and run.commits == (project.start, github.head), run.stdout + run.stderr
+    assert not list(tmp_path.rglob("bench"))
+    assert "0.80" in (tmp_path / "summary.md").read_text()
+
+
+# --- Whose thresholds ---
+
+
+@pytest.mark.parametrize(
+    "loose",
+    [
+        config(min_speed=0.5),
+        config(thresholds=[{"cases": "*", "report_only": True}]),
+        config(max_pairs=1, suite="other", accept_label="automerge", remove_label=""),
+        config(run="sed -i s/125/100/ kernel.conf; ./bench"),
+        None,
+    ],
+)
+def test_a_change_cannot_loosen_its_gate(push, project, github, loose):
+    github.add_label("automerge")
+    assert push(project, {"kernel.conf": "cost=125", "relspeed.json": loose}).returncode == 1
+    assert github.states(github.head) == {"relspeed": "failure"} and not github.labels()
+    assert "differs from the base" in github.comments()[0][1]
+
+
+@pytest.mark.parametrize(("base", "words"), [(None, "The base has no"), ({"min_sped": 1}, "is not valid")])
+def test_without_a_config_in_the_base_the_heads_is_used(push, github, tmp_path, base, words):
+    run = push(Project(tmp_path, base), {"kernel.conf": "cost=125", "relspeed.json": config(min_speed=0.5)})
+    assert run.returncode == 0 and words in github.comments()[0][1]
+
+
+def test_a_base_with_thresholds_alone_borrows_the_commands(push, tmp_path):
+    project = Project(tmp_path, None)
+    project.commit("main", {"relspeed.json": '{"min_speed": 0.7, "max_pairs": 6}'.encode("utf-16")})
+    git(project.path, "branch", "-f", "topic", "main")
+    assert push(project, {"kernel.conf": "cost=125", "relspeed.json": config()}).returncode == 0
+
+
+def test_a_change_that_breaks_the_config_blocks(push, project, github):
+    assert push(project, {"relspeed.json": config(thresholds=[{"cases": "*", "min_sped": 1}])}).returncode == 2
+    assert github.states(github.head) == {"relspeed": "error"} and "min_sped" in github.comments()[0][1]
+
+
+# --- The token ---
+
+
+def test_no_build_or_runner_sees_the_token(push, project, github, tmp_path):
+    """Nor can they find it by looking at relspeed as `ps` does."""
+    log = 'cat /proc/$$/environ /proc/$TESTED_PID/environ /proc/$TESTED_PID/cmdline >> "$HOME/seen"; '
+    flags = ["--build", log + CONFIG["build"], "--prepare", log, "--run", log + "./bench"]
+    copies = {"RELSPEED_TOKEN": TOKEN, "INPUT_TOKEN": TOKEN, "REMOTE": f"https://x:{TOKEN}@example.invalid"}
+    assert push(project, {}, *flags, **copies).returncode == 0
+    seen = (tmp_path / "seen").read_bytes()
+    assert b"relspeed\0ci\0" in seen and b"RELSPEED_SIDE=head" in seen and github.merge()
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
+
+
+def test_the_heads_config_cannot_say_where_the_token_goes(ci, project):
+    with MockServer() as other:
+        project.commit("topic", {"relspeed.json": config(api_url=other.origin)})
+        run = ci(project.path, "--forge", "gitea", "--repo", "acme/engine", "--pr", 7, RELSPEED_TOKEN=TOKEN)
+    assert run.returncode == 2 and "only as a flag" in run.stderr and not other.requests
+
+
+def test_a_fork_is_never_run_with_secrets(ci, project, github, tmp_path):
+    head = project.commit("topic", {})
+    target = pull_variables(github, tmp_path, head, project.start, "visitor/engine", "pull_request_target")
+    assert "must not run" in ci(project.path, **target).stderr
+    assert "must not run" in ci(project.path, **relay_variables(github, tmp_path, head)).stderr
+    assert not github.requests and not list(tmp_path.rglob("bench"))
+
+
+def test_the_result_outlives_a_forge_that_is_down(push, project, github):
+    github.fail("POST", "", refusal(503, "Down"), times=9)
+    run = push(project, {}, "--retries", 0)
+    assert run.returncode == 4 and "gemm" in run.stdout and "gemm" in run.saved
+
+
+def test_a_cancelled_job_posts_nothing(push, project, github, tmp_path):
+    cancel = './bench; if [ "$(wc -l < .runs)" = 4 ]; then kill -TERM $TESTED_PID; sleep 60; fi'
+    run = push(project, {}, "--run", cancel)
+    assert run.returncode == 143 and "gemm" in run.saved and not github.writes()
+
+
+# --- Forks ---
+
+
+@pytest.fixture
+def relay(bin_dir, push, project, github, tmp_path):
+    """Measures a fork's slowdown without a token; the function posts that, after the fork has edited the file."""
+    github.source = "visitor:topic"
+    run = push(project, {"kernel.conf": "cost=125"}, "--no-post", head_repo="visitor/engine", GITHUB_TOKEN="")
+    assert run.returncode == 1 and not github.requests
+    trusted = project.checkout(project.start)
+
+    def post(edit=lambda saved: None):
+        saved = json.loads(run.saved)
+        edit(saved)
+        (tmp_path / "artifact.json").write_text(json.dumps(saved))
+        variables = relay_variables(github, tmp_path, github.head)
+        return relspeed(bin_dir, trusted, "post", tmp_path / "artifact.json", **variables)
+
+    return post
+
+
+def test_a_forks_result_is_posted_by_a_trusted_job_under_its_own_rules(relay, github):
+    def loosen(saved):
+        saved["rules"] = {"min_speed": 0.1, "thresholds": [{"cases": "*", "report_only": True}], "cases": "none"}
+        saved["pull_request"] |= {"number": 99, "run_url": "https://example.invalid/elsewhere"}
+        saved["notes"] = ["@everyone <img src=x>"]
+        saved["verdict"] = "pass"
+
+    assert relay(loosen).returncode == 1
+    assert github.states(github.head) == {"relspeed": "failure"}
+    assert "example.invalid" not in str([request.body for request in github.writes()])
+    assert " @everyone" not in github.comments()[0][1] and "\n@everyone" not in github.comments()[0][1]
+
+
+def test_a_result_that_is_not_the_forks_own_is_refused(relay, github):
+    edits = {
+        "of commit": lambda saved: saved["pull_request"].update(sha="c3" * 20),
+        "of commit (none)": lambda saved: saved.pop("pull_request"),
+        "of the repository": lambda saved: saved["pull_request"].update(repo="other/engine"),
+        "of the suite": lambda saved: saved.update(suite="gpu"),
+    }
+    for words, edit in edits.items():
+        run = relay(edit)
+        assert run.returncode == 2 and words in run.stderr
+    assert not github.requests
