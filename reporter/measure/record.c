@@ -86,7 +86,7 @@ static rs_status run_all(sitting *s, rs_result *baseline, int *n_done, rs_error 
 
 rs_status rs_record_sitting(rs_result *baseline, int *n_done, const rs_sitting_plan *plan, rs_error *err) {
     *n_done = 0;
-    sitting s = {.plan = plan, .runner = {.role = RS_BASE, .command = plan->runner->run}};
+    sitting s = {.plan = plan, .runner = {.role = RS_BASE, .command = plan->runner->run, .alone = true}};
     rs_status status = rs_rig_open(&s.rig, plan->runner, err);
     if (status == RS_OK) status = run_all(&s, baseline, n_done, err);
     if (status != RS_OK && status != RS_INTERRUPTED) rs_process_quote_tail(s.rig.last.tail, err);

@@ -21,7 +21,7 @@
 typedef struct {
     rs_rig *rig;
     const rs_runner *runner;
-    const char *name; /* "build" */
+    char name[64]; /* "the head's build" */
     rs_variables variables;
     rs_gpu_watch *watch;
     double start_s;
@@ -72,7 +72,11 @@ rs_status rs_rig_drop(rs_rig *rig, const char *why, rs_error *err) {
 }
 
 static void begin_step(step *s, rs_rig *rig, const rs_runner *runner, const char *name) {
-    *s = (step){.rig = rig, .runner = runner, .name = name, .start_s = rs_now_s()};
+    *s = (step){.rig = rig, .runner = runner, .start_s = rs_now_s()};
+    if (runner->alone)
+        snprintf(s->name, sizeof s->name, "the %s", name);
+    else
+        snprintf(s->name, sizeof s->name, "the %s's %s", rs_role_name(runner->role), name);
     rs_variables_init(&s->variables, runner->folder != NULL);
     if (runner->folder) rs_variables_add(&s->variables, "PWD=%s", runner->folder);
     if (runner->commit) rs_variables_add(&s->variables, "RELSPEED_COMMIT=%s", runner->commit);
@@ -87,17 +91,20 @@ static void tell_side(step *s) {
     rs_variables_add(&s->variables, "RELSPEED_DIR=%s/%s", s->rig->scratch.text, side);
 }
 
+static void show_progress(const step *s) {
+    if (s->rig->flags->verbose) return;
+    rs_progress("%s%s, %s", s->rig->progress, s->name, rs_duration(rs_now_s() - s->start_s).text);
+}
+
 static void tick(void *context) {
     step *s = context;
     if (s->watch) rs_gpu_watch_tick(s->watch);
-    if (s->rig->flags->verbose) return;
-    rs_progress("%s%s: %s, %s", s->rig->progress, rs_role_name(s->runner->role), s->name,
-                rs_duration(rs_now_s() - s->start_s).text);
+    show_progress(s);
 }
 
 static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
     if (status == RS_OK || status == RS_INTERRUPTED) return status;
-    return rs_fail(err, status, "the %s's %s %s", rs_role_name(s->runner->role), s->name, err->message);
+    return rs_fail(err, status, "%s %s", s->name, err->message);
 }
 
 /* Runs the step's command, and frees its variables. The tail stays out of the message, in `rig->last`. */
@@ -109,8 +116,8 @@ static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_
     spec.max_output_bytes = RS_MAX_TEXT_BYTES;
     spec.tick = tick;
     spec.context = s;
-    if (spec.echo) rs_note("%s%s: %s: %s", rig->progress, rs_role_name(s->runner->role), s->name, spec.shell);
-    tick(&(step){.rig = rig, .runner = s->runner, .name = s->name, .start_s = s->start_s});
+    if (spec.echo) rs_note("%s%s: %s", rig->progress, s->name, spec.shell);
+    show_progress(s);
     free(rig->last.output);
     rig->last = (rs_process_result){0};
     rs_status status = s->variables.failed ? rs_fail_memory(err) : rs_process_run(&rig->last, &spec, err);

@@ -13,6 +13,7 @@ typedef struct {
     const char *command;
     const char *folder; /* NULL: ours */
     const char *commit; /* or NULL */
+    bool alone;         /* there is no other side, so messages name none */
 } rs_runner;
 
 typedef struct {
