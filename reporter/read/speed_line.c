@@ -110,7 +110,8 @@ static rs_status read_options(rs_speed_line *out, rs_text *others, char *cursor,
 
 /* Splits "LABEL MODEL". A network's name is one word, while "swin dataloader" and a case's name may be several. */
 static const char *split_subject(rs_speed_line *out, char *subject) {
-    char *space = json_object_get(out->settings, "input_shape") ? strrchr(subject, ' ') : strchr(subject, ' ');
+    char *space =
+        out->name || json_object_get(out->settings, "input_shape") ? strrchr(subject, ' ') : strchr(subject, ' ');
     if (out->name && rs_ends_with(subject, out->name) && strlen(subject) > strlen(out->name))
         space = subject + strlen(subject) - strlen(out->name) - 1;
     if (space) *space = '\0';

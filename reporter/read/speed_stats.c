@@ -13,7 +13,7 @@ typedef struct {
     double printed[2];   /* each side's time since the last ratio line, or 0 */
     rs_case *last;       /* what a memory line belongs to */
     int tested;          /* the side that the ratios divide by, or -1 */
-    const char *gpu;
+    const char *hardware, *hardware_key;
     bool has_title, has_ratio;
 } reader;
 
@@ -79,12 +79,14 @@ static rs_status read_ratio(reader *r, const char *text, rs_error *err) {
     return RS_OK;
 }
 
-static rs_status read_gpu_name(reader *r, char *name, rs_error *err) {
-    name = rs_trim(name);
-    if (r->gpu && strcmp(r->gpu, name) != 0)
-        return rs_fail(err, RS_INVALID, "it holds runs on both \"%.80s\" and \"%.80s\"; keep one of them", r->gpu,
+/* Reads "GPU Name: ..." or "CPU Name: ...". */
+static rs_status read_hardware(reader *r, char *line, rs_error *err) {
+    const char *name = rs_trim(strchr(line, ':') + 1);
+    if (r->hardware && strcmp(r->hardware, name) != 0)
+        return rs_fail(err, RS_INVALID, "it holds runs on both \"%.80s\" and \"%.80s\"; keep one of them", r->hardware,
                        name);
-    r->gpu = name;
+    r->hardware = name;
+    r->hardware_key = *line == 'G' ? "gpu" : "cpu";
     return RS_OK;
 }
 
@@ -99,7 +101,7 @@ static void read_memory(reader *r, const char *text) {
 
 static rs_status read_line(reader *r, char *line, rs_error *err) {
     const char *rest;
-    if (rs_after(line, "GPU Name:")) return read_gpu_name(r, strchr(line, ':') + 1, err);
+    if (rs_after(line, "GPU Name:") || rs_after(line, "CPU Name:")) return read_hardware(r, line, err);
     if ((rest = rs_after(line, "Relative speed:"))) return read_ratio(r, rest, err);
     if ((rest = strstr(line, " GPU used ("))) read_memory(r, rest);
     r->has_title |= strstr(line, "Speed stats:") != NULL;
@@ -121,8 +123,8 @@ static rs_status finish(rs_reading *out, const reader *r, rs_error *err) {
         out->reference = out->result;
         out->result = tested;
     }
-    RS_TRY(rs_set_environment(&out->result, "gpu", r->gpu, err));
-    return rs_set_environment(&out->reference, "gpu", r->gpu, err);
+    RS_TRY(rs_set_environment(&out->result, r->hardware_key, r->hardware, err));
+    return rs_set_environment(&out->reference, r->hardware_key, r->hardware, err);
 }
 
 rs_status rs_read_speed_stats(rs_reading *out, char *text, rs_error *err) {

@@ -6,22 +6,13 @@
 
 enum { MAX_NAME_BYTES = 240 };
 
-int rs_figure_decimals(double value) {
-    double size = fabs(value) * 1.00005; /* what rounds up to 10.00 has one decimal less */
-    return size >= 1000 || size == 0 ? 0 : 3 - (int)floor(log10(size));
-}
-
 const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like) {
     if (isnan(value)) return "";
-    double to_ms = rs_unit_factor(unit, "ms");
-    if (!isnan(to_ms)) {
-        double ms = fabs(isnan(like) ? value : like) * to_ms;
-        unit = ms < 1e-3 ? "ns" : ms < 0.1 ? "us" : ms < 1e4 ? "ms" : "s";
-        value *= to_ms * rs_unit_factor("ms", unit);
-    }
-    unit = rs_report_clean(report, unit, 20);
-    if (fabs(value) >= 1e7 || fabs(value) < 1e-4) return rs_pool_format(report->pool, "%.4g %s", value, unit);
-    return rs_pool_format(report->pool, "%.*f %s", rs_figure_decimals(value), value, unit);
+    rs_text figure = {0};
+    rs_add_figure(&figure, value, unit, like);
+    const char *copy = rs_pool_format(report->pool, "%s", rs_text_view(&figure));
+    rs_text_free(&figure);
+    return copy;
 }
 
 int rs_speed_decimals(const rs_test *test) {

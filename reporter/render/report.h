@@ -4,6 +4,7 @@
 
 #include "reporter/judge/pool.h"
 #include "reporter/render/escape.h"
+#include "reporter/render/figure.h"
 #include "reporter/render/render.h"
 
 typedef struct {
@@ -86,12 +87,10 @@ bool rs_case_has_verdict(const rs_judged_case *judged);
 /* The case's verdict if it has one, else why not: "new", "report only", "shared GPU" or "not gated". */
 const char *rs_word_outcome(const rs_judged_case *judged);
 
-/* Four significant digits. A time takes the unit that suits `like`, which is in `unit` too. */
+/* As rs_add_figure; "" for NAN. */
 const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like);
 /* A layer's time or a change of it, which is known less exactly: "41 us". */
 const char *rs_word_span(const rs_report *report, double ms);
-/* The decimals that show four significant digits. */
-int rs_figure_decimals(double value);
 /* The decimals, from three up, that keep the ends of a speed's interval apart from its limit. */
 int rs_speed_decimals(const rs_test *test);
 
