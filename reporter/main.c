@@ -9,8 +9,8 @@
 enum { EXIT_INVALID = 2, EXIT_SIGNALLED = 128 };
 
 static const rs_command *const commands[] = {
-    &rs_compare_command, &rs_report_command,    &rs_post_command,   &rs_ci_command,
-    &rs_record_command,  &rs_calibrate_command, &rs_bisect_command,
+    &rs_compare_command, &rs_report_command,  &rs_post_command,      &rs_ci_command,
+    &rs_record_command,  &rs_history_command, &rs_calibrate_command, &rs_bisect_command,
 };
 
 static const rs_program program = {

@@ -8,5 +8,6 @@ extern const rs_command rs_report_command;
 extern const rs_command rs_post_command;
 extern const rs_command rs_ci_command;
 extern const rs_command rs_record_command;
+extern const rs_command rs_history_command;
 extern const rs_command rs_calibrate_command;
 extern const rs_command rs_bisect_command;

@@ -3,15 +3,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "reporter/commands/commands.h"
 #include "reporter/git/git.h"
+#include "reporter/history/history.h"
 #include "reporter/measure/baselines.h"
 #include "reporter/measure/record.h"
 
+enum { EXIT_NOT_PUBLISHED = 4 };
+
 typedef struct {
     int runs;
-    const char *output, *label;
-    bool append;
+    const char *output, *label, *commit;
+    bool append, history;
+    bool file_wanted; /* no flag: unless set, `output` only takes what could not go into the history */
+    rs_history_place place;
     rs_runner_flags runner;
     rs_suite_flags suite;
 } settings;
@@ -24,6 +30,10 @@ static const rs_option options[] = {
     {"append", RS_OPTION_FLAG, offsetof(settings, append),
      .help = "add a sitting, from another day, boot or machine, instead of replacing the file"},
     {"label", RS_OPTION_TEXT, offsetof(settings, label), .help = "the baseline's name in reports"},
+    {"history", RS_OPTION_FLAG, offsetof(settings, history),
+     .help = "add the sitting to the history; a file is then written only with --output or --append"},
+    {"commit", RS_OPTION_TEXT, offsetof(settings, commit), .value = "REV",
+     .help = "the commit that is being measured, if not a clean checkout's HEAD"},
 };
 static const rs_option_group group = RS_OPTION_GROUP("Baseline", options);
 
@@ -52,7 +62,7 @@ static rs_status describe(rs_result *baseline, const settings *s, rs_error *err)
     RS_TRY(rs_json_put(&baseline->extra, "command", rs_json_string(s->runner.run), err));
     char *commit;
     rs_error outside_git;
-    if (rs_git_resolve(&commit, NULL, "HEAD", &outside_git) != RS_OK) return RS_OK;
+    if (rs_git_resolve(&commit, NULL, s->commit ? s->commit : "HEAD", &outside_git) != RS_OK) return RS_OK;
     json_t *value = rs_json_string(commit);
     free(commit);
     return rs_json_put(&baseline->extra, "commit", value, err);
@@ -75,8 +85,26 @@ static void save_partial(const rs_result *baseline, const rs_path *path, int n_d
     free(partial);
 }
 
-static rs_status record(rs_result *baseline, const settings *s, rs_error *err) {
-    RS_TRY(open_output(baseline, s, err));
+static rs_status save(const rs_result *baseline, const rs_path *path, int n_done, rs_error *err) {
+    RS_TRY(rs_result_save(path->text, baseline, err));
+    printf("%s: %zu %s, %d %s in sitting %zu\n", path->text, baseline->n_cases,
+           baseline->n_cases == 1 ? "case" : "cases", n_done, n_done == 1 ? "run" : "runs",
+           json_array_size(baseline->sittings));
+    return RS_OK;
+}
+
+static int add_to_history(const rs_result *baseline, const settings *s) {
+    rs_error cause;
+    if (rs_history_append(&s->place, s->suite.suite, s->commit, baseline, &cause) != RS_OK) {
+        rs_note("relspeed: %s", cause.message);
+        return EXIT_NOT_PUBLISHED;
+    }
+    printf("%s: added a record of %.12s\n", s->place.branch, s->commit);
+    return 0;
+}
+
+static rs_status record(int *exit_code, rs_result *baseline, const settings *s, rs_error *err) {
+    if (s->file_wanted) RS_TRY(open_output(baseline, s, err));
     int n_done;
     rs_sitting_plan plan = {.runner = &s->runner, .cases = s->suite.cases, .runs = s->runs};
     rs_status measured = rs_record_sitting(baseline, &n_done, &plan, err);
@@ -88,20 +116,27 @@ static rs_status record(rs_result *baseline, const settings *s, rs_error *err) {
         save_partial(baseline, &path, n_done, err);
         return measured;
     }
-    RS_TRY(rs_result_save(path.text, baseline, err));
-    printf("%s: %zu %s, %d %s in sitting %zu\n", path.text, baseline->n_cases,
-           baseline->n_cases == 1 ? "case" : "cases", n_done, n_done == 1 ? "run" : "runs",
-           json_array_size(baseline->sittings));
-    return RS_OK;
+    if (s->file_wanted) RS_TRY(save(baseline, &path, n_done, err));
+    if (s->history) *exit_code = add_to_history(baseline, s);
+    return *exit_code && !s->file_wanted ? save(baseline, &path, n_done, err) : RS_OK;
 }
 
 static rs_status run(int *exit_code, void *untyped, rs_args *args, rs_error *err) {
-    (void)exit_code, (void)args;
-    const settings *s = untyped;
-    if (!s->runner.run) return rs_fail(err, RS_INVALID, "say what to record with --run CMD");
+    settings s = *(const settings *)untyped;
+    if (!s.runner.run) return rs_fail(err, RS_INVALID, "say what to record with --run CMD");
+    char *commit = NULL, spare[64];
+    if (s.commit) RS_TRY(rs_git_resolve(&commit, NULL, s.commit, err));
+    if (!s.commit && s.history) RS_TRY(rs_history_clean_head(&commit, err));
+    s.commit = commit;
+    s.file_wanted = !s.history || s.append || rs_args_source(args, "output") != RS_FROM_DEFAULT;
+    if (!s.file_wanted) {
+        snprintf(spare, sizeof spare, "relspeed-%.12s-%d.json", commit, (int)getpid());
+        s.output = spare;
+    }
     rs_result baseline = {0};
-    rs_status status = record(&baseline, s, err);
+    rs_status status = record(exit_code, &baseline, &s, err);
     rs_result_free(&baseline);
+    free(commit);
     return status;
 }
 
@@ -109,10 +144,12 @@ const rs_command rs_record_command = {
     .name = "record",
     .summary = "Save a baseline of this machine, to compare with later",
     .examples = "relspeed record --run ./bench --runs 10 --output before.json\n"
-                "relspeed record --run ./bench --suite nightly --append",
+                "relspeed record --run ./bench --suite nightly --append\n"
+                "relspeed record --run ./bench --history --history-remote origin",
     .settings_size = sizeof(settings),
     .groups = {{&group, 0},
                {&rs_runner_options, offsetof(settings, runner)},
+               {&rs_history_place_options, offsetof(settings, place)},
                {&rs_suite_options, offsetof(settings, suite)}},
     .run = run,
 };

@@ -1,6 +1,7 @@
 /* The whole of `relspeed compare` but the printing: build, warm up, measure in pairs, profile what failed. */
 #pragma once
 
+#include "reporter/history/history.h"
 #include "reporter/measure/flags.h"
 
 typedef struct {
@@ -9,20 +10,22 @@ typedef struct {
     rs_runner_flags runner;
     rs_pair_flags pair;
     rs_gate_flags gate;
+    rs_history_place history;
     rs_suite_flags suite;
     /* These have no flags: */
     const char *commits[RS_N_ROLES]; /* what a side that is a command was built from; or NULL */
     rs_text_list only_cases;         /* the exact names to ask for; none: all */
 } rs_compare_flags;
 
-/* Six rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings. */
+/* Seven rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings. */
 // clang-format off
-#define RS_COMPARE_GROUPS(at)                                        \
-    {&rs_side_options, (at) + offsetof(rs_compare_flags, side)},     \
-    {&rs_build_options, (at) + offsetof(rs_compare_flags, build)},   \
-    {&rs_runner_options, (at) + offsetof(rs_compare_flags, runner)}, \
-    {&rs_pair_options, (at) + offsetof(rs_compare_flags, pair)},     \
-    {&rs_gate_options, (at) + offsetof(rs_compare_flags, gate)},     \
+#define RS_COMPARE_GROUPS(at)                                                \
+    {&rs_side_options, (at) + offsetof(rs_compare_flags, side)},             \
+    {&rs_build_options, (at) + offsetof(rs_compare_flags, build)},           \
+    {&rs_runner_options, (at) + offsetof(rs_compare_flags, runner)},         \
+    {&rs_pair_options, (at) + offsetof(rs_compare_flags, pair)},             \
+    {&rs_gate_options, (at) + offsetof(rs_compare_flags, gate)},             \
+    {&rs_history_place_options, (at) + offsetof(rs_compare_flags, history)}, \
     {&rs_suite_options, (at) + offsetof(rs_compare_flags, suite)}
 // clang-format on
 

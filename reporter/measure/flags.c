@@ -4,7 +4,7 @@ enum { MAX_PAIRS = 10000 };
 
 static const rs_option side_options[] = {
     {"base", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_BASE]), .value = "CMD|FILE",
-     .help = "the side before the change: a shell command, a saved result, or a folder of baselines"},
+     .help = "the side before the change: a shell command, a saved result, a folder of baselines, or history:REV"},
     {"head", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_HEAD]), .value = "CMD|FILE",
      .help = "the side after the change"},
     {"reference", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_REFERENCE]), .value = "CMD|FILE",

@@ -19,6 +19,17 @@ static rs_status use_file(rs_session *session, rs_role role, const char *text, r
     return status;
 }
 
+static rs_status use_record(rs_session *session, rs_role role, const char *text, rs_error *err) {
+    const rs_compare_flags *flags = session->flags;
+    rs_side *side = &session->comparison->sides[role];
+    rs_result record;
+    RS_TRY(rs_string_set(&side->file, text, err));
+    RS_TRY(rs_history_baseline(&record, &side->commit, &flags->history, flags->suite.suite,
+                               rs_after(text, RS_HISTORY_SIDE), err));
+    session->kinds[role] = RS_SIDE_FILE;
+    return rs_comparison_add_run(session->comparison, role, RS_APART, &record, err);
+}
+
 static rs_status use_command(rs_session *session, rs_role role, rs_side_kind kind, const char *command,
                              const char *commit, rs_error *err) {
     if (!command)
@@ -35,6 +46,7 @@ static rs_status use_command(rs_session *session, rs_role role, rs_side_kind kin
 static rs_status use_given(rs_session *session, rs_role role, rs_error *err) {
     const char *text = session->flags->side.sides[role];
     if (!text) return RS_OK;
+    if (rs_after(text, RS_HISTORY_SIDE)) return use_record(session, role, text, err);
     if (rs_names_baseline(text)) return use_file(session, role, text, err);
     return use_command(session, role, RS_SIDE_COMMAND, text, session->flags->commits[role], err);
 }
@@ -54,6 +66,7 @@ done:
 static rs_status use_anchor(rs_session *session, rs_error *err) {
     const char *anchor = session->flags->gate.anchor;
     if (!anchor) return RS_OK;
+    if (rs_after(anchor, RS_HISTORY_SIDE)) return use_record(session, RS_ANCHOR, anchor, err);
     if (rs_names_baseline(anchor)) return use_file(session, RS_ANCHOR, anchor, err);
     char *commit;
     rs_status status = rs_git_resolve(&commit, NULL, anchor, err);
