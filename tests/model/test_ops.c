@@ -1,4 +1,5 @@
 /* Every op on the CPU back end, against the reference. */
+#include "tests/model/support/emulator.h"
 #include "tests/model/support/op_test.h"
 #include "tests/support/unit.h"
 
@@ -8,6 +9,16 @@ static void every_row_matches_the_reference(void **state) {
     for (int i = 0; i < op_row_count; i++) op_test_row(&test, &op_rows[i], RN_PRECISION_FP32);
     assert_int_equal(test.failures, 0);
     assert_int_equal(test.kernels, op_row_count);
+}
+
+/* The rows that take long are left to the GPU. */
+static void limits_allow_each_precision_its_rounding(void **state) {
+    (void)state;
+    op_test test = {.backend = &emulator_backend, .skip_library = true};
+    for (const op_row *row = op_rows; row < op_rows + op_row_count; row++)
+        for (rn_precision precision = RN_PRECISION_TF32; precision <= RN_PRECISION_FP16; precision++)
+            if (rn_shape_count(row->x) < 30000 && row->filters < 200) op_test_row(&test, row, precision);
+    assert_int_equal(test.failures, 0);
 }
 
 static void every_op_has_a_row(void **state) {
@@ -21,6 +32,7 @@ static void every_op_has_a_row(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_matches_the_reference),
+        cmocka_unit_test(limits_allow_each_precision_its_rounding),
         cmocka_unit_test(every_op_has_a_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
