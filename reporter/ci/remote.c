@@ -9,8 +9,8 @@
 /* printf is built into the shell, so the token is in no argument list. */
 #define HELPER "!f() { printf 'username=x-access-token\\npassword=%s\\n' \"$RELSPEED_TOKEN\"; }; f"
 #define NO_PROMPT "GIT_TERMINAL_PROMPT=0"
-#define FETCH(depth, first, second)                                                                                    \
-    "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", depth, "--", "origin", first, second
+
+enum { MAX_ARGS = 32 };
 
 bool rs_checkout_is_shallow(void) {
     char *answer = NULL;
@@ -21,31 +21,36 @@ bool rs_checkout_is_shallow(void) {
 }
 
 /* Other helpers are switched off, since they might store the token, and so are hooks, which would inherit it. */
-static rs_status fetch_with_token(const rs_remote *remote, const char *depth, const char *first, const char *second,
-                                  rs_error *err) {
+static rs_status git_with_token(const rs_remote *remote, const char *const *args, rs_error *err) {
     rs_status status;
     char *helper = NULL, *variable = NULL;
     const char *host = strstr(remote->url, "//");
     int origin_length = host ? (int)(host + 2 + strcspn(host + 2, "/") - remote->url) : (int)strlen(remote->url);
     RS_CHECK(rs_string_format(&helper, err, "credential.%.*s.helper=%s", origin_length, remote->url, HELPER));
     RS_CHECK(rs_string_format(&variable, err, "RELSPEED_TOKEN=%s", remote->token));
-    status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)},
-                    RS_GIT_ARGS("-c", "core.hooksPath=/dev/null", "-c", "credential.helper=", "-c", helper,
-                                FETCH(depth, first, second)),
-                    err);
+    const char *all[MAX_ARGS + 1] = {"-c", "core.hooksPath=/dev/null", "-c", "credential.helper=", "-c", helper};
+    for (size_t i = 0; i < MAX_ARGS && *args; i++)
+        if (!all[i]) all[i] = *args++;
+    RS_CHECK(*args ? rs_fail(err, RS_INVALID, "git: too many arguments") : RS_OK);
+    status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)}, all, err);
 done:
     free(helper);
     free(variable);
     return status;
 }
 
+rs_status rs_remote_git(const rs_remote *remote, const char *const *args, rs_error *err) {
+    rs_status status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT)}, args, err);
+    return status == RS_INVALID && remote->url && remote->token ? git_with_token(remote, args, err) : status;
+}
+
 rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err) {
     char limit[32] = "--quiet"; /* a full clone must stay one */
     if (rs_checkout_is_shallow()) snprintf(limit, sizeof limit, depth ? "--depth=%d" : "--unshallow", depth);
-    rs_git_context context = {.environment = RS_GIT_ARGS(NO_PROMPT)};
-    rs_status status = rs_git(NULL, &context, RS_GIT_ARGS(FETCH(limit, first, second)), err);
-    if (status != RS_INVALID || !remote->url || !remote->token) return status;
-    return fetch_with_token(remote, limit, first, second, err);
+    return rs_remote_git(
+        remote,
+        RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", limit, "--", "origin", first, second),
+        err);
 }
 
 rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err) {

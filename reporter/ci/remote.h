@@ -10,6 +10,9 @@ typedef struct {
     const char *token; /* either may be NULL */
 } rs_remote;
 
+/* Runs a git command that talks to the remote: as it is, and if that fails once more with the token. */
+rs_status rs_remote_git(const rs_remote *remote, const char *const *args, rs_error *err);
+
 /* Fetches refs or commits, of which `second` may be NULL; FETCH_HEAD is then the first. A shallow clone gets `depth`
  * commits of each, or with 0 all history. */
 rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err);
