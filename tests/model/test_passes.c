@@ -1,0 +1,249 @@
+/* What must hold for every graph that the passes make. */
+#include "model/check/outcome.h"
+#include "model/check/start.h"
+#include "model/resnet50.h"
+#include "tests/support/unit.h"
+
+enum { PARAMETER_TENSORS = 161, PARAMETERS = 25557032 };
+
+static const rn_model_config configs[] = {
+    {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_FP16},
+    {.batch = 3, .height = 33, .width = 47, .no_fusion = true},
+    {.train = true, .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_TF32},
+    {.train = true, .batch = 2, .height = 35, .width = 32, .precision = RN_PRECISION_BF16, .no_fusion = true},
+    {.train = true, .batch = 1, .height = 64, .width = 64, .precision = RN_PRECISION_FP16, .sharing.world = 2},
+    {.train = true, .batch = 2, .height = 32, .width = 32, .sharing = {3, .bucket_bytes = 1, .bf16_gradients = true}},
+    {.train = true,
+     .batch = 2,
+     .height = 32,
+     .width = 32,
+     .sharing = {2, .local_buffers = true, .blocking_reduce = true}},
+};
+
+static void for_each_graph(void (*test)(const rn_graph *, const rn_model_config *)) {
+    for (const rn_model_config *config = configs; config < configs + RS_COUNT(configs); config++) {
+        rs_error err;
+        rn_graph *graph;
+        assert_ok(rn_resnet50_create(&graph, config, &err));
+        test(graph, config);
+        rn_graph_destroy(graph);
+    }
+}
+
+static bool overlap(const rn_graph *graph, rn_id a, rn_id b) {
+    const rn_tensor *first = &graph->tensors[a], *second = &graph->tensors[b];
+    return a && b && first->offset < second->offset + rn_tensor_bytes(second) &&
+           second->offset < first->offset + rn_tensor_bytes(first);
+}
+
+static bool touches(const rn_graph *graph, const rn_operands *operands, rn_id id) {
+    for (int role = 0; id && role < RN_ROLE_COUNT; role++)
+        if (overlap(graph, operands->all[role], id)) return true;
+    return false;
+}
+
+static void count_parameters(const rn_graph *graph, const rn_model_config *config) {
+    size_t tensors = 0, values = 0, buffers = 0, gradients = 0;
+    for (const rn_tensor *t = graph->tensors; t < graph->tensors + graph->n_tensors; t++) {
+        buffers += t->storage == RN_BUFFER;
+        if (t->storage != RN_PARAMETER) continue;
+        tensors++;
+        values += rn_shape_count(t->shape);
+        gradients += rn_shape_count(graph->tensors[t->gradient].shape);
+    }
+    assert_int_equal(tensors, PARAMETER_TENSORS);
+    assert_int_equal(values, PARAMETERS);
+    assert_int_equal(gradients, config->train ? PARAMETERS : 0);
+    assert_int_equal(buffers, 2 * 53);
+}
+
+static void has_the_parameters_of_torchvision(void **state) {
+    (void)state;
+    for_each_graph(count_parameters);
+}
+
+/* Follows the step, and notes of each scratch tensor whether its bytes still hold what was written to it. */
+static void follow_memory(const rn_graph *graph, const rn_model_config *config) {
+    (void)config;
+    bool intact[RN_MAX_TENSORS] = {0};
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        for (int role = 0; role < RN_ROLE_COUNT; role++) {
+            rn_id out = node->out.all[role];
+            if (!out) continue;
+            const rn_tensor *written = &graph->tensors[out];
+            assert_true(written->offset % RN_ALIGNMENT == 0);
+            assert_true(written->offset + rn_tensor_bytes(written) <= graph->arena_bytes);
+            for (rn_id id = 1; id < graph->n_tensors; id++) {
+                const rn_tensor *other = &graph->tensors[id];
+                if (id == out || !overlap(graph, id, out)) continue;
+                intact[id] = false;
+                bool related =
+                    written->parent ? written->parent == id || written->parent == other->parent : other->parent == out;
+                assert_that(other->storage == RN_SCRATCH || related, "%s overwrites %s", written->name, other->name);
+            }
+        }
+        for (int role = 0; role < RN_ROLE_COUNT; role++) {
+            rn_id in = node->in.all[role];
+            assert_that(!in || intact[in] || graph->tensors[in].storage != RN_SCRATCH, "%s %s reads %s, which is lost",
+                        node->layer, rn_op_name(node->op), graph->tensors[in].name);
+        }
+        for (int role = 0; role < RN_ROLE_COUNT; role++) {
+            intact[node->out.all[role]] = true;
+            for (int other = 0; other < role; other++)
+                assert_false(overlap(graph, node->out.all[role], node->out.all[other]));
+        }
+    }
+}
+
+static void live_tensors_never_share_memory(void **state) {
+    (void)state;
+    for_each_graph(follow_memory);
+}
+
+static bool hazard(const rn_graph *graph, const rn_node *a, const rn_node *b) {
+    for (int role = 0; role < RN_ROLE_COUNT; role++)
+        if (touches(graph, &b->in, a->out.all[role]) || touches(graph, &b->out, a->out.all[role]) ||
+            touches(graph, &b->out, a->in.all[role]))
+            return true;
+    return false;
+}
+
+static void follow_waits(const rn_graph *graph, const rn_model_config *config) {
+    (void)config;
+    static bool follows[RN_MAX_NODES][RN_MAX_NODES]; /* [i][j]: node i cannot start before node j has ended */
+    memset(follows, 0, sizeof follows);
+    int last[RN_LANE_COUNT] = {0};
+    for (int i = 0; i < graph->step.count; i++) {
+        const rn_node *node = &graph->step.nodes[i];
+        for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
+            int awaited = (lane == node->lane ? last[lane] : node->after[lane]) - 1;
+            if (awaited < 0) continue;
+            assert_true(awaited < i && graph->step.nodes[awaited].lane == lane);
+            follows[i][awaited] = true;
+            for (int j = 0; j < awaited; j++) follows[i][j] |= follows[awaited][j];
+        }
+        last[node->lane] = i + 1;
+        for (int j = 0; j < i; j++)
+            assert_that(follows[i][j] || !hazard(graph, &graph->step.nodes[j], node), "%s %s may race with %s %s",
+                        node->layer, rn_op_name(node->op), graph->step.nodes[j].layer,
+                        rn_op_name(graph->step.nodes[j].op));
+    }
+}
+
+static void waits_cover_every_hazard(void **state) {
+    (void)state;
+    for_each_graph(follow_waits);
+}
+
+static bool holds(const rn_graph *graph, rn_id view, const rn_tensor *parameter, rn_id group) {
+    const rn_tensor *range = &graph->tensors[view];
+    return view && range->parent == group && range->start <= parameter->start &&
+           parameter->start + rn_shape_count(parameter->shape) <= range->start + rn_shape_count(range->shape);
+}
+
+/* Once its gradient is written, it is summed over the ranks once, and applied once, after the weight's last use. */
+static void follow_parameter(const rn_graph *graph, rn_id id, bool shared) {
+    const rn_tensor *parameter = &graph->tensors[id];
+    rn_id group = graph->tensors[parameter->gradient].parent;
+    int written = 0, summed = 0, applied = 0;
+    assert_int_equal(graph->tensors[parameter->gradient].start, parameter->start);
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        if (node->op == RN_CONVERT && holds(graph, node->in.x, parameter, group)) {
+            assert_true(written);
+            group = graph->tensors[node->out.y].parent;
+        } else if (node->op == RN_ALL_REDUCE) {
+            summed +=
+                written && (holds(graph, node->in.x, parameter, group) || holds(graph, node->in.z, parameter, group));
+        } else if (node->op == RN_SGD && holds(graph, node->in.w, parameter, parameter->parent)) {
+            assert_true(written == 1 && summed == shared && holds(graph, node->in.dw, parameter, group));
+            assert_true(!parameter->cast || overlap(graph, node->out.y, parameter->cast));
+            applied++;
+        } else {
+            written += touches(graph, &node->out, parameter->gradient);
+            assert_false(applied && (touches(graph, &node->in, id) || touches(graph, &node->in, parameter->cast)));
+        }
+    }
+    assert_that(applied == 1, "%s is updated %d times", parameter->name, applied);
+}
+
+static void follow_buckets(const rn_graph *graph, const rn_model_config *config) {
+    for (rn_id id = 1; config->train && id < graph->n_tensors; id++)
+        if (graph->tensors[id].storage == RN_PARAMETER) follow_parameter(graph, id, config->sharing.world > 1);
+    int reductions = 0, broadcasts = 0;
+    for (int i = 0; i < graph->step.count; i++) {
+        reductions += graph->step.nodes[i].op == RN_ALL_REDUCE;
+        broadcasts += graph->step.nodes[i].op == RN_BROADCAST;
+    }
+    bool shared = config->sharing.world > 1;
+    assert_int_equal(broadcasts, shared && !config->sharing.local_buffers);
+    /* 97 MiB of filters fill three buckets of 25 and start a fourth; the stem has its own. */
+    assert_int_equal(reductions, !shared ? 0 : config->sharing.bucket_bytes ? 54 : 5);
+}
+
+static void each_gradient_is_in_one_bucket(void **state) {
+    (void)state;
+    for_each_graph(follow_buckets);
+}
+
+static int run_step(rn_outcome *outcome, rn_model_config config, const rn_state *start) {
+    rs_error err;
+    rn_graph *graph;
+    rn_plan *plan;
+    assert_ok(rn_resnet50_create(&graph, &config, &err));
+    assert_ok(rn_cpu_backend.prepare(&plan, graph, &(rn_plan_options){0}, &err));
+    assert_ok(rn_check_start_write(plan, start, 1, &err));
+    assert_ok(plan->backend->step(plan, &err));
+    assert_ok(rn_outcome_read(outcome, plan, start, &err));
+    int nodes = graph->step.count;
+    rn_plan_destroy(plan);
+    rn_graph_destroy(graph);
+    return nodes;
+}
+
+static void fusion_changes_only_rounding(void **state) {
+    (void)state;
+    rs_error err;
+    rn_state *start;
+    assert_ok(rn_check_start_create(&start, 1, &err));
+    for (int train = 0; train <= 1; train++) {
+        rn_model_config config = {.train = train, .batch = 3, .height = 33, .width = 40, .lr = 0.1f, .momentum = 0.9f};
+        rn_outcome fused = {0}, plain = {0};
+        int fused_nodes = run_step(&fused, config, start);
+        config.no_fusion = true;
+        assert_true(run_step(&plain, config, start) > fused_nodes + 100);
+        for (int i = 0; i < plain.count; i++) {
+            double error = rn_outcome_error(&fused.entries[i], &plain.entries[i]);
+            assert_that(rn_outcome_norm(&plain.entries[i]) > 0 && error < 1e-4, "%s: %g", plain.entries[i].name, error);
+        }
+        rn_outcome_free(&fused);
+        rn_outcome_free(&plain);
+    }
+    rn_state_destroy(start);
+}
+
+static void refuses_what_cannot_run(void **state) {
+    (void)state;
+    static const struct {
+        rn_model_config config;
+        const char *words;
+    } cases[] = {
+        {{.batch = 0, .height = 32, .width = 32}, "the batch is 0"},
+        {{.batch = 257, .height = 32, .width = 32}, "1 to 256"},
+        {{.batch = 1, .height = 31, .width = 32}, "too small"},
+        {{.batch = 256, .height = 2000, .width = 2000}, "2^31"},
+        {{.train = true, .batch = 1, .height = 32, .width = 32}, "no variance"},
+    };
+    rs_error err;
+    rn_graph *graph;
+    for (size_t i = 0; i < RS_COUNT(cases); i++)
+        assert_refused(rn_resnet50_create(&graph, &cases[i].config, &err), cases[i].words);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(has_the_parameters_of_torchvision), cmocka_unit_test(live_tensors_never_share_memory),
+        cmocka_unit_test(waits_cover_every_hazard),          cmocka_unit_test(each_gradient_is_in_one_bucket),
+        cmocka_unit_test(fusion_changes_only_rounding),      cmocka_unit_test(refuses_what_cannot_run),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
