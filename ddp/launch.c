@@ -1,0 +1,216 @@
+#include "ddp/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/interrupt.h"
+#include "base/json.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#define FAULT_FILE "RN50_FAULT_FILE"
+#define ANSWER_FILE "RN50_ANSWER_FILE"
+
+enum { MAX_COMMAND_BYTES = 1 << 24 };
+
+/* What Open MPI needs to run on one node anywhere: as root, in a container, without ssh, on fewer cores than ranks; and
+ * to keep off the network, and leave the telling of a fault to us. A variable that the user has set is left alone. */
+static const char *const open_mpi_defaults[][2] = {
+    {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+    {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+    {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+    {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+    {"OMPI_MCA_plm", "isolated"},
+    {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,vader"},
+    {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
+    {"OMPI_MCA_oob_tcp_if_include", "lo"},
+    {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
+    {"OMPI_MCA_orte_execute_quiet", "1"},
+};
+
+typedef struct {
+    int world;
+    bool through_mpirun;
+    char *command_line; /* its words, each ended by a NUL */
+    size_t command_bytes;
+    char *program, *fault_file, *answer_file;
+    rs_process **children; /* one for each rank, or mpirun alone; NULL once ended */
+    int n_children;
+} launch;
+
+/* Owned strings with a NULL after them. A lack of memory is remembered. */
+typedef struct {
+    char **items;
+    size_t count;
+    bool failed;
+} string_list;
+
+static void push(string_list *list, const char *start, const char *rest) {
+    char **items = realloc(list->items, (list->count + 2) * sizeof *items);
+    if (items) list->items = items;
+    if (items && asprintf(&items[list->count], "%s%s", start, rest) >= 0)
+        list->count++;
+    else
+        list->failed = true;
+    if (items) items[list->count] = NULL;
+}
+
+static void push_number(string_list *list, const char *start, int number) {
+    char digits[16];
+    snprintf(digits, sizeof digits, "%d", number);
+    push(list, start, digits);
+}
+
+static void release(string_list *list) {
+    for (size_t i = 0; i < list->count; i++) free(list->items[i]);
+    free(list->items);
+}
+
+static int threads_per_rank(int world) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > world ? CPU_COUNT(&cores) / world : 1;
+}
+
+static void add_mpirun(string_list *argv, string_list *environment, int world) {
+    push(argv, "mpirun", "");
+    push(argv, "-n", "");
+    push_number(argv, "", world);
+    push(argv, "-host", "");
+    push_number(argv, "localhost:", world);
+    push(argv, "-bind-to", "");
+    push(argv, "none", "");
+    for (size_t i = 0; i < RS_COUNT(open_mpi_defaults); i++) {
+        char name[64];
+        snprintf(name, sizeof name, "%s=", open_mpi_defaults[i][0]);
+        if (!getenv(open_mpi_defaults[i][0])) push(environment, name, open_mpi_defaults[i][1]);
+    }
+    if (!getenv("OMP_NUM_THREADS")) push_number(environment, "OMP_NUM_THREADS=", threads_per_rank(world));
+}
+
+/* The fault file's name is the job's too: no other job has it while it exists. */
+static rs_status start(launch *l, int rank, rs_error *err) {
+    string_list argv = {0}, environment = {0};
+    if (l->through_mpirun) {
+        add_mpirun(&argv, &environment, l->world);
+    } else {
+        push_number(&environment, "RN50_RANK=", rank);
+        push_number(&environment, "RN50_WORLD=", l->world);
+    }
+    push(&environment, "RN50_JOB=", strrchr(l->fault_file, '/') + 1);
+    push(&environment, FAULT_FILE "=", l->fault_file);
+    push(&environment, ANSWER_FILE "=", l->answer_file);
+    push(&argv, l->program, "");
+    const char *word = l->command_line, *end = word + l->command_bytes;
+    while ((word += strlen(word) + 1) < end) push(&argv, word, "");
+    rs_process_spec process = {.argv = (const char *const *)argv.items,
+                               .environment = (const char *const *)environment.items,
+                               .output = RS_OUTPUT_INHERIT};
+    rs_status status =
+        argv.failed || environment.failed ? rs_fail_memory(err) : rs_process_start(&l->children[rank], &process, err);
+    if (status != RS_OK && l->through_mpirun)
+        rs_error_prefix(err, "ranks on CPUs are started by mpirun (on Debian or Ubuntu: apt install openmpi-bin)");
+    release(&argv);
+    release(&environment);
+    return status;
+}
+
+static rs_status explain(const launch *l, int rank, const rs_process_result *result, rs_error *err) {
+    if (result->signal && !l->through_mpirun)
+        return rs_fail(err, RS_IO, "rank %d was lost to signal %d (%s)", rank, result->signal,
+                       strsignal(result->signal));
+    char first[sizeof err->message] = "";
+    FILE *faults = fopen(l->fault_file, "re");
+    bool reported = faults && fgets(first, sizeof first, faults);
+    if (faults) fclose(faults);
+    if (reported) return rs_fail(err, RS_IO, "%s", rs_trim(first));
+    if (!l->through_mpirun) return rs_fail(err, RS_IO, "rank %d exited with status %d", rank, result->exit_code);
+    return rs_fail(err, RS_IO, "mpirun exited with status %d; OMPI_MCA_orte_execute_quiet=0 lets it say why",
+                   result->exit_code);
+}
+
+static rs_status supervise(launch *l, rs_error *err) {
+    for (int running = l->n_children, i = 0; running; i = (i + 1) % l->n_children) {
+        if (!l->children[i]) continue;
+        bool ended = false;
+        rs_process_result result = {0};
+        RS_TRY(rs_process_poll(&ended, &result, l->children[i], 0.05 / running, err));
+        free(result.output);
+        if (!ended) continue;
+        if (result.exit_code) return explain(l, i, &result, err);
+        rs_process_destroy(l->children[i]);
+        l->children[i] = NULL;
+        running--;
+    }
+    return RS_OK;
+}
+
+static rs_status create_file(char **path, rs_error *err) {
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder) folder = "/tmp";
+    char *name = NULL;
+    RS_TRY(rs_string_format(&name, err, "%s/rn50-%d-XXXXXX", folder, (int)getpid()));
+    int file = mkstemp(name);
+    if (file < 0) {
+        rs_error_set(err, "cannot create a file in %s: %s; set TMPDIR to a writable folder", folder, strerror(errno));
+        free(name);
+        return RS_IO;
+    }
+    close(file);
+    *path = name;
+    return RS_OK;
+}
+
+static void remove_file(char *path) {
+    if (path) unlink(path);
+    free(path);
+}
+
+rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *err) {
+    launch l = {world, through_mpirun, .n_children = through_mpirun ? 1 : world};
+    l.children = calloc(l.n_children, sizeof(rs_process *));
+    if (!l.children) return rs_fail_memory(err);
+    rs_status status;
+    rs_interrupt_catch();
+    RS_CHECK(rn_own_path(&l.program, err));
+    RS_CHECK(rs_file_read(&l.command_line, &l.command_bytes, "/proc/self/cmdline", MAX_COMMAND_BYTES, err));
+    RS_CHECK(create_file(&l.fault_file, err));
+    RS_CHECK(create_file(&l.answer_file, err));
+    for (int i = 0; i < l.n_children; i++) RS_CHECK(start(&l, i, err));
+    RS_CHECK(supervise(&l, err));
+    if (answer) status = rs_json_load(answer, l.answer_file, err);
+done:
+    for (int i = 0; i < l.n_children; i++) rs_process_destroy(l.children[i]);
+    remove_file(l.fault_file);
+    remove_file(l.answer_file);
+    free(l.command_line);
+    free(l.program);
+    free(l.children);
+    return status;
+}
+
+bool rn_launch_is_rank(void) { return getenv(ANSWER_FILE) != NULL; }
+
+rs_status rn_launch_answer(const json_t *answer, rs_error *err) {
+    return rs_json_save(getenv(ANSWER_FILE), answer, err);
+}
+
+bool rn_launch_report(const rs_error *err) {
+    const char *path = getenv(FAULT_FILE);
+    int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    if (file < 0) return false;
+    bool written = dprintf(file, "%s\n", err->message) > 0;
+    close(file);
+    return written;
+}
+
+rs_status rn_own_path(char **path, rs_error *err) {
+    *path = realpath("/proc/self/exe", NULL);
+    return *path ? RS_OK : rs_fail(err, RS_IO, "cannot find this program's own file: %s", strerror(errno));
+}

@@ -1,0 +1,22 @@
+/* Starting the ranks of a job on this node, each as a copy of this command line, and seeing all of them end. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Blocks until all ranks have ended; they write to our stdout and stderr. When one fails, or on Ctrl-C, the others are
+ * ended, and the error is the first that any rank reported. Unless `answer` is NULL, a rank must give one. */
+rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *err);
+
+/* Whether rn_launch started this process. */
+bool rn_launch_is_rank(void);
+/* In such a rank: hands rn_launch its answer. */
+rs_status rn_launch_answer(const json_t *answer, rs_error *err);
+/* Hands rn_launch an error, so that the user reads it once rather than from each rank. False in any other process,
+ * which prints the error itself. */
+bool rn_launch_report(const rs_error *err);
+
+/* The path of this program's executable, which the caller frees. */
+rs_status rn_own_path(char **path, rs_error *err);
