@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "ddp/replica.h"
 #include "model/seeded.h"
 
 #define LEARNING_RATE 0.001f
@@ -20,7 +21,7 @@ static const rs_option case_options[] = {
     {"batch", RS_OPTION_INTS, FIELD(batches), .min = 1, .max = RN_MAX_BATCH, .fallback = "1,16",
      .help = "images in a step, for each rank"},
     {"precision", RS_OPTION_CHOICES, FIELD(precisions), .choices = RN_PRECISION_CHOICES, .help = RN_PRECISION_HELP},
-    {"world", RS_OPTION_INTS, FIELD(worlds), .min = 1, .max = RN_MAX_WORLD, .fallback = "1",
+    {"world", RS_OPTION_INTS, FIELD(worlds), .min = 1, .max = RN_MAX_RANKS, .fallback = "1",
      .help = "ranks that train together"},
     RN_IMAGE_SIZE_OPTION(FIELD(image_size)),
     {"cases", RS_OPTION_TEXT, FIELD(pattern), "GLOB", .help = "only the cases whose names match, such as '*/b16'"},
@@ -37,7 +38,7 @@ static rn_case name_case(rn_model_config config) {
     return c;
 }
 
-static bool is_wanted(const char *name) {
+bool rn_case_is_wanted(const char *name) {
     const char *lines = getenv("RELSPEED_CASES");
     if (!lines || !*lines) return true;
     while (*lines) {
@@ -75,7 +76,7 @@ static rs_status list_cases(rn_suite *suite, const rn_case_options *options, rs_
         example = c;
         if (options->pattern && fnmatch(options->pattern, c.name, 0)) continue;
         matched = true;
-        if (!is_wanted(c.name)) continue;
+        if (!rn_case_is_wanted(c.name)) continue;
         rn_case *grown = rs_array_grow(suite->cases, suite->count, sizeof c);
         if (!grown) return rs_fail_memory(err);
         suite->cases = grown;
@@ -94,8 +95,8 @@ rs_status rn_suite_create(rn_suite *suite, const rn_case_options *options, const
     if (!full.precisions.count) full.precisions = (rs_int_list){{rn_session_default_precision(session)}, 1};
     RS_TRY(list_cases(suite, &full, err));
     RS_TRY(rn_state_create(&suite->state, err));
-    rn_state_initialise(suite->state, session->options.seed, RN_CONDITIONED_SCALE);
-    return RS_OK;
+    if (!rn_session_rank(session)) rn_state_initialise(suite->state, session->options.seed, RN_CONDITIONED_SCALE);
+    return session->job ? rn_replica_broadcast(suite->state, session->job, err) : RS_OK;
 }
 
 void rn_suite_free(rn_suite *suite) {

@@ -17,6 +17,9 @@ typedef struct {
     rn_model_config config;
 } rn_case;
 
+/* Whether RELSPEED_CASES asks for it. */
+bool rn_case_is_wanted(const char *name);
+
 typedef struct {
     rn_case *cases;
     size_t count;

@@ -3,10 +3,11 @@
 
 #include "base/progress.h"
 #include "bench/commands/commands.h"
+#include "ddp/launch.h"
 
 int main(int argc, char **argv) {
-    static const rs_command *const commands[] = {&rn_bench_command, &rn_infer_command, &rn_train_command,
-                                                 &rn_check_command, &rn_env_command};
+    static const rs_command *const commands[] = {&rn_bench_command, &rn_infer_command,       &rn_train_command,
+                                                 &rn_check_command, &rn_collectives_command, &rn_env_command};
     static const rs_program program = {
         .name = "rn50",
         .version = RELSPEED_VERSION,
@@ -23,6 +24,6 @@ int main(int argc, char **argv) {
         status = rs_fail(&err, RS_IO, "cannot write to standard output: %s", strerror(errno));
     rs_progress_clear();
     if (status == RS_OK) return exit_code;
-    rs_note("rn50: %s", err.message);
+    if (!rn_launch_report(&err)) rs_note("rn50: %s", err.message);
     return RN_EXIT_ERROR;
 }

@@ -3,6 +3,15 @@
 #include "base/host.h"
 #include "bench/parts.h"
 
+static rs_status record_sharing(rs_case *result, const rn_session *session, rs_error *err) {
+    const rn_sharing *sharing = &session->sharing;
+    json_t *method = json_pack("{sI ss sb ss}", "bucket_bytes", (json_int_t)sharing->bucket_bytes, "gradients",
+                               sharing->bf16_gradients ? "bf16" : "fp32", "broadcast_buffers", !sharing->local_buffers,
+                               "disable_async_collectives", rn_call_set_describe(session->synchronous).text);
+    if (json_object_update_new(result->method, method)) return rs_fail_memory(err);
+    return session->job->shared_gpu ? rs_json_put(&result->settings, "shared_gpu", json_true(), err) : RS_OK;
+}
+
 rs_status rn_record_settings(rs_case *result, const rn_session *session, const rn_model_config *config, rs_error *err) {
     const rn_session_options *options = &session->options;
     result->settings =
@@ -11,7 +20,8 @@ rs_status rn_record_settings(rs_case *result, const rn_session *session, const r
                   rn_precision_name(config->precision), "world", config->sharing.world);
     result->method = json_pack("{ss sb sb}", "kernels", options->kernels == RN_KERNELS_LIBRARY ? "library" : "best",
                                "fusion", !options->no_fusion, "deterministic", options->deterministic);
-    return result->settings && result->method ? RS_OK : rs_fail_memory(err);
+    if (!result->settings || !result->method) return rs_fail_memory(err);
+    return session->job ? record_sharing(result, session, err) : RS_OK;
 }
 
 rs_status rn_record_plan(rs_case *result, const rn_plan *plan, const rn_model_config *config, rs_error *err) {
@@ -35,6 +45,7 @@ rs_status rn_record_health(rs_case *result, const rn_session *session, const rs_
     rs_gpu_status after;
     rs_gpu_read(&after, &session->gpu);
     size_t earlier = rs_gpu_count_strangers(before), later = rs_gpu_count_strangers(&after);
+    if (session->job && session->job->shared_gpu) earlier = later = 0; /* they are the other ranks */
     result->health = rs_host_health(&session->gpu, &after, earlier > later ? earlier : later);
     return rs_json_put(&result->health, "sm_mhz_before", json_integer(before->sm_mhz), err);
 }

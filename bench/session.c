@@ -5,12 +5,12 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "base/progress.h"
+#include "ddp/launch.h"
 
 #define FIELD(name) offsetof(rn_session_options, name)
 
 static const rs_option session_options[] = {
-    {"device", RS_OPTION_CHOICE, FIELD(device), .choices = "auto|cuda|cpu", .fallback = "auto",
-     .help = "where the model runs; auto takes the first visible GPU, else the CPU"},
+    RN_DEVICE_OPTION(FIELD(device)),
     {"kernels", RS_OPTION_CHOICE, FIELD(kernels), .choices = "best|library", .fallback = "best",
      .help = "library leaves every convolution to cuDNN and cuBLAS"},
     {"no-fusion", RS_OPTION_FLAG, FIELD(no_fusion), .help = "run each batch norm, sum and ReLU by itself"},
@@ -34,7 +34,7 @@ static rs_status choose_backend(rn_session *session, rs_error *err) {
     if (session->options.device != RN_DEVICE_CPU) {
         rs_status status = use_backend(session, &rn_cuda_backend, err);
         if (status == RS_OK || session->options.device == RN_DEVICE_CUDA) return status;
-        rs_note("rn50: running on the CPU (%s)", err->message);
+        if (!rn_launch_is_rank()) rs_note("rn50: running on the CPU (%s)", err->message);
     }
     return use_backend(session, &rn_cpu_backend, err);
 }
@@ -47,11 +47,7 @@ static void find_gpu(rn_session *session) {
     rs_host_describe_gpus(session->environment, gpu, 1);
 }
 
-rs_status rn_session_open(rn_session *session, const rn_session_options *options, rs_error *err) {
-    session->options = *options;
-    session->environment = json_object();
-    if (!session->environment) return rs_fail_memory(err);
-    RS_TRY(choose_backend(session, err));
+static rs_status describe_machine(rn_session *session, rs_error *err) {
     if (session->info.uuid[0]) find_gpu(session);
     rs_host_describe(session->environment);
     const char *const build[][2] = {{"device", session->backend->name},
@@ -63,11 +59,35 @@ rs_status rn_session_open(rn_session *session, const rn_session_options *options
     return RS_OK;
 }
 
+rs_status rn_session_open(rn_session *session, const rn_session_options *options, rs_error *err) {
+    session->options = *options;
+    session->environment = json_object();
+    if (!session->environment) return rs_fail_memory(err);
+    RS_TRY(choose_backend(session, err));
+    return describe_machine(session, err);
+}
+
 static void drop_plan(rn_session *session) {
     rn_plan_destroy(session->plan);
     rn_graph_destroy(session->graph);
     session->plan = NULL;
     session->graph = NULL;
+}
+
+rs_status rn_session_take_job(rn_session *session, rn_job *job, rs_error *err) {
+    session->job = job;
+    session->peers = job->peers;
+    session->device = job->device;
+    RS_TRY(use_backend(session, session->backend, err));
+    RS_TRY(describe_machine(session, err));
+    return rn_job_describe(job, &session->environment, err);
+}
+
+rs_status rn_session_leave_job(rn_session *session, rs_status status, rs_error *err) {
+    drop_plan(session);
+    status = rn_job_leave(session->job, status, err);
+    session->job = NULL;
+    return status;
 }
 
 void rn_session_close(rn_session *session) {
@@ -95,15 +115,14 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
                        session->backend == &rn_cpu_backend ? "the CPU back end" : "this GPU",
                        rn_precision_name(config->precision));
     bool shared = config->sharing.world > 1;
-    if (shared && config->sharing.world != session->sharing.world)
-        return rs_fail(err, RS_UNSUPPORTED, "%d ranks are not running; use --world 1", config->sharing.world);
     rn_model_config full = *config;
     full.no_fusion = session->options.no_fusion;
     if (shared) full.sharing = session->sharing;
+    full.sharing.world = config->sharing.world;
     rn_plan_options options = {.device = session->device,
                                .library_only = session->options.kernels == RN_KERNELS_LIBRARY,
                                .deterministic = session->options.deterministic,
-                               .peers = shared ? session->peers : NULL,
+                               .peers = shared ? &session->peers : NULL,
                                .progress = rn_session_rank(session) ? NULL : show_tuning,
                                .progress_context = (void *)task};
     RS_TRY(rn_resnet50_create(&session->graph, &full, err));
@@ -111,5 +130,5 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
 }
 
 rs_status rn_session_agree(const rn_session *session, int *value, rs_error *err) {
-    return session->peers ? session->peers->share(session->peers->context, value, sizeof *value, err) : RS_OK;
+    return session->job ? rn_job_share(session->job, value, sizeof *value, err) : RS_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "base/gpu.h"
 #include "base/options.h"
+#include "ddp/job.h"
 #include "model/backend.h"
 #include "model/resnet50.h"
 
@@ -14,8 +15,14 @@
         "image-size", RS_OPTION_INT, offset, .min = RN_MIN_IMAGE_SIZE, .max = 16384, .fallback = "224",                \
                                              .help = "height and width of the images, in pixels"                       \
     }
+#define RN_DEVICE_OPTION(offset)                                                                                       \
+    {                                                                                                                  \
+        "device", RS_OPTION_CHOICE, offset,                                                                            \
+            .choices = "auto|cuda|cpu", .fallback = "auto",                                                            \
+            .help = "where the work runs; auto takes a GPU if there is one, else the CPU"                              \
+    }
 
-enum { RN_USUAL_IMAGE_SIZE = 224, RN_MAX_WORLD = 4096 };
+enum { RN_USUAL_IMAGE_SIZE = 224 };
 
 typedef struct {
     enum { RN_DEVICE_AUTO, RN_DEVICE_CUDA, RN_DEVICE_CPU } device;
@@ -35,8 +42,10 @@ typedef struct {
     rn_device_info info;
     rs_gpu gpu; /* `handle` is NULL on the CPU, and without NVML */
     json_t *environment;
-    const rn_peers *peers; /* NULL for a process on its own */
+    rn_job *job;    /* NULL for a process on its own */
+    rn_peers peers; /* what the next plan of several ranks talks through */
     rn_sharing sharing;
+    rn_call_set synchronous;
     rn_graph *graph; /* these two are NULL while nothing is prepared */
     rn_plan *plan;
 } rn_session;
@@ -46,6 +55,11 @@ rs_status rn_session_open(rn_session *session, const rn_session_options *options
 /* Harmless on a zeroed session. */
 void rn_session_close(rn_session *session);
 
+/* Moves the session to the job's device. From then on it must leave the job before it is closed, even after a failure.
+ * Leaving destroys the plan, and is otherwise rn_job_leave. */
+rs_status rn_session_take_job(rn_session *session, rn_job *job, rs_error *err);
+rs_status rn_session_leave_job(rn_session *session, rs_status status, rs_error *err);
+
 rn_precision rn_session_default_precision(const rn_session *session);
 /* `given` if the user set "precision", else the default. */
 rn_precision rn_session_precision(const rn_session *session, const rs_args *args, rn_precision given);
@@ -54,7 +68,7 @@ rn_precision rn_session_precision(const rn_session *session, const rs_args *args
  * is shown under the name `task`. */
 rs_status rn_session_prepare(rn_session *session, const rn_model_config *config, const char *task, rs_error *err);
 
-static inline int rn_session_rank(const rn_session *session) { return session->peers ? session->peers->rank : 0; }
+static inline int rn_session_rank(const rn_session *session) { return session->job ? session->job->rank : 0; }
 
 /* Gives every rank the value that rank 0 has. */
 rs_status rn_session_agree(const rn_session *session, int *value, rs_error *err);

@@ -3,9 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "bench/outputs.h"
 #include "bench/record.h"
+#include "ddp/replica.h"
 #include "model/seeded.h"
 
 /* Times differ more between processes than within one, so a case is kept short and relspeed starts more processes. */
@@ -56,13 +58,22 @@ static int choose_steps(const stepper *s) {
     return (int)fmax(steps, FEWEST_STEPS);
 }
 
+/* The ranks start together, and each step counts as long as its slowest rank took. */
+static rs_status run_timed_steps(stepper *s, int count, double *ms, rs_error *err) {
+    rn_job *job = s->session->job;
+    if (job) RS_TRY(rn_job_barrier(job, err));
+    RS_TRY(run_steps(s, count, ms, err));
+    return job ? rn_job_maximum(job, ms, count, err) : RS_OK;
+}
+
 static rs_status take_samples(rs_case *result, stepper *s, int steps, const rs_gpu_status *before, rs_error *err) {
     double *ms = malloc(steps * sizeof *ms);
     if (!ms) return rs_fail_memory(err);
     rs_status status;
-    RS_CHECK(run_steps(s, steps, ms, err));
+    RS_CHECK(run_timed_steps(s, steps, ms, err));
     if (s->session->gpu.handle) RS_CHECK(rn_record_health(result, s->session, before, err));
     RS_CHECK(rn_outputs_require_finite(s->session->plan, err));
+    if (s->session->job) RS_CHECK(rn_replica_verify(s->session->plan, s->session->job, err));
     for (int i = 0; i < steps; i++) RS_CHECK(rs_case_add_sample(result, ms[i], err));
 done:
     free(ms);
@@ -83,4 +94,22 @@ rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, c
     RS_TRY(rn_session_agree(session, &steps, err));
     RS_TRY(take_samples(result, &s, steps, &before, err));
     return rn_record_plan(result, session->plan, &c->config, err);
+}
+
+rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
+                                        rn_schedule schedule, rs_error *err) {
+    stepper s = {.session = session};
+    double ms[WANTED_STEPS];
+    int steps = result->n_samples < WANTED_STEPS ? (int)result->n_samples : WANTED_STEPS;
+    rs_status status;
+    session->peers = rn_replica_silent_peers(session->job);
+    RS_CHECK(rn_case_prepare(session, c, state, err));
+    RS_CHECK(run_steps(&s, 1, NULL, err));
+    RS_CHECK(warm_up(&s, schedule, err));
+    RS_CHECK(run_timed_steps(&s, steps, ms, err));
+    double exposed_ms = fmax(0, rs_case_value(result) - rs_median(ms, steps));
+    status = rs_json_put(&result->metrics, "exposed_communication_ms", rs_json_number(exposed_ms), err);
+done:
+    session->peers = session->job->peers;
+    return status;
 }

@@ -5,13 +5,18 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "bench/commands/commands.h"
+#include "bench/delegate.h"
 #include "bench/profile.h"
+#include "bench/ranks.h"
 #include "bench/table.h"
 #include "bench/timing.h"
+#include "ddp/launch.h"
 
 typedef struct {
     rn_case_options cases;
     rn_session_options session;
+    rn_rank_options ranks;
+    rn_sharing_options sharing;
     rn_schedule schedule;
     bool profile;
     const char *trace, *output;
@@ -35,62 +40,72 @@ typedef struct {
     const settings *settings;
     rn_session session;
     rn_suite suite;
-    rs_result result;
-    rs_text text;   /* for stdout */
-    json_t *events; /* for --trace */
+    rn_findings found;
+    size_t timed; /* cases so far, by this process */
 } benchmark;
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-static rs_status profile_case(benchmark *b, rs_case *c, rs_error *err) {
+static rs_status profile_case(benchmark *b, rs_case *c, size_t index, rs_error *err) {
     rn_profile profile;
     const rn_plan *plan = b->session.plan;
     RS_TRY(rn_profile_measure(&profile, &b->session, rs_case_value(c), err));
     RS_TRY(rn_profile_add_parts(c, &profile, plan, err));
     if (b->settings->profile && b->settings->format == RN_FORMAT_TABLE)
-        rn_profile_write_table(&b->text, &profile, plan, c->name);
+        rn_profile_write_table(&b->found.text, &profile, plan, c->name);
     if (!b->settings->trace) return RS_OK;
-    return rn_profile_add_events(&b->events, &profile, plan, c->name, (int)b->result.n_cases, err);
+    return rn_profile_add_events(&b->found.events, &profile, plan, c->name, (int)index + 1, err);
 }
 
-/* A failure of the case itself goes into the result, so that the other cases still run. */
+/* A failure of the case itself goes into the result, so that the other cases still run; but it ends a job of ranks. */
 static rs_status run_case(benchmark *b, size_t index, rs_error *err) {
     const rn_case *wanted = &b->suite.cases[index];
-    if (!rn_session_rank(&b->session)) rs_progress("%s (%zu of %zu)", wanted->name, index + 1, b->suite.count);
-    rs_case *c;
-    RS_TRY(rs_result_add_case(&c, &b->result, wanted->name, "ms", err));
+    rn_session *session = &b->session;
+    if (!rn_session_rank(session)) rs_progress("%s (%zu of %zu)", wanted->name, index + 1, b->suite.count);
+    rs_case *c = rs_result_find(&b->found.result, wanted->name);
     rn_schedule schedule = b->settings->schedule;
-    schedule.cold = index == 0;
-    rs_status status = rn_time_case(c, &b->session, wanted, b->suite.state, schedule, err);
-    if (status == RS_OK && (b->settings->profile || b->settings->trace)) status = profile_case(b, c, err);
-    if (status == RS_OK || status == RS_INTERRUPTED) return status;
+    schedule.cold = b->timed++ == 0;
+    rs_status status = rn_time_case(c, session, wanted, b->suite.state, schedule, err);
+    if (status == RS_OK && (b->settings->profile || b->settings->trace)) status = profile_case(b, c, index, err);
+    if (status == RS_OK && session->job)
+        status = rn_time_exposed_communication(c, session, wanted, b->suite.state, schedule, err);
+    if (status == RS_OK || status == RS_INTERRUPTED || session->job) return status;
     c->n_samples = 0;
     return rs_string_set(&c->error, err->message, err);
 }
 
-static rs_status write_result(benchmark *b, rs_error *err) {
-    const settings *s = b->settings;
-    json_t *json = NULL, *trace = NULL;
-    rs_status status;
-    RS_CHECK(rs_result_to_json(&json, &b->result, err));
-    if (s->format == RN_FORMAT_JSON) {
-        rs_json_write(&b->text, json);
-    } else {
-        rn_write_table(&b->text, &b->result);
-    }
-    RS_CHECK(rn_print(&b->text, err));
-    if (s->output) RS_CHECK(rs_json_save(s->output, json, err));
-    if (variable("RELSPEED_OUTPUT")) RS_CHECK(rs_json_save(variable("RELSPEED_OUTPUT"), json, err));
-    if (s->trace && b->events) {
-        RS_CHECK(rs_json_put(&trace, "traceEvents", json_incref(b->events), err));
-        RS_CHECK(rs_json_save(s->trace, trace, err));
-    }
-done:
+static int world_of(const benchmark *b, size_t index) { return b->suite.cases[index].config.sharing.world; }
+
+/* Ranks go first, while this process holds nothing on their GPUs. */
+static rs_status delegate_cases(benchmark *b, rs_error *err) {
+    int most = 1;
+    for (size_t i = 0; i < b->suite.count; i++) most = world_of(b, i) > most ? world_of(b, i) : most;
+    if (most > 1) RS_TRY(rn_job_check_node(b->session.backend, most, &b->settings->ranks.job, err));
+    for (size_t i = 0; i < b->suite.count; i++)
+        if (world_of(b, i) > 1 && (i == 0 || world_of(b, i) != world_of(b, i - 1)))
+            RS_TRY(rn_delegate(&b->found, &b->session, &b->suite, world_of(b, i), err));
+    return RS_OK;
+}
+
+/* A rank takes only the cases of its job's size. */
+static rs_status run_cases(benchmark *b, rs_error *err) {
+    const rn_job *job = b->session.job;
+    rs_case *added;
+    for (size_t i = 0; i < b->suite.count; i++)
+        if (!job || world_of(b, i) == job->size)
+            RS_TRY(rs_result_add_case(&added, &b->found.result, b->suite.cases[i].name, "ms", err));
+    if (!job) RS_TRY(delegate_cases(b, err));
+    for (size_t i = 0; i < b->suite.count; i++)
+        if (world_of(b, i) == (job ? job->size : 1)) RS_TRY(run_case(b, i, err));
+    return RS_OK;
+}
+
+static rs_status write_result(rn_findings *found, const settings *s, rs_error *err) {
+    if (rn_launch_is_rank()) return rn_delegate_answer(found, err);
+    if (s->format == RN_FORMAT_TABLE) rn_write_table(&found->text, &found->result);
+    RS_TRY(rn_deliver_result(&found->text, &found->result, s->format, s->output, err));
+    if (!s->trace || !found->events) return RS_OK;
+    json_t *trace = json_pack("{sO}", "traceEvents", found->events);
+    rs_status status = trace ? rs_json_save(s->trace, trace, err) : rs_fail_memory(err);
     json_decref(trace);
-    json_decref(json);
     return status;
 }
 
@@ -100,20 +115,27 @@ static rs_status report_failures(const rs_result *result, rs_error *err) {
     size_t failed = 0;
     for (size_t i = 0; i < result->n_cases; i++)
         if (result->cases[i].error && !failed++) first = &result->cases[i];
-    if (!first || (variable("RELSPEED_OUTPUT") && failed < result->n_cases)) return RS_OK;
+    if (!first || (rn_requested_output() && failed < result->n_cases)) return RS_OK;
     if (failed == 1) return rs_fail(err, RS_INVALID, "%s: %s", first->name, first->error);
     return rs_fail(err, RS_INVALID, "%zu cases failed, first %s: %s", failed, first->name, first->error);
 }
 
-static rs_status complete_settings(settings *s, const rs_args *args, rs_error *err) {
+static void complete_settings(settings *s, const rs_args *args) {
     if (rs_args_source(args, "steps") == RS_FROM_DEFAULT) s->schedule.steps = RN_AUTOMATIC;
     if (rs_args_source(args, "warmup") == RS_FROM_DEFAULT) s->schedule.warmup = RN_AUTOMATIC;
-    const char *profile = variable("RELSPEED_PROFILE");
-    if (profile && strcmp(profile, "0") != 0) s->profile = true;
-    const char *paths[] = {s->output, s->trace, variable("RELSPEED_OUTPUT")};
-    for (size_t i = 0; i < RS_COUNT(paths); i++)
-        if (paths[i]) RS_TRY(rs_file_check_writable(paths[i], err));
-    return RS_OK;
+    const char *profile = getenv("RELSPEED_PROFILE");
+    if (profile && *profile && strcmp(profile, "0") != 0) s->profile = true;
+}
+
+static rs_status open_session(rn_session *session, settings *s, const rs_args *args, rs_error *err) {
+    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, err));
+    RS_TRY(rn_session_open(session, &s->session, err));
+    RS_TRY(rn_ranks_join(session, &s->ranks, &rn_bench_command, s, err));
+    RS_TRY(rn_ranks_check_world(session, args, s->cases.worlds.items, s->cases.worlds.count, err));
+    if (session->job && rs_args_source(args, "world") == RS_FROM_DEFAULT) s->cases.worlds.items[0] = session->job->size;
+    if (rn_session_rank(session)) return RS_OK;
+    if (s->trace) RS_TRY(rs_file_check_writable(s->trace, err));
+    return rn_check_result_paths(s->output, err);
 }
 
 static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) {
@@ -121,18 +143,19 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     settings *s = given;
     benchmark b = {.settings = s};
     rs_status status;
-    RS_CHECK(complete_settings(s, args, err));
-    RS_CHECK(rn_session_open(&b.session, &s->session, err));
+    complete_settings(s, args);
+    RS_CHECK(open_session(&b.session, s, args, err));
     RS_CHECK(rn_suite_create(&b.suite, &s->cases, &b.session, err));
-    RS_CHECK(rs_string_set(&b.result.label, "rn50", err));
-    b.result.environment = json_incref(b.session.environment);
-    for (size_t i = 0; i < b.suite.count; i++) RS_CHECK(run_case(&b, i, err));
-    if (!rn_session_rank(&b.session)) RS_CHECK(write_result(&b, err));
-    status = report_failures(&b.result, err);
+    RS_CHECK(rs_string_set(&b.found.result.label, "rn50", err));
+    b.found.result.environment = json_incref(b.session.environment);
+    RS_CHECK(run_cases(&b, err));
+    if (!rn_session_rank(&b.session)) RS_CHECK(write_result(&b.found, s, err));
+    status = report_failures(&b.found.result, err);
 done:
-    json_decref(b.events);
-    rs_text_free(&b.text);
-    rs_result_free(&b.result);
+    status = rn_session_leave_job(&b.session, status, err);
+    json_decref(b.found.events);
+    rs_text_free(&b.found.text);
+    rs_result_free(&b.found.result);
     rn_suite_free(&b.suite);
     rn_session_close(&b.session);
     return status;
@@ -148,6 +171,8 @@ const rs_command rn_bench_command = {
     .settings_size = sizeof(settings),
     .groups = {{&rn_case_group, offsetof(settings, cases)},
                {&group, 0},
-               {&rn_session_group, offsetof(settings, session)}},
+               {&rn_session_group, offsetof(settings, session)},
+               {&rn_sharing_group, offsetof(settings, sharing)},
+               {&rn_rank_group, offsetof(settings, ranks)}},
     .run = run,
 };

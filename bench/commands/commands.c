@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/progress.h"
 
 rs_status rn_print(rs_text *text, rs_error *err) {
@@ -12,4 +13,26 @@ rs_status rn_print(rs_text *text, rs_error *err) {
     fflush(stdout);
     free(content);
     return RS_OK;
+}
+
+const char *rn_requested_output(void) {
+    const char *path = getenv("RELSPEED_OUTPUT");
+    return path && *path ? path : NULL;
+}
+
+rs_status rn_check_result_paths(const char *output, rs_error *err) {
+    if (output) RS_TRY(rs_file_check_writable(output, err));
+    return rn_requested_output() ? rs_file_check_writable(rn_requested_output(), err) : RS_OK;
+}
+
+rs_status rn_deliver_result(rs_text *text, const rs_result *result, rn_format format, const char *output,
+                            rs_error *err) {
+    json_t *json;
+    RS_TRY(rs_result_to_json(&json, result, err));
+    if (format == RN_FORMAT_JSON) rs_json_write(text, json);
+    rs_status status = rn_print(text, err);
+    if (status == RS_OK && output) status = rs_json_save(output, json, err);
+    if (status == RS_OK && rn_requested_output()) status = rs_json_save(rn_requested_output(), json, err);
+    json_decref(json);
+    return status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/result.h"
 #include "base/text.h"
 
 enum {
@@ -9,7 +10,8 @@ enum {
     RN_EXIT_ERROR = 2, /* bad usage or input, or work that could not run */
 };
 
-extern const rs_command rn_bench_command, rn_infer_command, rn_train_command, rn_check_command, rn_env_command;
+extern const rs_command rn_bench_command, rn_infer_command, rn_train_command, rn_check_command, rn_collectives_command,
+    rn_env_command;
 
 typedef enum { RN_FORMAT_TABLE, RN_FORMAT_JSON } rn_format;
 
@@ -21,3 +23,11 @@ typedef enum { RN_FORMAT_TABLE, RN_FORMAT_JSON } rn_format;
 
 /* Writes `text` to stdout at once, in place of any line of progress, and empties it. */
 rs_status rn_print(rs_text *text, rs_error *err);
+
+/* The file in which relspeed wants the result, or NULL. */
+const char *rn_requested_output(void);
+/* Fails if a result could not be saved there, or in `output`, which may be NULL. */
+rs_status rn_check_result_paths(const char *output, rs_error *err);
+/* Prints `text`, and the result after it if the format is JSON; saves the result in both files. */
+rs_status rn_deliver_result(rs_text *text, const rs_result *result, rn_format format, const char *output,
+                            rs_error *err);

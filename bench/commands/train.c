@@ -1,10 +1,13 @@
 /* rn50 train: momentum SGD on one batch, to hold against a framework step by step. */
 #include <math.h>
+#include <string.h>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "bench/commands/commands.h"
 #include "bench/outputs.h"
-#include "bench/session.h"
+#include "bench/ranks.h"
+#include "ddp/replica.h"
 #include "model/io/inputs.h"
 #include "model/io/weights.h"
 #include "model/seeded.h"
@@ -15,6 +18,8 @@ typedef struct {
     double lr, momentum, last_scale;
     rn_precision precision;
     rn_session_options session;
+    rn_rank_options ranks;
+    rn_sharing_options sharing;
 } settings;
 
 static const rs_option options[] = {
@@ -26,7 +31,7 @@ static const rs_option options[] = {
     {"steps", RS_OPTION_INT, offsetof(settings, steps), .fallback = "1", .help = "steps, all on the same batch"},
     {"lr", RS_OPTION_NUMBER, offsetof(settings, lr), .max = 1e6, .fallback = "0.001", .help = "learning rate"},
     {"momentum", RS_OPTION_NUMBER, offsetof(settings, momentum), .max = 1, .fallback = "0.9", .help = "SGD's momentum"},
-    {"world", RS_OPTION_INT, offsetof(settings, world), .min = 1, .max = RN_MAX_WORLD, .fallback = "1",
+    {"world", RS_OPTION_INT, offsetof(settings, world), .min = 1, .max = RN_MAX_RANKS, .fallback = "1",
      .help = "ranks that train together"},
 };
 static const rs_option_group group = RS_OPTION_GROUP("Training", options);
@@ -41,23 +46,40 @@ static const rs_option seeded_options[] = {
 static const rs_option_group seeded_group = RS_OPTION_GROUP("Without --inputs or --weights", seeded_options);
 
 typedef struct {
-    const settings *settings;
+    settings *settings;
     rn_inputs inputs; /* of all ranks; empty without --inputs */
     rn_state *state;
     rn_session session;
 } training;
 
-static rs_status load_files(training *t, rs_error *err) {
+/* Each rank reads its own node's copy of the inputs. */
+static rs_status compare_inputs(const training *t, rs_error *err) {
+    rn_shape own = t->inputs.shape, first = own;
+    RS_TRY(rn_job_share(t->session.job, &first, sizeof first, err));
+    if (memcmp(&own, &first, sizeof own) == 0) return RS_OK;
+    return rs_fail(err, RS_INVALID, "%s has %d images of %dx%d, but rank 0's file has %d of %dx%d", t->settings->inputs,
+                   own.n, own.h, own.w, first.n, first.h, first.w);
+}
+
+static rs_status load_state(training *t, rs_error *err) {
     const settings *s = t->settings;
     if (s->save) RS_TRY(rs_file_check_writable(s->save, err));
+    if (s->weights) return rn_weights_load(t->state, s->weights, err);
+    rn_state_initialise(t->state, s->session.seed, (float)s->last_scale);
+    return RS_OK;
+}
+
+static rs_status load_files(training *t, rs_error *err) {
+    const settings *s = t->settings;
     if (s->inputs) RS_TRY(rn_inputs_load(&t->inputs, s->inputs, true, err));
     if (t->inputs.shape.n % s->world)
         return rs_fail(err, RS_INVALID, "%s: %d images cannot be split evenly over %d ranks", s->inputs,
                        t->inputs.shape.n, s->world);
     RS_TRY(rn_state_create(&t->state, err));
-    if (s->weights) return rn_weights_load(t->state, s->weights, err);
-    rn_state_initialise(t->state, s->session.seed, (float)s->last_scale);
-    return RS_OK;
+    if (!rn_session_rank(&t->session)) RS_TRY(load_state(t, err));
+    if (!t->session.job) return RS_OK;
+    RS_TRY(compare_inputs(t, err));
+    return rn_replica_broadcast(t->state, t->session.job, err);
 }
 
 static rs_status write_batch(const training *t, rs_error *err) {
@@ -100,22 +122,42 @@ static rs_status take_step(const training *t, int number, rs_error *err) {
     return rn_print(&line, err);
 }
 
+static rs_status verify_replicas(const training *t, rs_error *err) {
+    rn_job *job = t->session.job;
+    RS_TRY(rn_replica_verify(t->session.plan, job, err));
+    if (job->rank == 0) rs_note("rn50: all %d ranks hold bit-identical weights", job->size);
+    return RS_OK;
+}
+
 static rs_status train(training *t, const rs_args *args, rs_error *err) {
     const settings *s = t->settings;
     RS_TRY(load_files(t, err));
-    RS_TRY(rn_session_open(&t->session, &s->session, err));
     RS_TRY(prepare(t, args, err));
     for (int step = 0; step < s->steps; step++) RS_TRY(take_step(t, step + 1, err));
     RS_TRY(rn_outputs_require_finite(t->session.plan, err));
+    if (t->session.job) RS_TRY(verify_replicas(t, err));
     if (!s->save || rn_session_rank(&t->session)) return RS_OK;
     RS_TRY(rn_state_download(t->state, t->session.plan, s->steps, err));
     return rn_weights_save(s->save, t->state, err);
 }
 
+static rs_status train_or_launch(training *t, const rs_args *args, rs_error *err) {
+    settings *s = t->settings;
+    rn_session *session = &t->session;
+    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, err));
+    RS_TRY(rn_session_open(session, &s->session, err));
+    RS_TRY(rn_ranks_join(session, &s->ranks, &rn_train_command, s, err));
+    RS_TRY(rn_ranks_check_world(session, args, &s->world, 1, err));
+    if (session->job) s->world = session->job->size;
+    if (session->job || s->world == 1) return train(t, args, err);
+    RS_TRY(rn_job_check_node(session->backend, s->world, &s->ranks.job, err));
+    return rn_ranks_launch(NULL, session, s->world, err);
+}
+
 static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) {
     (void)exit_code;
     training t = {.settings = given};
-    rs_status status = train(&t, args, err);
+    rs_status status = rn_session_leave_job(&t.session, train_or_launch(&t, args, err), err);
     rn_session_close(&t.session);
     rn_state_destroy(t.state);
     rn_inputs_free(&t.inputs);
@@ -132,6 +174,8 @@ const rs_command rn_train_command = {
     .groups = {{&group, 0},
                {&seeded_group, 0},
                {&rn_precision_group, offsetof(settings, precision)},
-               {&rn_session_group, offsetof(settings, session)}},
+               {&rn_session_group, offsetof(settings, session)},
+               {&rn_sharing_group, offsetof(settings, sharing)},
+               {&rn_rank_group, offsetof(settings, ranks)}},
     .run = run,
 };
