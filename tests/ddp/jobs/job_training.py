@@ -1,0 +1,70 @@
+"""Data-parallel training: against PyTorch's DistributedDataParallel, against itself, and as a benchmark."""
+
+import filecmp
+import json
+import statistics
+
+import pytest
+
+import against_pytorch
+from peer import stored
+from peer.rn50 import parse_losses
+
+# For the losses and for the median tensor's change. PyTorch's own gradients are off by 0.07 in tf32 and 0.25 in bf16;
+# a sum in place of the mean is off by 1, as is one rank's gradient alone.
+ROUNDED_TOLERANCES = {"tf32": (0.005, 0.25), "bf16": (0.03, 0.5)}
+
+
+def arithmetic(row):
+    return f"--precision={row.precision}", f"--gradients={row.gradients}"
+
+
+def test_training(row):
+    flags = against_pytorch.train_flags(row.folder, row.ranks)
+    out, errors = row.succeed(row.start("train", *flags, *arithmetic(row)))
+    assert f"all {row.ranks} ranks hold bit-identical weights" in errors
+    wanted, changes = against_pytorch.stored_values(row.ranks), against_pytorch.saved_changes(row.folder)
+    error = statistics.median(stored.relative_error(changes[name], one) for name, one in wanted["changes"].items())
+    print(f"losses {parse_losses(out)}, PyTorch's {wanted['losses']['rank0']}; median change off by {error:.2g}")
+    if row.precision == "fp32":
+        assert parse_losses(out) == pytest.approx(wanted["losses"]["rank0"], rel=against_pytorch.LOSS_TOLERANCE)
+        against_pytorch.assert_changes_agree(changes, wanted["changes"])
+    else:
+        loss_tolerance, change_tolerance = ROUNDED_TOLERANCES[row.precision]
+        assert parse_losses(out) == pytest.approx(wanted["losses"]["rank0"], rel=loss_tolerance)
+        assert error < change_tolerance
+
+
+def test_same_bits(row):
+    """A sum of two has no order, and rank 0 only sends its buffers: none of these flags may change a bit."""
+    problem = "--batch=2", "--image-size=33", "--steps=3", "--last-scale=0.1", "--deterministic", *arithmetic(row)
+    variants = {
+        "overlapped": [],
+        "synchronous": ["--disable-async-collectives=AllCollectives", "--bucket-mib=3", "--no-broadcast-buffers"],
+    }
+    for name, flags in variants.items():
+        _, errors = row.succeed(row.start("train", *problem, *flags, f"--save={row.folder / name}"))
+        assert "bit-identical" in errors
+    assert filecmp.cmp(*(row.folder / name for name in variants), shallow=False)
+
+
+def test_benchmark(row):
+    trace = row.folder / "trace.json"
+    cases = "--world=1,2", "--workload=train", "--batch=2", "--image-size=32", "--steps=2", "--warmup=0"
+    method = "--precision=fp32", "--disable-async-collectives=collectivebroadcast"
+    out, _ = row.succeed(row.start("bench", *cases, *method, f"--trace={trace}"))
+    result = json.loads((row.folder / "output").read_text())
+    alone, together = result["cases"]
+    assert (alone["name"], together["name"]) == ("train/fp32/b2/32px", "train/fp32/b2/ddp2/32px")
+    assert len(together["samples"]) == 2
+    assert together["method"]["disable_async_collectives"] == "COLLECTIVEBROADCAST"
+    assert together["metrics"]["exposed_communication_ms"] >= 0
+    assert ("shared GPU" in out) == together["settings"].get("shared_gpu", False)
+    assert result["environment"]["nccl" if row.gpu else "mpi"]
+
+    spans = [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X" and event["pid"] == 2]
+    buckets = sorted(span["ts"] for span in spans if span["name"].startswith("bucket") and span["cat"] == "collective")
+    backward_ends = max(span["ts"] + span["dur"] for span in spans if span["cat"] == "convolution")
+    print(f"buckets start at {buckets} us; the backward pass ends at {backward_ends} us")
+    assert len(buckets) > 2
+    assert buckets[0] < backward_ends
