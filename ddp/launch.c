@@ -114,8 +114,6 @@ static rs_status start(launch *l, int rank, rs_error *err) {
                                .output = RS_OUTPUT_INHERIT};
     rs_status status =
         argv.failed || environment.failed ? rs_fail_memory(err) : rs_process_start(&l->children[rank], &process, err);
-    if (status != RS_OK && l->through_mpirun)
-        rs_error_prefix(err, "ranks on CPUs are started by mpirun (on Debian or Ubuntu: apt install openmpi-bin)");
     release(&argv);
     release(&environment);
     return status;
@@ -140,7 +138,10 @@ static rs_status supervise(launch *l, rs_error *err) {
         if (!l->children[i]) continue;
         bool ended = false;
         rs_process_result result = {0};
-        RS_TRY(rs_process_poll(&ended, &result, l->children[i], 0.05 / running, err));
+        rs_status status = rs_process_poll(&ended, &result, l->children[i], 0.05 / running, err);
+        if (status != RS_OK && status != RS_INTERRUPTED && l->through_mpirun)
+            rs_error_prefix(err, "ranks on CPUs need mpirun (on Debian or Ubuntu: apt install openmpi-bin)");
+        RS_TRY(status);
         free(result.output);
         if (!ended) continue;
         if (result.exit_code) return explain(l, i, &result, err);

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 from peer import stored, tensor_file
 
@@ -65,10 +66,17 @@ def test_different_settings(row):
     assert 'its gradients is "bf16", but rank 0 has "fp32"' in message
 
 
+def mpi_has_started(pid):
+    """The watching thread starts once a rank has joined, and MPI's own thread after it."""
+    return len(list(Path(f"/proc/{pid}/task").iterdir())) > 2
+
+
 def test_lost_benchmark(row):
     """The cases of the lost ranks fail, and the others still run."""
     job = row.start("bench", "--world=1,2", "--workload=train", *TINY, "--steps=1", "--warmup=0")
-    os.kill(row.wait_until(lambda: row.pid_of(1)), signal.SIGKILL)
+    pid = row.wait_until(lambda: row.pid_of(1))
+    row.wait_until(lambda: mpi_has_started(pid))
+    os.kill(pid, signal.SIGKILL)
     assert "train/fp32/b2/ddp2/32px: " in row.fail(job)
     alone, together = json.loads((row.folder / "output").read_text())["cases"]
     assert alone["samples"] and "rank 1" in together["error"]
