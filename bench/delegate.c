@@ -17,7 +17,13 @@ static rs_status take_answer(rn_findings *findings, rs_result *theirs, const jso
     const json_t *events = json_object_get(answer, "events");
     for (size_t i = 0; i < json_array_size(events); i++)
         RS_TRY(rs_json_push(&findings->events, json_incref(json_array_get(events, i)), err));
-    return json_object_update_missing(findings->result.environment, theirs->environment) ? rs_fail_memory(err) : RS_OK;
+    const char *key;
+    json_t *value, **environment = &findings->result.environment;
+    json_object_foreach(theirs->environment, key, value) {
+        /* The variables that we set for the ranks say nothing about the other cases. */
+        if (!rs_after(key, "env.")) RS_TRY(rs_json_put(environment, key, json_incref(value), err));
+    }
+    return RS_OK;
 }
 
 rs_status rn_delegate(rn_findings *findings, const rn_session *session, const rn_suite *suite, int world,
