@@ -33,7 +33,6 @@ add_subdirectory(base)
 add_subdirectory(reporter)
 if(RELSPEED_RN50)
   add_subdirectory(model)
-  add_subdirectory(ddp)
   add_subdirectory(bench)
 endif()
 
