@@ -21,7 +21,8 @@ static rs_status take_answer(rn_findings *findings, rs_result *theirs, const jso
     json_t *value, **environment = &findings->result.environment;
     json_object_foreach(theirs->environment, key, value) {
         /* The variables that we set for the ranks say nothing about the other cases. */
-        if (!rs_after(key, "env.")) RS_TRY(rs_json_put(environment, key, json_incref(value), err));
+        if (rs_after(key, "env.") || json_object_get(*environment, key)) continue;
+        RS_TRY(rs_json_put(environment, key, json_incref(value), err));
     }
     return RS_OK;
 }

@@ -32,6 +32,7 @@ class Row:
         self.victim = int(os.environ.get("VICTIM", 1))
         self.precision, self.gradients = os.environ.get("PRECISION", "fp32"), os.environ.get("GRADIENTS", "fp32")
         self.device_flags = ["--device=cuda", "--share-gpu"] if self.gpu else ["--device=cpu"]
+        self.small_step = ["--batch=4", "--image-size=64"] if self.gpu else ["--batch=2", "--image-size=32"]
         self.scratch = folder / "tmp"
         self.scratch.mkdir()
         self.started = []

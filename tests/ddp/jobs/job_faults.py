@@ -7,13 +7,11 @@ from pathlib import Path
 
 from peer import stored, tensor_file
 
-TINY = "--batch=2", "--image-size=32", "--precision=fp32"
-
 
 def start_endless(row, *flags):
     """Returns once the ranks are at work. GPU ranks train, so that the fault meets NCCL inside a CUDA graph."""
     if row.gpu:
-        job = row.start("train", *TINY, "--steps=1000000", "--lr=0", *flags)
+        job = row.start("train", *row.small_step, "--steps=1000000", "--lr=0", *flags)
     else:
         calls = "--collective=barrier,all-reduce", "--bytes=10000000", "--steps=10000", "--calls=1", "--warmup=0"
         job = row.start("collectives", *calls, "--type=fp32,bf16,fp16", *flags)
@@ -61,7 +59,7 @@ def test_absent_rank(row):
 
 
 def test_different_settings(row):
-    message = row.fail(row.mpirun_but_victim(row.rn50("train", *TINY), row.rn50("train", *TINY, "--gradients=bf16")))
+    message = row.fail(row.mpirun_but_victim(row.rn50("train"), row.rn50("train", "--gradients=bf16")))
     assert message.startswith(f"rn50: rank {row.victim} (")
     assert 'its gradients is "bf16", but rank 0 has "fp32"' in message
 
@@ -73,7 +71,7 @@ def mpi_has_started(pid):
 
 def test_lost_benchmark(row):
     """The cases of the lost ranks fail, and the others still run."""
-    job = row.start("bench", "--world=1,2", "--workload=train", *TINY, "--steps=1", "--warmup=0")
+    job = row.start("bench", "--world=1,2", "--workload=train", *row.small_step, "--steps=1", "--warmup=0")
     pid = row.wait_until(lambda: row.pid_of(1))
     row.wait_until(lambda: mpi_has_started(pid))
     os.kill(pid, signal.SIGKILL)

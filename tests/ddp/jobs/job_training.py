@@ -4,10 +4,10 @@ import filecmp
 import json
 import statistics
 
+import against_pytorch
 import pytest
 
-import against_pytorch
-from peer import stored
+from peer import stored, tensor_file
 from peer.rn50 import parse_losses
 
 # For the losses and for the median tensor's change. PyTorch's own gradients are off by 0.07 in tf32 and 0.25 in bf16;
@@ -37,7 +37,8 @@ def test_training(row):
 
 def test_same_bits(row):
     """A sum of two has no order, and rank 0 only sends its buffers: none of these flags may change a bit."""
-    problem = "--batch=2", "--image-size=33", "--steps=3", "--last-scale=0.1", "--deterministic", *arithmetic(row)
+    inputs = tensor_file.save(row.folder / "inputs", stored.inputs(row.ranks))
+    problem = f"--inputs={inputs}", "--steps=3", "--last-scale=0.1", "--deterministic", *arithmetic(row)
     variants = {
         "overlapped": [],
         "synchronous": ["--disable-async-collectives=AllCollectives", "--bucket-mib=3", "--no-broadcast-buffers"],
@@ -50,19 +51,21 @@ def test_same_bits(row):
 
 def test_benchmark(row):
     trace = row.folder / "trace.json"
-    cases = "--world=1,2", "--workload=train", "--batch=2", "--image-size=32", "--steps=2", "--warmup=0"
-    method = "--precision=fp32", "--disable-async-collectives=collectivebroadcast"
-    out, _ = row.succeed(row.start("bench", *cases, *method, f"--trace={trace}"))
+    cases = "--world=1,2", "--workload=train", *row.small_step, "--steps=2", "--warmup=0"
+    method = "--disable-async-collectives=collectivebroadcast"
+    out, _ = row.succeed(row.start("bench", *cases, method, f"--trace={trace}"))
     result = json.loads((row.folder / "output").read_text())
     alone, together = result["cases"]
-    assert (alone["name"], together["name"]) == ("train/fp32/b2/32px", "train/fp32/b2/ddp2/32px")
+    assert together["name"].split("/")[3] == "ddp2" and together["name"].replace("/ddp2", "") == alone["name"]
     assert len(together["samples"]) == 2
     assert together["method"]["disable_async_collectives"] == "COLLECTIVEBROADCAST"
     assert together["metrics"]["exposed_communication_ms"] >= 0
     assert ("shared GPU" in out) == together["settings"].get("shared_gpu", False)
     assert result["environment"]["nccl" if row.gpu else "mpi"]
 
-    spans = [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X" and event["pid"] == 2]
+    spans = [
+        event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X" and event["pid"] == 2
+    ]
     buckets = sorted(span["ts"] for span in spans if span["name"].startswith("bucket") and span["cat"] == "collective")
     backward_ends = max(span["ts"] + span["dur"] for span in spans if span["cat"] == "convolution")
     print(f"buckets start at {buckets} us; the backward pass ends at {backward_ends} us")
