@@ -45,4 +45,4 @@ void rs_error_prefix(rs_error *err, const char *format, ...) __attribute__((form
         if (status != RS_OK) goto done;                                                                                \
     } while (0)
 
-#define RS_COUNT(array) (sizeof(array) / sizeof *(array))
+#define RS_COUNT(array) (sizeof(array) / sizeof((array)[0]))

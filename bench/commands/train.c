@@ -1,4 +1,4 @@
-/* rn50 train: momentum SGD on one batch, to hold against a framework step by step. */
+/* rn50 train: momentum SGD, to hold against a framework step by step. */
 #include <math.h>
 #include <string.h>
 
@@ -11,6 +11,8 @@
 #include "model/io/inputs.h"
 #include "model/io/weights.h"
 #include "model/seeded.h"
+
+enum { SEEDED_BATCH = 16 };
 
 typedef struct {
     const char *weights, *inputs, *save;
@@ -28,7 +30,9 @@ static const rs_option options[] = {
     {"inputs", RS_OPTION_TEXT, offsetof(settings, inputs), "FILE",
      .help = "safetensors with `images` (N,3,H,W) and `labels` (N), split over the ranks; without it, seeded data"},
     {"save", RS_OPTION_TEXT, offsetof(settings, save), "FILE", .help = "write rank 0's state dict as safetensors"},
-    {"steps", RS_OPTION_INT, offsetof(settings, steps), .fallback = "1", .help = "steps, all on the same batch"},
+    {"steps", RS_OPTION_INT, offsetof(settings, steps), .fallback = "1", .help = "steps to take"},
+    {"batch", RS_OPTION_INT, offsetof(settings, batch), .min = 1, .max = RN_MAX_BATCH,
+     .help = "images a step for each rank, taken from --inputs in turn; without it, the whole file, or 16"},
     {"lr", RS_OPTION_NUMBER, offsetof(settings, lr), .max = 1e6, .fallback = "0.001", .help = "learning rate"},
     {"momentum", RS_OPTION_NUMBER, offsetof(settings, momentum), .max = 1, .fallback = "0.9", .help = "SGD's momentum"},
     {"world", RS_OPTION_INT, offsetof(settings, world), .min = 1, .max = RN_MAX_RANKS, .fallback = "1",
@@ -37,8 +41,6 @@ static const rs_option options[] = {
 static const rs_option_group group = RS_OPTION_GROUP("Training", options);
 
 static const rs_option seeded_options[] = {
-    {"batch", RS_OPTION_INT, offsetof(settings, batch), .min = 1, .max = RN_MAX_BATCH, .fallback = "16",
-     .help = "images for each rank"},
     RN_IMAGE_SIZE_OPTION(offsetof(settings, image_size)),
     {"last-scale", RS_OPTION_NUMBER, offsetof(settings, last_scale), .max = 1, .fallback = "1",
      .help = "each block's last batch-norm scale; bench starts from 0.1"},
@@ -72,9 +74,13 @@ static rs_status load_state(training *t, rs_error *err) {
 static rs_status load_files(training *t, rs_error *err) {
     const settings *s = t->settings;
     if (s->inputs) RS_TRY(rn_inputs_load(&t->inputs, s->inputs, true, err));
-    if (t->inputs.shape.n % s->world)
-        return rs_fail(err, RS_INVALID, "%s: %d images cannot be split evenly over %d ranks", s->inputs,
-                       t->inputs.shape.n, s->world);
+    int count = t->inputs.shape.n;
+    if (count % s->world)
+        return rs_fail(err, RS_INVALID, "%s: %d images cannot be split evenly over %d ranks", s->inputs, count,
+                       s->world);
+    if (s->batch && count % (s->world * s->batch))
+        return rs_fail(err, RS_INVALID, "%s: %d images make no whole number of steps of %d; change --batch", s->inputs,
+                       count, s->world * s->batch);
     RS_TRY(rn_state_create(&t->state, err));
     if (!rn_session_rank(&t->session)) RS_TRY(load_state(t, err));
     if (!t->session.job) return RS_OK;
@@ -82,22 +88,30 @@ static rs_status load_files(training *t, rs_error *err) {
     return rn_replica_broadcast(t->state, t->session.job, err);
 }
 
-static rs_status write_batch(const training *t, rs_error *err) {
+static int choose_batch(const training *t) {
+    if (t->settings->batch) return t->settings->batch;
+    return t->inputs.images ? t->inputs.shape.n / t->settings->world : SEEDED_BATCH;
+}
+
+/* `step` counts from 0. */
+static rs_status write_batch(const training *t, int step, rs_error *err) {
     rn_plan *plan = t->session.plan;
     int rank = rn_session_rank(&t->session);
     if (!t->inputs.images) {
+        if (step > 0) return RS_OK;
         RS_TRY(rn_seeded_write_images(plan, t->session.options.seed, rank, err));
         return rn_seeded_write_labels(plan, t->session.options.seed, rank, 0, err);
     }
     rn_shape own = plan->graph->tensors[plan->graph->images].shape;
-    RS_TRY(rn_plan_write(plan, plan->graph->images, t->inputs.images + rank * rn_shape_count(own), err));
-    return rn_plan_write(plan, plan->graph->labels, t->inputs.labels + rank * own.n, err);
+    size_t piece = ((size_t)step * t->settings->world + rank) % (t->inputs.shape.n / own.n);
+    RS_TRY(rn_plan_write(plan, plan->graph->images, t->inputs.images + piece * rn_shape_count(own), err));
+    return rn_plan_write(plan, plan->graph->labels, t->inputs.labels + piece * own.n, err);
 }
 
 static rs_status prepare(training *t, const rs_args *args, rs_error *err) {
     const settings *s = t->settings;
     rn_model_config config = {.train = true,
-                              .batch = s->inputs ? t->inputs.shape.n / s->world : s->batch,
+                              .batch = choose_batch(t),
                               .height = s->inputs ? t->inputs.shape.h : s->image_size,
                               .width = s->inputs ? t->inputs.shape.w : s->image_size,
                               .precision = rn_session_precision(&t->session, args, s->precision),
@@ -105,13 +119,13 @@ static rs_status prepare(training *t, const rs_args *args, rs_error *err) {
                               .momentum = (float)s->momentum,
                               .sharing.world = s->world};
     RS_TRY(rn_session_prepare(&t->session, &config, "train", err));
-    RS_TRY(rn_state_upload(t->session.plan, t->state, err));
-    return write_batch(t, err);
+    return rn_state_upload(t->session.plan, t->state, err);
 }
 
 static rs_status take_step(const training *t, int number, rs_error *err) {
     rn_plan *plan = t->session.plan;
     float loss;
+    RS_TRY(write_batch(t, number - 1, err));
     RS_TRY(plan->backend->step(plan, err));
     RS_TRY(rn_plan_read(&loss, plan, plan->graph->loss, err));
     if (!isfinite(loss))
@@ -166,7 +180,7 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
 
 const rs_command rn_train_command = {
     .name = "train",
-    .summary = "Train on one batch, and print each step's loss",
+    .summary = "Train on given or seeded data, and print each step's loss",
     .examples =
         "rn50 train --weights model.safetensors --inputs batch.safetensors --steps 3 --save trained.safetensors\n"
         "rn50 train --steps 0 --seed 1 --save initial.safetensors",

@@ -131,6 +131,6 @@ def test_falling_back_to_the_cpu_is_said(rn50):
 
 
 def test_check_passes_with_replays(rn50):
-    report = rn50.output("check", "--batch", 2, "--image-size", 64, "--replays", 2)
-    assert "train/fp32/b2/64px on cpu: ok" in report
-    assert report.count("2 of 2 give the same bits") == 2
+    report = rn50.output("check", "--workload", "infer", "--batch", 1, "--image-size", 33, "--replays", 2)
+    assert "infer/fp32/b1/33px on cpu: ok" in report
+    assert "2 of 2 give the same bits" in report

@@ -83,6 +83,14 @@ def test_training_learns_counts_batches_and_resumes(rn50, folder, weights, input
     assert load(folder / "trained")["bn1.num_batches_tracked"].values[0] == 2
 
 
+def test_batches_are_taken_in_turn(rn50, folder, weights):
+    path = save(folder / "other", {"images": draw_images(4), "labels": Tensor((4,), array("q", range(4)))})
+    lines = rn50.output("train", "--weights", weights, "--inputs", path, "--batch", 2, "--steps", 3, "--lr", 0)
+    first, second, third = (line.split()[-1] for line in lines.splitlines())
+    assert first == third != second
+    assert "whole number of steps" in rn50.refusal("train", "--inputs", path, "--batch", 3)
+
+
 def test_logits_do_not_depend_on_the_batch(infer, weights, inputs):
     whole = infer(weights, "--inputs", inputs)
     assert len(whole) == 5000 and whole[:1000] != pytest.approx(whole[4000:], abs=1e-4)
