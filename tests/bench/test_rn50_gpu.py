@@ -1,0 +1,49 @@
+"""What only a GPU can show of rn50 bench."""
+
+import json
+import os
+import statistics
+
+import pytest
+
+VISIBLE = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}
+SMALL = ("--workload", "infer", "--batch", 1, "--image-size", 32, "--steps", 3, "--format", "json")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def gpu(rn50):
+    done = rn50.run("env", "--device", "cuda", env=VISIBLE)
+    if done.returncode:
+        pytest.skip(done.stderr.strip())
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+def bench(rn50, cache, *args):
+    done = rn50.run("bench", "--device", "cuda", *SMALL, *args, env=VISIBLE | {"RN50_CACHE": str(cache)})
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    return result["environment"], result["cases"][0]
+
+
+def test_a_result_names_the_gpu_and_explains_its_step(rn50, cache):
+    environment, case = bench(rn50, cache, "--profile")
+    assert {"gpu", "driver", "cuda", "cudnn"} <= environment.keys()
+    assert case["health"]["sm_mhz"] > 0
+    assert sum(part["ms"] for part in case["parts"]) == pytest.approx(statistics.median(case["samples"]))
+    assert all(part["ms"] > 0 for part in case["parts"] if part["kind"] == "convolution")
+
+
+def test_a_damaged_tuning_cache_is_recovered_from(rn50, cache):
+    bench(rn50, cache)
+    files = [path for path in cache.rglob("*") if path.is_file()]
+    assert files
+    for path in files:
+        content = path.read_bytes()
+        path.write_bytes(b"\xff\0{" + content[: len(content) // 2])
+    check = bench(rn50, cache)[1]["check"]
+    expected = json.loads(rn50.output("bench", *SMALL))["cases"][0]["check"]["values"]
+    assert check["values"] == pytest.approx(expected, abs=check["rtol"] * max(map(abs, expected)))
