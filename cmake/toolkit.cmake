@@ -1,0 +1,43 @@
+# Looks for CUDA and cuDNN, and sets RELSPEED_HAVE_CUDA and the flags that name the GPUs to build for.
+set(RELSPEED_GPUS "" CACHE STRING "Compute capabilities to build for, such as 80;90. Empty: this machine's, or 75;90")
+set(RELSPEED_HAVE_CUDA OFF CACHE INTERNAL "")
+
+if(RELSPEED_CUDA)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDACXX PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+  if(CMAKE_CUDA_COMPILER)
+    get_filename_component(nvcc ${CMAKE_CUDA_COMPILER} REALPATH)
+    get_filename_component(toolkit ${nvcc}/../.. ABSOLUTE)
+    set(hints HINTS ${CUDNN_ROOT} ENV CUDNN_ROOT ${toolkit})
+    find_path(CUDNN_INCLUDE_DIR cudnn_graph.h ${hints} PATH_SUFFIXES include)
+    find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 ${hints} PATH_SUFFIXES lib64 lib)
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE banner)
+  endif()
+  if(NOT CMAKE_CUDA_COMPILER OR NOT banner MATCHES "release (1[2-9]|[2-9][0-9])")
+    message(STATUS "No nvcc of CUDA 12 or later was found: rn50 is built for the CPU only")
+  elseif(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
+    message(WARNING "CUDA was found, but not cuDNN 9 (set CUDNN_ROOT): rn50 is built for the CPU only")
+  else()
+    set(RELSPEED_HAVE_CUDA ON CACHE INTERNAL "")
+  endif()
+endif()
+if(NOT RELSPEED_HAVE_CUDA)
+  return()
+endif()
+
+set(gpus ${RELSPEED_GPUS})
+if(NOT gpus)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE found ERROR_QUIET
+                  RESULT_VARIABLE failed)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" gpus "${found}")
+  string(REPLACE "." "" gpus "${gpus}")
+  if(failed OR NOT gpus)
+    set(gpus 75 90) # with their PTX, these run on every GPU since Turing
+  endif()
+  list(REMOVE_DUPLICATES gpus)
+endif()
+list(TRANSFORM gpus REPLACE "(.+)" "-gencode=arch=compute_\\1,code=[sm_\\1,compute_\\1]" OUTPUT_VARIABLE RELSPEED_GPU_FLAGS)
+
+set(CMAKE_CUDA_ARCHITECTURES OFF) # by flags, as older versions of CMake do not know 90a
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)

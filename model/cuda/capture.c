@@ -1,0 +1,100 @@
+#include "model/cuda/plan.h"
+
+static rs_status enqueue_collective(rn_cuda_plan *plan, const rn_node *node, cudaStream_t stream, rs_error *err) {
+    const rn_peers *peers = plan->peers;
+    if (!peers) return rs_fail(err, RS_INVALID, "%s: a step with collectives needs other ranks", node->layer);
+    rn_buffer buffers[2];
+    const rn_id ids[] = {node->in.x, node->in.z};
+    for (int i = 0; i < 2; i++) {
+        const rn_tensor *tensor = &plan->base.graph->tensors[ids[i]];
+        buffers[i] = (rn_buffer){plan->arena + tensor->offset, rn_shape_count(tensor->shape), tensor->dtype};
+    }
+    return node->op == RN_BROADCAST ? peers->broadcast(peers->context, buffers[0], stream, err)
+                                    : peers->all_reduce(peers->context, buffers, node->in.z ? 2 : 1, stream, err);
+}
+
+rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t stream, bool chained, rs_error *err) {
+    if (rn_op_is_collective(node->op)) return enqueue_collective(plan, node, stream, err);
+    const rn_graph *graph = plan->base.graph;
+    bool in_step = node >= graph->step.nodes && node < graph->step.nodes + graph->step.count;
+    const rn_kernel *kernel =
+        in_step ? plan->step_kernels[node - graph->step.nodes] : plan->setup_kernels[node - graph->setup.nodes];
+    rn_task task = rn_cuda_task(plan, node);
+    rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->lane], .chained = chained};
+    return rn_kernel_launch(kernel, &task, &queue, err);
+}
+
+/* Whether a kernel that starts early may find `other` still running, with no harm to its early operands. */
+static bool may_overlap(const rn_graph *graph, const rn_node *other, const rn_operands *early) {
+    return !rn_op_is_collective(other->op) && !rn_operands_overlap(graph, &other->out, early);
+}
+
+/* Our kernels let the next start only once they have waited for the one before, so one earlier kernel can still be
+ * running. A library's may not keep to that, so two are allowed for. Side lanes are not chained: a kernel that starts
+ * early holds its share of a multiprocessor, which the main lane could use. */
+static bool may_chain(const rn_cuda_plan *plan, int index) {
+    const rn_graph *graph = plan->base.graph;
+    const rn_node *node = &graph->step.nodes[index];
+    if (plan->gpu.capability < 90 || (int)node->lane > rn_knob("K_LANES", RN_LANE_BRANCH)) return false;
+    rn_operands early = rn_early_operands(node);
+    for (int lane = 0; lane < RN_LANE_COUNT; lane++)
+        if (node->after[lane] && (!1 || !may_overlap(graph, &graph->step.nodes[node->after[lane] - 1], &early)))
+            return false;
+    int seen = 0;
+    for (int i = index - 1; i >= 0 && seen < 2; i--) {
+        if (graph->step.nodes[i].lane != node->lane) continue;
+        if (!may_overlap(graph, &graph->step.nodes[i], &early)) return false;
+        seen++;
+    }
+    return seen > 0;
+}
+
+/* ends[0] is the step's start, and ends[i + 1] the end of node i: the numbering of a node's `after`. */
+static rs_status record(rn_cuda_plan *plan, const cudaEvent_t *ends, rn_capture_observer observer, void *context,
+                        rs_error *err) {
+    const rn_nodes *step = &plan->base.graph->step;
+    cudaStream_t main_stream = plan->streams[RN_LANE_MAIN];
+    enum cudaStreamCaptureStatus capturing;
+    cudaGraph_t so_far;
+#if CUDART_VERSION >= 13000
+    RS_TRY(RN_CUDA(cudaStreamGetCaptureInfo(main_stream, &capturing, NULL, &so_far, NULL, NULL, NULL)));
+#else
+    RS_TRY(RN_CUDA(cudaStreamGetCaptureInfo(main_stream, &capturing, NULL, &so_far, NULL, NULL)));
+#endif
+    int last[RN_LANE_COUNT] = {0};
+    RS_TRY(RN_CUDA(cudaEventRecord(ends[0], main_stream)));
+    for (int i = 0; i < step->count; i++) {
+        const rn_node *node = &step->nodes[i];
+        cudaStream_t stream = plan->streams[node->lane];
+        if (!last[node->lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[0], 0)));
+        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
+            if (node->after[lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[node->after[lane]], 0)));
+        RS_TRY(rn_cuda_enqueue(plan, node, stream, may_chain(plan, i), err));
+        RS_TRY(RN_CUDA(cudaEventRecord(ends[i + 1], stream)));
+        last[node->lane] = i + 1;
+        if (observer) RS_TRY(observer(context, so_far, i, err));
+    }
+    for (int lane = RN_LANE_MAIN + 1; lane < RN_LANE_COUNT; lane++)
+        if (last[lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(main_stream, ends[last[lane]], 0)));
+    return RS_OK;
+}
+
+rs_status rn_cuda_capture(cudaGraphExec_t *out, rn_cuda_plan *plan, rn_capture_observer observer, void *context,
+                          rs_error *err) {
+    cudaStream_t main_stream = plan->streams[RN_LANE_MAIN];
+    cudaEvent_t ends[RN_MAX_NODES + 1] = {0};
+    cudaGraph_t graph = NULL;
+    rs_status status = RS_OK;
+    for (int i = 0; i <= plan->base.graph->step.count; i++)
+        RS_CHECK(RN_CUDA(cudaEventCreateWithFlags(&ends[i], cudaEventDisableTiming)));
+    RS_CHECK(RN_CUDA(cudaStreamBeginCapture(main_stream, cudaStreamCaptureModeRelaxed)));
+    status = record(plan, ends, observer, context, err);
+    cudaError_t ended = cudaStreamEndCapture(main_stream, &graph);
+    if (status != RS_OK) goto done;
+    RS_CHECK(rn_cuda_status(ended, "cudaStreamEndCapture", err));
+    RS_CHECK(RN_CUDA(cudaGraphInstantiateWithFlags(out, graph, cudaGraphInstantiateFlagUseNodePriority)));
+done:
+    if (graph) cudaGraphDestroy(graph);
+    for (size_t i = 0; i < RS_COUNT(ends) && ends[i]; i++) cudaEventDestroy(ends[i]);
+    return status;
+}

@@ -1,0 +1,179 @@
+/* Convolution and its data gradient on Hopper, as implicit matrix products: A is pixels, which the copy engine gathers
+ * tap by tap, and B is the filters. The gradient reads the same filters, transposed by wgmma. */
+#include "model/cuda/hopper/gemm.cuh"
+
+namespace {
+
+enum { MAX_TAPS = 9, MAX_WINDOW = 4 };
+
+/* Four bits a tap, so that a list is a register: its offsets (right + 4 * down), and its place in the filter. */
+struct Taps {
+    int count;
+    uint64_t offsets, places;
+};
+
+/* A convolution over a sweep of positions.
+ *
+ * With a halo, the sweep has one row and one column of padding before each image's own, which then also serve as the
+ * padding after the row or image before. In that numbering a 3x3 tap is a fixed distance away from its position, so
+ * one copy of A serves all nine, for the price of computing the padding's outputs and dropping them.
+ *
+ * The gradient of a stride of 2 is four convolutions of stride 1, one for each corner of a 2x2 cell of its output,
+ * with the taps that reach that corner. */
+struct Shape {
+    rn_sweep sweep;
+    rn_shape filter, output;
+    int spread; /* 2 for such a gradient, else 1 */
+    int channel_blocks;
+    bool halo;
+    Taps taps[4];
+};
+
+template <typename T, bool gradient> struct Convolution : Shape {
+    static constexpr bool a_transposed = false, b_transposed = gradient, has_addend = true;
+    static constexpr int block_channels = ROW_BYTES / sizeof(T);
+    CUtensorMap a, b;
+
+    __device__ int corner() const { return spread > 1 ? blockIdx.z % 4 : 0; }
+    __device__ int first_position(const Plan &plan) const {
+        return (spread > 1 ? blockIdx.z / 4 : blockIdx.z) * plan.rows;
+    }
+    __device__ int a_tiles() const { return channel_blocks * (halo ? 1 : taps[corner()].count); }
+
+    __device__ int output_row(int row, const Plan &plan) const {
+        int3 at = position_of(first_position(plan) + row, sweep);
+        int column = at.x * spread + corner() % 2, line = at.y * spread + corner() / 2;
+        return column < output.w && line < output.h && at.z < output.n ? (at.z * output.h + line) * output.w + column
+                                                                       : -1;
+    }
+
+    __device__ void feed_a(Ring ring, Span span, const Plan &plan) const {
+        const Taps own = taps[corner()];
+        int3 start = uniform(first_pixel(position_of(first_position(plan), sweep), sweep));
+        int count = halo ? 1 : own.count, block = uniform(span.begin / count), tap = span.begin - block * count;
+        wait_for_previous_after(start.x + start.y + start.z + tap);
+#pragma unroll 1
+        for (int i = 0; i < span.end - span.begin; i++) {
+            uint32_t offsets = own.offsets >> 4 * tap;
+            ring.fill(plan.a_rows * ROW_BYTES, i < ring.stages, [&](uint32_t to, Barrier landed) {
+                copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4);
+            });
+            if (++tap == count) tap = 0, block++;
+        }
+    }
+
+    /* Filters are an early operand: this does not wait for the kernel before. */
+    __device__ void feed_b(Ring ring, Span span, const Plan &plan) const {
+        const Taps own = taps[corner()];
+        if (halo) span = {span.begin * own.count, span.end * own.count};
+        int block = uniform(span.begin / own.count), tap = span.begin - block * own.count,
+            column = blockIdx.y * plan.columns;
+#pragma unroll 1
+        for (int i = 0; i < span.end - span.begin; i++) {
+            int place = own.places >> 4 * tap & 15, channel = block * block_channels;
+            ring.fill(ring.stage_bytes, i < ring.stages, [&](uint32_t to, Barrier landed) {
+                copy_box(to, landed, b, gradient ? column : channel, place, gradient ? channel : column);
+                if (gradient && ring.stage_bytes > SQUARE_BYTES)
+                    copy_box(to + SQUARE_BYTES, landed, b, column + 64, place, channel);
+            });
+            if (++tap == own.count) tap = 0, block++;
+        }
+    }
+};
+
+void add_tap(Taps &taps, int right, int down, int place) {
+    taps.offsets |= uint64_t(right + 4 * down) << 4 * taps.count;
+    taps.places |= uint64_t(place) << 4 * taps.count++;
+}
+
+bool describe_forward(Shape &shape, const rn_task *task) {
+    shape.sweep = rn_forward_sweep(&shape.filter, task->graph, task->node);
+    shape.output = shape_of(task, task->node->out.y);
+    shape.spread = 1;
+    int width = shape.filter.w, count = shape.filter.h * width;
+    if (count > MAX_TAPS || width > MAX_WINDOW || shape.filter.h > MAX_WINDOW) return false;
+    for (int tap = 0; tap < count; tap++) add_tap(shape.taps[0], tap % width, tap / width, tap);
+    return true;
+}
+
+bool describe_gradient(Shape &shape, const rn_task *task) {
+    rn_conv_shapes conv = rn_node_conv_shapes(task->graph, task->node);
+    int size = conv.w.h, pad = task->node->pad, stride = task->node->stride;
+    if (conv.w.w != size || size > 3 || size != 2 * pad + 1 || stride > 2) return false;
+    shape.sweep = {conv.y, conv.y.c, conv.y.w * conv.y.c, conv.y.w, conv.y.h, stride == 1 ? -pad : 0, 1};
+    shape.filter = conv.w;
+    shape.output = conv.x;
+    shape.spread = stride;
+    for (int corner = 0; corner < stride * stride; corner++) {
+        for (int tap = size * size - 1; tap >= 0; tap--) {
+            int right = corner % 2 + pad - tap % size, down = corner / 2 + pad - tap / size;
+            if (right % stride == 0 && down % stride == 0)
+                add_tap(shape.taps[corner], right / stride - shape.sweep.corner, down / stride - shape.sweep.corner,
+                        tap);
+        }
+    }
+    return true;
+}
+
+/* Returns whether these kernels can do the task that way. */
+bool describe(Shape &shape, const rn_task *task, bool halo) {
+    const rn_node *node = task->node;
+    rn_precision precision = task->graph->precision;
+    if (task->gpu->capability != 90 || precision == RN_PRECISION_FP32) return false;
+    shape = {};
+    bool possible = node->op == RN_CONV
+                        ? describe_forward(shape, task)
+                        : node->op == RN_CONV_DGRAD && precision != RN_PRECISION_TF32 && describe_gradient(shape, task);
+    shape.channel_blocks =
+        ceil_div<int>(shape.sweep.images.c * rn_dtype_bytes(rn_precision_dtype(precision)), ROW_BYTES);
+    shape.halo = halo;
+    shape.sweep.width += halo;
+    shape.sweep.height += halo;
+    return possible && (!halo || (shape.filter.h == 3 && shape.filter.w == 3 && node->stride == 1 && node->pad == 1));
+}
+
+rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+    for (bool halo : {true, false}) {
+        Shape shape;
+        if (!describe(shape, task, halo)) continue;
+        rn_product product = {};
+        product.rows = count_positions(shape.sweep);
+        product.columns = shape.output.c;
+        product.repeats = shape.spread * shape.spread;
+        product.a_tiles = shape.channel_blocks * (halo ? 1 : max(shape.taps[product.repeats - 1].count, 1));
+        product.halo_pitch = halo ? shape.sweep.width : 0;
+        product.min_columns = task->node->op == RN_CONV ? 32 : 64;
+        product.max_split = 8;
+        rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
+    }
+    return RS_OK;
+}
+
+template <typename T, bool gradient>
+rs_status run(const Plan &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    const rn_operands &in = task->node->in, &out = task->node->out;
+    Convolution<T, gradient> conv;
+    describe(conv, task, plan.halo_pitch != 0);
+    rn_dtype dtype = dtype_of(task, in.w);
+    rn_shape filter = conv.filter;
+    RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, err));
+    RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
+                         gradient ? 64 : plan.columns, err));
+    Output<T> output = {packs_of<T>(task, gradient ? out.dx : out.y), packs_of<T>(task, in.b),
+                        packs_of<T>(task, gradient ? in.dx : in.z), conv.output.c / Pack<T>::size, task->node->relu};
+    int row_tiles = ceil_div(count_positions(conv.sweep), plan.rows) * conv.spread * conv.spread;
+    return launch_gemm(conv, plan, output, row_tiles, queue, err);
+}
+
+rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    return with_type(dtype_of(task, task->node->in.w), [&](auto type) {
+        using T = decltype(type);
+        if constexpr (sizeof(T) == 2)
+            if (task->node->op == RN_CONV_DGRAD) return run<T, true>(plan_of(kernel), task, queue, err);
+        return run<T, false>(plan_of(kernel), task, queue, err);
+    });
+}
+
+} // namespace
+
+RN_FAMILY(hopper_conv, offer, nullptr, launch);

@@ -1,0 +1,98 @@
+/* Hopper's copy engine (TMA) and warpgroup matrix instructions (wgmma), as functions.
+ *
+ * Every tile in shared memory is rows of 128 bytes under the 128-byte swizzle, which the copy engine writes and wgmma
+ * reads without bank conflicts. The swizzle depends on the address alone, so a tile may be read from any row on. */
+#pragma once
+
+#include <cuda.h>
+#include <type_traits>
+
+#include "model/cuda/kernels/cluster.cuh"
+#include "model/cuda/kernels/common.cuh"
+
+enum { ROW_BYTES = 128, SQUARE_BYTES = 64 * ROW_BYTES };
+
+inline __device__ void prefetch_map(const CUtensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/* A box of a matrix map: see rn_matrix_map. */
+inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
+                 "l"(&map), "r"(landed.address), "r"(channel), "r"(tap), "r"(row)
+                 : "memory");
+}
+
+/* A run of pixels of a pixel map, from `start` (column, row, image) on, each displaced by one tap's offsets. */
+inline __device__ void copy_pixels(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int3 start,
+                                   uint16_t right, uint16_t down) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+                 "l"(&map), "r"(landed.address), "r"(channel), "r"(start.x), "r"(start.y), "r"(start.z), "h"(right),
+                 "h"(down)
+                 : "memory");
+}
+
+/* The half of a wgmma descriptor that varies: the tile's address in units of 16 bytes, and that a transposed tile
+ * wider than one row goes on in the next square of 64 rows. */
+inline __device__ uint32_t tile_descriptor(uint32_t address) {
+    return SQUARE_BYTES / 16 << 16 | (address & 0x3ffff) / 16;
+}
+
+/* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where the copy
+ * engine and wgmma take their operands from; the same goes for a value that passed through `uniform`. */
+inline __device__ bool elected() {
+    uint32_t chosen;
+    asm volatile("{\n.reg .pred one;\nelect.sync _|one, 0xffffffff;\nselp.u32 %0, 1, 0, one;\n}" : "=r"(chosen));
+    return chosen;
+}
+inline __device__ int uniform(int value) { return __shfl_sync(~0u, value, 0); }
+
+/* wait_for_previous, but only once `sum` has been worked out, while that is free; left alone, the assembler would
+ * put the wait first. It must not be INT_MIN. */
+inline __device__ void wait_for_previous_after(int sum) {
+    asm volatile("{\n.reg .pred go;\nsetp.ne.s32 go, %0, 0x80000000;\n@go griddepcontrol.wait;\n}" ::"r"(sum)
+                 : "memory");
+}
+
+inline __device__ void mma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+inline __device__ void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int pending> __device__ void mma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
+}
+
+/* Keeps the compiler from moving a use of the sums across a wait, which it cannot see that they depend on. */
+template <int count> __device__ void pin(float (&sums)[count]) {
+#pragma unroll
+    for (int i = 0; i < count; i++) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+/* clang-format off */
+#define SUMS_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
+#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 4), SUMS_4(i + 8), SUMS_4(i + 12)
+#define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define NAMES_32 NAMES_16 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define NAMES_64 NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
+                          ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define MMA(shape, operands, ...) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64" shape " " operands ";" \
+                 : __VA_ARGS__ : "l"(a), "l"(b), "n"(int(a_transposed)), "n"(int(b_transposed)))
+#define MMA_OF_TYPE(n, operands, transposes, ...) \
+    if constexpr (std::is_same_v<T, float>) MMA(n "k8.f32.tf32.tf32", operands ",1,1,1", __VA_ARGS__); \
+    if constexpr (std::is_same_v<T, bf16>) MMA(n "k16.f32.bf16.bf16", operands ",1,1,1," transposes, __VA_ARGS__); \
+    if constexpr (std::is_same_v<T, half>) MMA(n "k16.f32.f16.f16", operands ",1,1,1," transposes, __VA_ARGS__)
+
+/* d (64 x 2 * count, over a warpgroup) += a * b, for 32 bytes' worth of the reduction. A tile is transposed if the
+ * reduction runs down its rows rather than along them; only 16-bit types can be. */
+template <typename T, bool a_transposed, bool b_transposed, int count>
+__device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
+    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * ROW_BYTES / 16) << 32;
+    uint64_t a = swizzle_128 | groups_of_8_rows | a_tile, b = swizzle_128 | groups_of_8_rows | b_tile;
+    if constexpr (count == 16) { MMA_OF_TYPE("n32", "{" NAMES_16 "},%16,%17", "%18,%19", SUMS_16(0)); }
+    if constexpr (count == 32) { MMA_OF_TYPE("n64", "{" NAMES_32 "},%32,%33", "%34,%35", SUMS_16(0), SUMS_16(16)); }
+    if constexpr (count == 64) {
+        MMA_OF_TYPE("n128", "{" NAMES_64 "},%64,%65", "%66,%67", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48));
+    }
+}
+/* clang-format on */

@@ -1,0 +1,146 @@
+/* What every kernel family uses: 16-byte packs of elements, dependent launch, and launching for a node's type. */
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <stdint.h>
+
+extern "C" {
+#include "model/cuda/kernel.h"
+}
+
+using bf16 = __nv_bfloat16;
+
+template <typename T> __host__ __device__ constexpr T ceil_div(T a, T b) { return (a + b - 1) / b; }
+
+/* As many neighbouring channels as one access moves. Arithmetic is on floats. */
+template <typename T> struct Pack {
+    static constexpr int size = 16 / sizeof(T);
+    uint4 bits;
+
+    __device__ uint32_t word(int i) const { return i == 0 ? bits.x : i == 1 ? bits.y : i == 2 ? bits.z : bits.w; }
+    __device__ float operator[](int i) const;
+    static __device__ uint32_t join(const float *values, int word);
+    static __device__ Pack of(const float (&values)[size]) {
+        return {{join(values, 0), join(values, 1), join(values, 2), join(values, 3)}};
+    }
+};
+
+template <> inline __device__ float Pack<float>::operator[](int i) const { return __uint_as_float(word(i)); }
+template <> inline __device__ float Pack<bf16>::operator[](int i) const {
+    return __uint_as_float(i % 2 ? word(i / 2) & 0xffff0000u : word(i / 2) << 16);
+}
+template <> inline __device__ float Pack<half>::operator[](int i) const {
+    return __half2float(__ushort_as_half(word(i / 2) >> 16 * (i % 2)));
+}
+template <> inline __device__ uint32_t Pack<float>::join(const float *values, int word) {
+    return __float_as_uint(values[word]);
+}
+template <> inline __device__ uint32_t Pack<bf16>::join(const float *values, int word) {
+    __nv_bfloat162 pair = __floats2bfloat162_rn(values[2 * word], values[2 * word + 1]);
+    return *reinterpret_cast<uint32_t *>(&pair);
+}
+template <> inline __device__ uint32_t Pack<half>::join(const float *values, int word) {
+    half2 pair = __floats2half2_rn(values[2 * word], values[2 * word + 1]);
+    return *reinterpret_cast<uint32_t *>(&pair);
+}
+
+/* Unlike fmaxf this keeps a NaN, so that a step that went wrong cannot look finite. */
+inline __device__ float at_least(float value, float floor) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(floor));
+    return value;
+#else
+    return value < floor ? floor : value;
+#endif
+}
+
+inline __device__ float relu(float value) { return at_least(value, 0); }
+
+inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+/* Blocks until the kernel before this one has ended and its writes can be seen. Every block must call this, before it
+ * writes anything or reads anything but its early operands. */
+inline __device__ void wait_for_previous() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* Once every block has said so, the next kernel may start. Never before the wait: see may_chain in capture.c. */
+inline __device__ void let_next_start() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+inline __device__ void take_turn() {
+    wait_for_previous();
+    let_next_start();
+}
+
+struct Geometry {
+    dim3 blocks, threads;
+    size_t shared_bytes = 0;
+    dim3 cluster = {1, 1, 1};
+};
+
+/* One thread for each of `count` items. */
+inline Geometry threads_for(size_t count, unsigned threads = 256) {
+    return {unsigned(ceil_div<size_t>(count, threads)), threads};
+}
+
+template <typename... Parameters, typename... Arguments>
+rs_status launch_kernel(void (*kernel)(Parameters...), const Geometry &geometry, const rn_queue *queue, rs_error *err,
+                        const Arguments &...arguments) {
+    cudaFuncAttributes compiled;
+    RS_TRY(RN_CUDA(cudaFuncGetAttributes(&compiled, kernel)));
+    if (geometry.shared_bytes > size_t(compiled.maxDynamicSharedSizeBytes))
+        RS_TRY(
+            RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, geometry.shared_bytes)));
+    RS_TRY(RN_CUDA(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                             geometry.shared_bytes > 8192 ? rn_knob("K_BIGCARVE", 100) : rn_knob("K_CARVE", -1))));
+    cudaLaunchAttribute attributes[2] = {};
+    unsigned count = 0;
+    /* Code that was compiled for an older GPU has no wait in it. */
+    if (queue->chained && compiled.ptxVersion >= 90) {
+        attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+    }
+    const dim3 &cluster = geometry.cluster;
+    if (unsigned size = cluster.x * cluster.y; size > 1) {
+        if (compiled.ptxVersion < 90) return rs_fail(err, RS_UNSUPPORTED, "this build has no code for clusters");
+        if (size > 8) RS_TRY(RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1)));
+        attributes[count].id = cudaLaunchAttributeClusterDimension;
+        attributes[count++].val.clusterDim = {cluster.x, cluster.y, 1};
+    }
+    cudaLaunchConfig_t config = {geometry.blocks, geometry.threads, geometry.shared_bytes,
+                                 queue->stream,   attributes,       count};
+    cudaError_t code = cudaLaunchKernelEx(&config, kernel, arguments...);
+    rs_status status = rn_cuda_status(code, "cudaLaunchKernelEx", err);
+    return code == cudaErrorInvalidClusterSize || code == cudaErrorLaunchOutOfResources ? RS_UNSUPPORTED : status;
+}
+
+/* Calls `body` with a value of the C++ type of `dtype`. */
+template <typename Body> rs_status with_type(rn_dtype dtype, Body body) {
+    return dtype == RN_BF16 ? body(bf16()) : dtype == RN_F16 ? body(half()) : body(float());
+}
+
+inline rn_shape shape_of(const rn_task *task, rn_id id) { return rn_task_tensor(task, id)->shape; }
+inline rn_dtype dtype_of(const rn_task *task, rn_id id) { return rn_task_tensor(task, id)->dtype; }
+template <typename T> T *data_of(const rn_task *task, rn_id id) { return static_cast<T *>(rn_task_data(task, id)); }
+template <typename T> Pack<T> *packs_of(const rn_task *task, rn_id id) { return data_of<Pack<T>>(task, id); }
+template <typename T> unsigned count_packs(rn_shape shape) {
+    return ceil_div<size_t>(rn_shape_count(shape), Pack<T>::size);
+}
+
+/* The `offer` of a family that has one kernel for each of its ops. */
+template <rn_op... ops> rs_status offer_for(rn_offers *offers, const rn_task *task, rs_error *) {
+    if (((task->node->op == ops) || ...)) rn_offer(offers, "rn50:%s", rn_op_name(task->node->op));
+    return RS_OK;
+}
+
+#define RN_FAMILY(name, offer, build, launch)                                                                          \
+    extern "C" const rn_family rn_##name##_family = {#name, RN_CODE_HASH, nullptr, offer,                              \
+                                                     build, launch,       nullptr, nullptr}

@@ -1,0 +1,143 @@
+/* The 3x3 max pool and the global average pool, with their gradients. Shapes' c counts packs here. */
+#include "model/cuda/kernels/common.cuh"
+
+namespace {
+
+/* For each channel of a pack, which of the window's nine pixels won. */
+template <typename T> struct alignas(Pack<T>::size) Winners { uint8_t taps[Pack<T>::size]; };
+
+struct Place {
+    int image, row, column, pack;
+
+    __device__ Place(unsigned i, rn_shape shape)
+        : image(i / shape.c / shape.w / shape.h), row(i / shape.c / shape.w % shape.h), column(i / shape.c % shape.w),
+          pack(i % shape.c) {}
+    __device__ int index(rn_shape shape, int at_row, int at_column) const {
+        return ((image * shape.h + at_row) * shape.w + at_column) * shape.c + pack;
+    }
+};
+
+template <typename T>
+__global__ void max_pool(Pack<T> *y, Winners<T> *mask, const Pack<T> *x, rn_shape in, rn_shape out, unsigned packs) {
+    take_turn();
+    unsigned i = global_thread();
+    if (i >= packs) return;
+    Place at(i, out);
+    /* Clamping repeats a pixel of the window, so that all nine loads can be issued without a branch. */
+    Pack<T> window[9];
+    for (int tap = 0; tap < 9; tap++)
+        window[tap] = x[at.index(in, min(max(2 * at.row - 1 + tap / 3, 0), in.h - 1),
+                                 min(max(2 * at.column - 1 + tap % 3, 0), in.w - 1))];
+    float best[Pack<T>::size];
+    Winners<T> winners;
+#pragma unroll
+    for (int j = 0; j < Pack<T>::size; j++) {
+        int winner = 0;
+        best[j] = window[0][j];
+        for (int tap = 1; tap < 9; tap++) {
+            if (!(window[tap][j] > best[j] || isnan(window[tap][j]))) continue;
+            best[j] = window[tap][j];
+            winner = tap;
+        }
+        /* A repeat above or to the left comes first, and so wins in its original's stead. */
+        winners.taps[j] = winner + (at.row == 0 && winner < 3 ? 3 : 0) + (at.column == 0 && winner % 3 == 0);
+    }
+    y[i] = Pack<T>::of(best);
+    if (mask) mask[i] = winners;
+}
+
+/* A thread writes a 2x2 cell of dx, which lies in the four windows from its own to the right and down. */
+template <typename T>
+__global__ void max_pool_grad(Pack<T> *dx, const Pack<T> *dy, const Winners<T> *mask, rn_shape in, rn_shape out,
+                              unsigned packs) {
+    take_turn();
+    unsigned i = global_thread();
+    if (i >= packs) return;
+    Place at(i, out);
+    Pack<T> gradients[4] = {};
+    Winners<T> winners[4] = {};
+    for (int window = 0; window < 4; window++) {
+        int row = at.row + window / 2, column = at.column + window % 2;
+        if (row >= out.h || column >= out.w) continue;
+        gradients[window] = dy[at.index(out, row, column)];
+        winners[window] = mask[at.index(out, row, column)];
+    }
+#pragma unroll
+    for (int pixel = 0; pixel < 4; pixel++) {
+        float sums[Pack<T>::size] = {};
+#pragma unroll
+        for (int window = 0; window < 4; window++) {
+            int tap_row = pixel / 2 + 1 - window / 2 * 2, tap_column = pixel % 2 + 1 - window % 2 * 2;
+            if (tap_row < 0 || tap_column < 0) continue;
+            for (int j = 0; j < Pack<T>::size; j++)
+                if (winners[window].taps[j] == 3 * tap_row + tap_column) sums[j] += gradients[window][j];
+        }
+        int row = 2 * at.row + pixel / 2, column = 2 * at.column + pixel % 2;
+        if (row < in.h && column < in.w) dx[at.index(in, row, column)] = Pack<T>::of(sums);
+    }
+}
+
+enum { AVERAGING_THREADS = 8 }; /* share the pixels of one pack of channels, so that each has few loads to wait for */
+
+template <typename T> __global__ void avg_pool(Pack<T> *y, const Pack<T> *x, rn_shape in) {
+    take_turn();
+    int item = global_thread() / AVERAGING_THREADS, pixels = in.h * in.w;
+    bool active = item < in.n * in.c;
+    const Pack<T> *first = x + item / in.c * pixels * in.c + item % in.c;
+    float sums[Pack<T>::size] = {};
+    for (int start = threadIdx.x % AVERAGING_THREADS; active && start < pixels; start += 8 * AVERAGING_THREADS) {
+        Pack<T> values[8];
+        for (int k = 0, pixel = start; k < 8; k++, pixel += AVERAGING_THREADS)
+            values[k] = pixel < pixels ? first[pixel * in.c] : Pack<T>{};
+        for (int k = 0; k < 8; k++)
+            for (int j = 0; j < Pack<T>::size; j++) sums[j] += values[k][j];
+    }
+    for (int j = 0; j < Pack<T>::size; j++) {
+        for (int distance = 1; distance < AVERAGING_THREADS; distance *= 2)
+            sums[j] += __shfl_xor_sync(~0u, sums[j], distance);
+        sums[j] /= pixels;
+    }
+    if (active && threadIdx.x % AVERAGING_THREADS == 0) y[item] = Pack<T>::of(sums);
+}
+
+template <typename T> __global__ void avg_pool_grad(Pack<T> *dx, const Pack<T> *dy, rn_shape in, unsigned packs) {
+    take_turn();
+    unsigned i = global_thread();
+    if (i >= packs) return;
+    Place at(i, in);
+    Pack<T> gradient = dy[at.image * in.c + at.pack];
+    float shares[Pack<T>::size], share = 1.0f / (in.h * in.w);
+    for (int j = 0; j < Pack<T>::size; j++) shares[j] = gradient[j] * share;
+    dx[i] = Pack<T>::of(shares);
+}
+
+template <typename T>
+rs_status launch_typed(const rn_task *task, rn_id large, rn_id small, const rn_queue *queue, rs_error *err) {
+    const rn_node *node = task->node;
+    rn_shape in = shape_of(task, large), out = shape_of(task, small);
+    unsigned in_packs = count_packs<T>(in), out_packs = count_packs<T>(out);
+    in.c = out.c = in.c / Pack<T>::size;
+    Pack<T> *x = packs_of<T>(task, large), *y = packs_of<T>(task, small);
+    switch (node->op) {
+    case RN_MAX_POOL:
+        return launch_kernel(max_pool<T>, threads_for(out_packs), queue, err, y,
+                             data_of<Winners<T>>(task, node->out.mask), x, in, out, out_packs);
+    case RN_MAX_POOL_GRAD:
+        return launch_kernel(max_pool_grad<T>, threads_for(out_packs), queue, err, x, y,
+                             data_of<Winners<T>>(task, node->in.mask), in, out, out_packs);
+    case RN_AVG_POOL:
+        return launch_kernel(avg_pool<T>, threads_for(out_packs * AVERAGING_THREADS, 128), queue, err, y, x, in);
+    default: return launch_kernel(avg_pool_grad<T>, threads_for(in_packs), queue, err, x, y, in, in_packs);
+    }
+}
+
+rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    const rn_operands &in = task->node->in, &out = task->node->out;
+    rn_id large = in.x ? in.x : out.dx, small = in.x ? out.y : in.dy;
+    return with_type(dtype_of(task, large),
+                     [&](auto type) { return launch_typed<decltype(type)>(task, large, small, queue, err); });
+}
+
+} // namespace
+
+RN_FAMILY(pool, (offer_for<RN_MAX_POOL, RN_MAX_POOL_GRAD, RN_AVG_POOL, RN_AVG_POOL_GRAD>), nullptr, launch);

@@ -1,0 +1,124 @@
+/* The CUDA back end's entry points. */
+#include "model/cuda/plan.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "model/cuda/device.h"
+
+rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err) {
+    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    if (!plan->peers) return rn_cuda_status(cudaStreamSynchronize(stream), "the GPU failed", err);
+    /* A collective waits for ever for a rank that is gone. */
+    cudaError_t code;
+    double start = rs_now_s();
+    while ((code = cudaStreamQuery(stream)) == cudaErrorNotReady)
+        RS_TRY(plan->peers->poll(plan->peers->context, rs_now_s() - start, err));
+    return rn_cuda_status(code, "the GPU failed", err);
+}
+
+static void destroy(rn_plan *base) {
+    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+    if (plan->replay) cudaGraphExecDestroy(plan->replay);
+    for (int i = 0; i < plan->n_kernels; i++) rn_kernel_release(&plan->kernels[i]);
+    rn_handles_close(&plan->handles);
+    for (int lane = 0; lane < RN_LANE_COUNT; lane++) {
+        if (plan->streams[lane]) cudaStreamDestroy(plan->streams[lane]);
+        if (plan->workspaces[lane]) cudaFree(plan->workspaces[lane]);
+    }
+    if (plan->arena) cudaFree(plan->arena);
+    free(plan->kernels);
+    free(plan);
+}
+
+/* The step is as long as its main lane, so the lanes that only feed the update give way. */
+static rs_status create_streams(rn_cuda_plan *plan, rs_error *err) {
+    int lowest, highest;
+    RS_TRY(RN_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest)));
+    for (int lane = 0; lane < RN_LANE_COUNT; lane++) {
+        bool urgent = lane == RN_LANE_MAIN || lane == RN_LANE_BRANCH || lane == RN_LANE_NETWORK;
+        RS_TRY(RN_CUDA(
+            cudaStreamCreateWithPriority(&plan->streams[lane], cudaStreamNonBlocking, urgent ? highest : lowest)));
+    }
+    return RS_OK;
+}
+
+static rs_status clear_arena(rn_cuda_plan *plan, rs_error *err) {
+    RS_TRY(RN_CUDA(cudaMemsetAsync(plan->arena, 0, plan->base.graph->arena_bytes, plan->streams[RN_LANE_MAIN])));
+    return rn_cuda_wait(plan, err);
+}
+
+/* Libraries load code and open connections at first use, which a capture cannot hold. Collectives go last, alone:
+ * loading code may wait for the whole device, and so for a collective, with no deadline. */
+static rs_status run_once(rn_cuda_plan *plan, bool collectives, rs_error *err) {
+    const rn_nodes *step = &plan->base.graph->step;
+    for (int i = 0; i < step->count; i++)
+        if (rn_op_is_collective(step->nodes[i].op) == collectives)
+            RS_TRY(rn_cuda_enqueue(plan, &step->nodes[i], plan->streams[RN_LANE_MAIN], false, err));
+    return rn_cuda_wait(plan, err);
+}
+
+static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
+    rn_cuda_plan *plan = calloc(1, sizeof *plan);
+    if (!plan) return rs_fail_memory(err);
+    plan->base = (rn_plan){.backend = &rn_cuda_backend, .graph = graph, .memory_bytes = graph->arena_bytes};
+    plan->peers = options->peers;
+    rs_status status;
+    RS_CHECK(rn_gpu_open(&plan->gpu, options->device, graph->precision, err));
+    RS_CHECK(rn_cuda_allocate((void **)&plan->arena, graph->arena_bytes, "the step's tensors", err));
+    RS_CHECK(create_streams(plan, err));
+    RS_CHECK(clear_arena(plan, err));
+    RS_CHECK(rn_cuda_select_kernels(plan, options, err));
+    RS_CHECK(run_once(plan, false, err));
+    RS_CHECK(run_once(plan, true, err));
+    RS_CHECK(rn_cuda_capture(&plan->replay, plan, NULL, NULL, err));
+    RS_CHECK(clear_arena(plan, err));
+    *out = &plan->base;
+done:
+    if (status != RS_OK) destroy(&plan->base);
+    return status;
+}
+
+static rs_status write_arena(rn_plan *base, size_t offset, const void *host, size_t bytes, rs_error *err) {
+    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    RS_TRY(RN_CUDA(cudaMemcpyAsync(plan->arena + offset, host, bytes, cudaMemcpyHostToDevice, stream)));
+    return rn_cuda_wait(plan, err);
+}
+
+static rs_status read_arena(void *host, rn_plan *base, size_t offset, size_t bytes, rs_error *err) {
+    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    RS_TRY(RN_CUDA(cudaMemcpyAsync(host, plan->arena + offset, bytes, cudaMemcpyDeviceToHost, stream)));
+    return rn_cuda_wait(plan, err);
+}
+
+static rs_status run_node(rn_plan *base, const rn_node *node, rs_error *err) {
+    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+    RS_TRY(rn_cuda_enqueue(plan, node, plan->streams[RN_LANE_MAIN], false, err));
+    return rn_cuda_wait(plan, err);
+}
+
+static rs_status step(rn_plan *base, rs_error *err) {
+    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+    RS_TRY(RN_CUDA(cudaGraphLaunch(plan->replay, plan->streams[RN_LANE_MAIN])));
+    return rn_cuda_wait(plan, err);
+}
+
+static const char *kernel_name(const rn_plan *base, int node) {
+    const rn_kernel *kernel = ((const rn_cuda_plan *)base)->step_kernels[node];
+    return kernel ? kernel->candidate.name : "nccl";
+}
+
+const rn_backend rn_cuda_backend = {
+    .name = "cuda",
+    .describe = rn_gpu_describe,
+    .prepare = prepare,
+    .write = write_arena,
+    .read = read_arena,
+    .run_node = run_node,
+    .step = step,
+    .trace = rn_cuda_trace,
+    .kernel_name = kernel_name,
+    .destroy = destroy,
+};

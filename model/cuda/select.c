@@ -1,0 +1,81 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/cuda/plan.h"
+#include "model/cuda/tuning/tuner.h"
+
+typedef struct {
+    char name[RN_PROBLEM_BYTES];
+    const rn_node *node; /* the first that has it */
+} problem;
+
+static void find_problems(problem *problems, const rn_kernel **kernels, rn_cuda_plan *plan, const rn_nodes *list) {
+    for (int i = 0; i < list->count; i++) {
+        if (rn_op_is_collective(list->nodes[i].op)) continue;
+        problem *next = &problems[plan->n_kernels];
+        rn_problem_name(next->name, plan->base.graph, &list->nodes[i]);
+        next->node = &list->nodes[i];
+        int index = 0;
+        while (strcmp(problems[index].name, next->name) != 0) index++;
+        plan->n_kernels += index == plan->n_kernels;
+        kernels[i] = &plan->kernels[index];
+    }
+}
+
+static rs_status choose(rn_candidate *choices, rn_cuda_plan *plan, const problem *problems,
+                        const rn_plan_options *options, rs_error *err) {
+    rn_tuner tuner = {.options = options};
+    rs_status status = RS_OK;
+    for (int i = 0; i < plan->n_kernels; i++) {
+        rn_task task = rn_cuda_task(plan, problems[i].node);
+        RS_CHECK(rn_tuner_choose(&choices[i], &tuner, &task, err));
+        if (tuner.measured && options->progress) options->progress(options->progress_context, i + 1, plan->n_kernels);
+    }
+    if (options->candidate && !tuner.reached)
+        status = rs_fail(err, RS_UNSUPPORTED, "no node has %d candidates", options->candidate);
+done:
+    rn_stopwatch_close(&tuner.watch);
+    return status;
+}
+
+static rs_status allocate_workspaces(rn_cuda_plan *plan, rs_error *err) {
+    const rn_graph *graph = plan->base.graph;
+    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
+        size_t bytes = 0;
+        for (int i = 0; i < graph->step.count; i++) {
+            const rn_kernel *kernel = plan->step_kernels[i];
+            if (kernel && graph->step.nodes[i].lane == lane && kernel->workspace_bytes > bytes)
+                bytes = kernel->workspace_bytes;
+        }
+        RS_TRY(rn_cuda_allocate(&plan->workspaces[lane], bytes, "a workspace", err));
+        plan->base.memory_bytes += bytes;
+    }
+    return RS_OK;
+}
+
+rs_status rn_cuda_select_kernels(rn_cuda_plan *plan, const rn_plan_options *options, rs_error *err) {
+    const rn_graph *graph = plan->base.graph;
+    const rn_peers *peers = options->peers;
+    size_t most = graph->setup.count + graph->step.count + 1;
+    problem *problems = calloc(most, sizeof *problems);
+    rn_candidate *choices = calloc(most, sizeof *choices);
+    plan->kernels = calloc(most, sizeof *plan->kernels);
+    rs_status status;
+    RS_CHECK(problems && choices && plan->kernels ? RS_OK : rs_fail_memory(err));
+    find_problems(problems, plan->setup_kernels, plan, &graph->setup);
+    find_problems(problems, plan->step_kernels, plan, &graph->step);
+    if (!peers || peers->rank == 0) RS_CHECK(choose(choices, plan, problems, options, err));
+    if (peers) RS_CHECK(peers->share(peers->context, choices, plan->n_kernels * sizeof *choices, err));
+    for (int i = 0; i < plan->n_kernels; i++) {
+        rn_task task = rn_cuda_task(plan, problems[i].node);
+        status = rn_kernel_build(&plan->kernels[i], &choices[i], &task, err);
+        if (status == RS_OK) continue;
+        rs_error_prefix(err, "%s (%s)", task.node->layer, choices[i].name);
+        goto done;
+    }
+    status = allocate_workspaces(plan, err);
+done:
+    free(problems);
+    free(choices);
+    return status;
+}

@@ -1,0 +1,127 @@
+#include "model/cuda/tuning/tuner.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model/cuda/tuning/cache.h"
+
+/* A candidate this close to the fastest wins if it was offered earlier. */
+#define NEAR_TIE 1.01
+
+void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn_node *node) {
+    int used = snprintf(out, RN_PROBLEM_BYTES, "%s_%s", rn_op_name(node->op), rn_precision_name(graph->precision));
+    unsigned inputs = 0, outputs = 0;
+    rn_shape shapes[2] = {0};
+    for (int role = RN_ROLE_COUNT - 1; role >= 0; role--) {
+        inputs = inputs << 1 | (node->in.all[role] != 0);
+        outputs = outputs << 1 | (node->out.all[role] != 0);
+        if (node->in.all[role]) shapes[0] = graph->tensors[node->in.all[role]].shape;
+    }
+    if (rn_op_is_conv(node->op)) {
+        rn_conv_shapes conv = rn_node_conv_shapes(graph, node);
+        shapes[0] = conv.x;
+        shapes[1] = conv.w;
+    }
+    for (const rn_shape *s = shapes; s < shapes + 2 && s->n; s++)
+        used += snprintf(out + used, RN_PROBLEM_BYTES - used, "_%dx%dx%dx%d", s->n, s->h, s->w, s->c);
+    snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s", node->stride, node->pad, inputs, outputs,
+             node->relu ? "_relu" : "");
+}
+
+/* Lists the task's candidates. `*whole` is cleared if a library's were left out, as neither the cache has them nor
+ * `may_ask` allows asking for them. */
+static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, const rn_task *task, rn_cache *cache,
+                        bool may_ask, rs_error *err) {
+    bool is_conv = rn_op_is_conv(task->node->op);
+    offers->count = 0;
+    *whole = true;
+    for (int index = 0; index < rn_family_count; index++) {
+        const rn_family *family = rn_families[index];
+        int first = offers->count;
+        if (!family->library_version) {
+            if (!is_conv || !tuner->options->library_only) RS_TRY(family->offer(offers, task, err));
+        } else if (is_conv && !(cache && rn_cache_offers(offers, cache, index))) {
+            if (may_ask) RS_TRY(family->offer(offers, task, err));
+            if (may_ask && cache) rn_cache_set_offers(cache, index, offers, first);
+            *whole &= may_ask;
+        }
+        for (int i = first; i < offers->count; i++) offers->items[i].family = index;
+    }
+    return RS_OK;
+}
+
+static bool all_timed(const rn_offers *offers, const rn_cache *cache) {
+    for (int i = 0; i < offers->count; i++)
+        if (isnan(rn_cache_time_us(cache, &offers->items[i]))) return false;
+    return true;
+}
+
+static rs_status measure_missing(rn_offers *offers, rn_tuner *tuner, const rn_task *task, rn_cache *cache,
+                                 rs_error *err) {
+    bool whole;
+    RS_TRY(rn_cache_lock(cache, err));
+    RS_TRY(gather(offers, &whole, tuner, task, cache, true, err));
+    for (int i = 0; i < offers->count; i++) {
+        double time_us = rn_cache_time_us(cache, &offers->items[i]);
+        if (!isnan(time_us)) continue;
+        RS_TRY(rn_stopwatch_time(&time_us, &tuner->watch, &offers->items[i], task, err));
+        rn_cache_set_time(cache, &offers->items[i], time_us);
+    }
+    tuner->measured = true;
+    return rn_cache_save(cache, err);
+}
+
+static int fastest(const rn_offers *offers, const rn_cache *cache, bool deterministic) {
+    double times[RN_MAX_OFFERS], best = INFINITY;
+    for (int i = 0; i < offers->count; i++) {
+        times[i] = deterministic && offers->items[i].unordered ? INFINITY : rn_cache_time_us(cache, &offers->items[i]);
+        best = fmin(best, times[i]);
+    }
+    for (int i = 0; i < offers->count && isfinite(best); i++)
+        if (times[i] <= best * NEAR_TIE) return i;
+    return -1;
+}
+
+static rs_status choose_by_time(int *index, rn_offers *offers, rn_tuner *tuner, const rn_task *task,
+                                const char *problem, rs_error *err) {
+    bool whole;
+    RS_TRY(gather(offers, &whole, tuner, task, NULL, false, err));
+    *index = offers->count - 1;
+    if (whole && offers->count <= 1) return RS_OK;
+    rn_cache cache = {0};
+    rs_status status;
+    RS_CHECK(rn_cache_open(&cache, task->gpu, problem, err));
+    RS_CHECK(gather(offers, &whole, tuner, task, &cache, false, err));
+    if (!whole || !all_timed(offers, &cache)) RS_CHECK(measure_missing(offers, tuner, task, &cache, err));
+    *index = fastest(offers, &cache, tuner->options->deterministic);
+done:
+    rn_cache_close(&cache);
+    return status;
+}
+
+/* For tests, which want each candidate in turn. A node with fewer takes its last. */
+static rs_status choose_by_place(int *index, rn_offers *offers, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+    bool whole;
+    int wanted = tuner->options->candidate;
+    RS_TRY(gather(offers, &whole, tuner, task, NULL, false, err));
+    if (!whole && offers->count < wanted) RS_TRY(gather(offers, &whole, tuner, task, NULL, true, err));
+    tuner->reached |= offers->count >= wanted;
+    *index = (offers->count < wanted ? offers->count : wanted) - 1;
+    return RS_OK;
+}
+
+rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+    char problem[RN_PROBLEM_BYTES];
+    rn_problem_name(problem, task->graph, task->node);
+    rn_offers offers;
+    int index = -1;
+    RS_TRY(tuner->options->candidate ? choose_by_place(&index, &offers, tuner, task, err)
+                                     : choose_by_time(&index, &offers, tuner, task, problem, err));
+    if (index < 0)
+        return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",
+                       task->node->layer, tuner->options->deterministic ? "deterministic " : "", problem,
+                       task->gpu->name);
+    *chosen = offers.items[index];
+    return RS_OK;
+}
