@@ -1,54 +1,63 @@
 /* What is not the same on all sides: software, settings and kernels, which are shown, and hardware, which blocks. */
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "reporter/judge/steps.h"
 
-/* Reports show a few, and each new one is compared with all before it. */
-enum { MAX_DIFFERENCES = 2000 };
+typedef struct {
+    rs_pool *pool;
+    rs_differences *list;
+    json_t *index; /* the hash of a difference to its position in the list */
+} collector;
 
 static bool same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
 
-static void add_difference(rs_pool *pool, rs_differences *list, const rs_difference *found) {
-    if (list->count == MAX_DIFFERENCES) return;
-    for (size_t i = 0; i < list->count; i++) {
-        bool same = same_text(list->items[i].what, found->what);
-        for (rs_role role = 0; same && role < RS_N_ROLES; role++)
-            same = same_text(list->items[i].values[role], found->values[role]);
-        if (!same) continue;
-        list->items[i].n_cases++;
+/* The same difference in several cases is listed once. */
+static void add_difference(const collector *to, const rs_difference *found) {
+    uint64_t hash = rs_hash_text(found->what);
+    for (rs_role role = 0; role < RS_N_ROLES; role++)
+        hash = 31 * hash + (found->values[role] ? rs_hash_text(found->values[role]) : 0);
+    char key[20];
+    snprintf(key, sizeof key, "%" PRIx64, hash);
+    const json_t *at = json_object_get(to->index, key);
+    rs_differences *list = to->list;
+    if (at) {
+        list->items[json_integer_value(at)].n_cases++;
         return;
     }
-    rs_difference *items = rs_pool_grow(pool, list->items, list->count, sizeof *items);
+    rs_difference *items = rs_pool_grow(to->pool, list->items, list->count, sizeof *items);
     if (!items) return;
+    json_object_set_new(to->index, key, json_integer((json_int_t)list->count));
     list->items = items;
     items[list->count++] = *found;
 }
 
 /* `objects` holds one for each side, or NULL where a side tells nothing. The reference is another program, so that it
  * lacks one of our keys, or has its own, is no difference. */
-static void compare_key(rs_pool *pool, rs_differences *list, json_t *const *objects, const char *key,
-                        const char *case_name) {
+static void compare_key(const collector *to, json_t *const *objects, const char *key, const char *case_name) {
     rs_difference found = {.what = key, .first_case = case_name, .n_cases = 1};
     for (rs_role role = 0; role < RS_N_ROLES; role++)
-        found.values[role] = rs_setting_text(pool, json_object_get(objects[role], key));
+        found.values[role] = rs_setting_text(to->pool, json_object_get(objects[role], key));
     bool differs = false;
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         bool comparable = role == RS_REFERENCE ? found.values[role] && found.values[RS_HEAD] : objects[role] != NULL;
         differs |= comparable && !same_text(found.values[role], found.values[RS_HEAD]);
     }
-    if (differs) add_difference(pool, list, &found);
+    if (differs) add_difference(to, &found);
 }
 
-static void compare_objects(rs_pool *pool, rs_differences *list, json_t *const *objects, const char *case_name) {
+static void compare_objects(const collector *to, json_t *const *objects, const char *case_name) {
     for (rs_role role = 0; objects[RS_HEAD] && role < RS_N_ROLES; role++) {
         const char *key;
         json_t *value;
         json_object_foreach(objects[role], key, value) {
             bool seen = false;
             for (rs_role earlier = 0; earlier < role; earlier++) seen |= json_object_get(objects[earlier], key) != NULL;
-            if (!seen) compare_key(pool, list, objects, key, case_name);
+            if (!seen) compare_key(to, objects, key, case_name);
         }
     }
 }
@@ -60,9 +69,12 @@ static json_t *environment_of(const rs_comparison *comparison, rs_role role) {
 }
 
 void rs_find_differences(rs_judgement *judgement) {
+    const collector lists[] = {{judgement->pool, &judgement->environment, NULL},
+                               {judgement->pool, &judgement->settings, json_object()},
+                               {judgement->pool, &judgement->kernels, json_object()}};
     json_t *environments[RS_N_ROLES];
     for (rs_role role = 0; role < RS_N_ROLES; role++) environments[role] = environment_of(judgement->comparison, role);
-    compare_objects(judgement->pool, &judgement->environment, environments, NULL);
+    compare_objects(&lists[0], environments, NULL);
     for (size_t i = 0; i < judgement->n_cases; i++) {
         const rs_judged_case *judged = &judgement->cases[i];
         json_t *settings[RS_N_ROLES] = {0}, *methods[RS_N_ROLES] = {0}, *kernels[RS_N_ROLES] = {0};
@@ -72,10 +84,11 @@ void rs_find_differences(rs_judgement *judgement) {
             methods[role] = judged->example[role]->method;
             kernels[role] = judged->example[role]->kernels;
         }
-        compare_objects(judgement->pool, &judgement->settings, settings, judged->name);
-        compare_objects(judgement->pool, &judgement->settings, methods, judged->name);
-        compare_objects(judgement->pool, &judgement->kernels, kernels, judged->name);
+        compare_objects(&lists[1], settings, judged->name);
+        compare_objects(&lists[1], methods, judged->name);
+        compare_objects(&lists[2], kernels, judged->name);
     }
+    for (size_t i = 0; i < RS_COUNT(lists); i++) json_decref(lists[i].index);
 }
 
 /* Libraries count a GPU's memory with or without what the driver reserves. */

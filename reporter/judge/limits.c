@@ -188,6 +188,11 @@ static void test_memory(rs_test *test) {
     if (test->gated && test->value > test->limit) test->verdict = RS_VERDICT_FAIL;
 }
 
+/* A single saved run is all that there is to judge. One that was to be the first of several decides nothing. */
+static bool was_cut_short(const rs_comparison *comparison, const rs_series *head) {
+    return head->count == 1 && head->points[0].pair != RS_APART && comparison->max_pairs > 1;
+}
+
 void rs_run_tests(rs_judgement *judgement, rs_evidence *evidence, rs_risks risks) {
     rs_judged_case *judged = evidence->judged;
     for (rs_test_kind kind = 0; kind < RS_N_TESTS; kind++) {
@@ -199,6 +204,10 @@ void rs_run_tests(rs_judgement *judgement, rs_evidence *evidence, rs_risks risks
             test_time(evidence, risks);
         else
             test_speed(judgement, evidence, kind, risks);
+        if (test->gated && kind != RS_MEMORY && was_cut_short(judgement->comparison, &evidence->series[RS_HEAD])) {
+            test->verdict = RS_VERDICT_INCONCLUSIVE;
+            test->wants_more = true;
+        }
         if (test->verdict > judged->verdict) judged->verdict = test->verdict;
         judged->wants_more |= test->wants_more;
     }

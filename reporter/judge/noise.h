@@ -17,6 +17,7 @@ rs_noise_advice rs_noise_advise(double noise, size_t n_cases, int max_pairs);
 typedef struct {
     int trials;
     int verdicts[RS_VERDICT_INVALID + 1];
+    int first_case_passed;
     double mean_pairs; /* for one case */
 } rs_rates;
 

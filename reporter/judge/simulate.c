@@ -11,6 +11,7 @@ typedef struct {
     double *figures[2];
     bool *undecided;
     double case_pairs;
+    bool first_case_passed;
 } table;
 
 static void add_pair(table *t, json_t *wanted) {
@@ -45,6 +46,7 @@ static rs_status play(rs_verdict *verdict, table *t, json_t *lists, rs_error *er
         rs_judgement judgement;
         RS_TRY(rs_judge(&judgement, comparison, err));
         *verdict = judgement.verdict;
+        t->first_case_passed = judgement.n_cases && judgement.cases[0].verdict == RS_VERDICT_PASS;
         for (size_t i = 0; i < judgement.n_cases; i++) t->undecided[i] = judgement.cases[i].wants_more;
         bool decided = !judgement.n_undecided;
         rs_judgement_free(&judgement);
@@ -79,6 +81,7 @@ rs_status rs_simulate(rs_rates *rates, const rs_simulation *simulation, int tria
         rs_verdict verdict = RS_VERDICT_INVALID;
         status = play(&verdict, &t, lists, err);
         rates->verdicts[verdict]++;
+        rates->first_case_passed += t.first_case_passed;
         json_array_clear(lists);
     }
     rates->mean_pairs = t.case_pairs / (double)simulation->n_cases / trials;

@@ -27,7 +27,7 @@ static double height_of(rs_axis axis, double value) {
 }
 
 static void put_side_name(rs_text *out, const rs_report *report, rs_role role, const char *more) {
-    rs_text_addf(out, "<span><span class=\"%s\" style=\"margin:0\">●</span> ", rs_role_name(role));
+    rs_text_addf(out, "<span><span class=\"%s\">●</span> ", rs_role_name(role));
     rs_escape_markup(out, rs_pool_format(report->pool, "%s%s", report->labels[role], more));
     rs_text_add(out, "</span> ");
 }

@@ -28,7 +28,7 @@ const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged,
     if (kind == RS_MEMORY) return rs_pool_format(pool, "uses %.1f%% more memory than %s", 100 * test->value, other);
     if (kind == RS_MAX_MS)
         return rs_pool_format(pool, "takes %s, %s its limit of %g ms", figure(report, test->value, "ms"),
-                              failed ? "over" : "within the noise of", test->limit);
+                              failed ? "over" : "which may be over", test->limit);
     if (test->value >= 1 && failed)
         return rs_pool_format(pool, "is only %s than %s", word_gap(pool, test->value), other);
     if (failed) return rs_pool_format(pool, "is %s than %s", word_gap(pool, test->value), other);
@@ -39,6 +39,7 @@ const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged,
 
 static const char *word_next_step(const rs_report *report, const rs_test *test) {
     const char *samples = test->method == RS_PAIRED ? "pair" : test->method == RS_SITTINGS ? "sitting" : "run";
+    if (test->method == RS_SINGLE_RUN && test->wants_more) return "one pair decides nothing, so measure more";
     if (!test->more_pairs) return "measure both sides in pairs to decide";
     if (test->more_pairs > MAX_PAIRS_NAMED)
         return rs_pool_format(report->pool, "it lies so near the threshold that over %d more %ss would be needed",

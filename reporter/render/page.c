@@ -7,7 +7,7 @@ static const char common_style[] =
     "--line:#323a46;--base:#8d99a8;--head:#62a3ff;--pass:#4cc56f;--fail:#ff7570;--warn:#e0ae3c}}\n"
     "*{box-sizing:border-box}\n"
     "body{margin:0;background:var(--page);color:var(--text);font:15px/1.5 system-ui,sans-serif}\n"
-    "main{max-width:1120px;margin:0 auto;padding:28px 16px 48px}\n"
+    "main{max-width:1200px;margin:0 auto;padding:28px 16px 48px}\n"
     "h1{font-size:1.5rem;line-height:1.3;margin:0 0 8px}h2{font-size:1.1rem;margin:32px 0 8px}\n"
     "h3{font-size:.9rem;margin:16px 0 4px}h1,h2,p,li,summary{overflow-wrap:anywhere}\n"
     "a{color:var(--head)}code,pre{font:.9em ui-monospace,monospace}\n"

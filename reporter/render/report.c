@@ -159,7 +159,7 @@ static void word_method(rs_report *report, rs_test_kind kind) {
                          : test->method == RS_SINGLE_RUN ? "a single run gives no interval"
                                                          : "the interval cannot see what changes from day to day";
     const char *slack =
-        test->gated && test->slack > 0
+        apart && test->gated && test->slack > 0
             ? rs_pool_format(report->pool, ". A case therefore fails only once it is %g below its minimum", test->slack)
             : "";
     rs_report_add(report, &report->remarks,
