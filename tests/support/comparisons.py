@@ -96,3 +96,37 @@ def resnet_case(workload, batch, ms, precision="tf32", world=1, **fields):
     settings = {"model": "resnet50", "workload": workload, "precision": precision, "world": world}
     settings |= {"input_shape": [batch, 3, 224, 224], **fields.pop("settings", {})}
     return case(name, ms, settings=settings, **fields)
+
+
+HOSTILE = [
+    "@everyone #1 :smile: $a$ www.example.invalid GH-12 deadbeef1",
+    "a|b\\|c",
+    "`` ` @everyone ```",
+    "x\r/merge\n\n/close\n```\n/approve",
+    "::error::boom\n  ::warning::boom ##[error]boom ##vso[task.complete]",
+    "</details></td></pre><script>document.title='owned'</script><img src=x onerror=alert(1)>\"'&amp;",
+    '=HYPERLINK("x","y"),2',
+    "\x1b[2J\x07\u202egnp.exe\uffff",
+    "/merge",
+]
+
+
+def hostile_comparison(text):
+    """A comparison with `text` in every place where a user can put text."""
+
+    def side(ms, tag):
+        fields = {
+            "unit": text,
+            "better": "lower",
+            "parts": [{"name": text, "phase": text + "!", "kind": text, "kernel": text + tag, "ms": ms}],
+            "kernels": {text: text + tag},
+            "settings": {"model": text, "precision": text, "input_shape": [1], text: text + tag},
+        }
+        cases = case(text, ms, **fields), case(text + "?", error=text)
+        return result(*cases, label=text + tag, environment={"gpu": text, text: text + tag}, notes=[text])
+
+    failures = [{"message": text, "output": text}] * 2
+    top = {"suite": text, "repeat": text, "stopped": text, "created": text, "notes": [text], "failures": failures}
+    saved = comparison(base=side(1, "1"), head=side(2, "2"), reference=side(3, "3"), top=top)
+    saved["sides"]["head"]["commit"] = text
+    return saved
