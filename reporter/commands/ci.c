@@ -12,7 +12,7 @@
 
 typedef struct {
     const char *target;
-    bool no_post;
+    bool no_post, history;
     rs_forge_flags forge;
     rs_compare_flags compare;
     rs_print_flags print;
@@ -23,6 +23,8 @@ static const rs_option ci_options[] = {
      .help = "the branch that the change is meant for; else the pull request's, or the default branch"},
     {"no-post", RS_OPTION_FLAG, offsetof(ci_settings, no_post),
      .help = "leave the forge to a later `relspeed post` of what --save wrote"},
+    {"history", RS_OPTION_FLAG, offsetof(ci_settings, history),
+     .help = "outside a pull request or a merge queue, add the head's runs to the history on origin"},
 };
 static const rs_option_group ci_group = RS_OPTION_GROUP("Change", ci_options);
 
@@ -97,13 +99,14 @@ static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
         rs_config_use_base(&ci->remark, ci->args, &given->suite, &given->gate, ci->head_config, ci->range.from, err));
     RS_TRY(rs_string_format(&ci->range_text, err, "%s..%s", ci->range.from, ci->range.to));
 
+    if (!given->history.remote) given->history.remote = "origin"; /* the checkout is thrown away */
     rs_compare_flags flags = *given;
     flags.runner.private_cache = true;
     flags.build.git = flags.side.sides[RS_BASE] || flags.side.sides[RS_HEAD] ? NULL : ci->range_text;
     flags.commits[RS_BASE] = ci->range.from;
     flags.commits[RS_HEAD] = ci->range.to;
     /* A shallow clone lacks the tag of a release. If it cannot be had, rs_compare says so. */
-    if (flags.gate.anchor && access(flags.gate.anchor, F_OK) != 0 &&
+    if (flags.gate.anchor && !rs_after(flags.gate.anchor, RS_HISTORY_SIDE) && access(flags.gate.anchor, F_OK) != 0 &&
         rs_remote_resolve(&ci->anchor, &ci->remote, flags.gate.anchor, err) == RS_OK) {
         flags.gate.labels[RS_ANCHOR] = flags.gate.anchor;
         flags.gate.anchor = ci->anchor;
@@ -120,6 +123,16 @@ static rs_status record_failure(rs_comparison *comparison, const ci_run *ci, con
     return rs_comparison_add_failure(comparison, cause->message, NULL, err);
 }
 
+/* A loss is recorded too: that is what a history is for. */
+static void add_to_history(int *exit_code, const rs_comparison *comparison, const ci_run *ci) {
+    const ci_settings *s = ci->settings;
+    rs_error cause;
+    if (!s->history || ci->to.change.pull || ci->to.change.queued || !comparison->sides[RS_HEAD].n_runs) return;
+    if (rs_history_append_head(&s->compare.history, ci->range.to, comparison, &cause) == RS_OK) return;
+    rs_note("relspeed: %s", cause.message);
+    if (!*exit_code) *exit_code = RS_EXIT_UNPUBLISHED;
+}
+
 /* Neither a full disk nor a closed stdout keeps the verdict from the forge. */
 static rs_status deliver(int *exit_code, const rs_comparison *comparison, const ci_run *ci, rs_error *err) {
     const ci_settings *s = ci->settings;
@@ -129,6 +142,7 @@ static rs_status deliver(int *exit_code, const rs_comparison *comparison, const 
         rs_note("relspeed: %s", err->message);
     RS_TRY(rs_interrupt_check(err)); /* a cancelled job is often inconclusive, which would open the gate */
     RS_TRY(rs_publish(exit_code, comparison, &ci->to, &s->forge, s->compare.gate.strict, err));
+    add_to_history(exit_code, comparison, ci);
     return saved ? RS_OK : rs_fail(err, RS_IO, "%s", unsaved.message);
 }
 

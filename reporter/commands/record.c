@@ -5,12 +5,11 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "reporter/commands/commands.h"
+#include "reporter/forge/publish.h"
 #include "reporter/git/git.h"
 #include "reporter/history/history.h"
 #include "reporter/measure/baselines.h"
 #include "reporter/measure/record.h"
-
-enum { EXIT_NOT_PUBLISHED = 4 };
 
 typedef struct {
     int runs;
@@ -97,7 +96,7 @@ static int add_to_history(const rs_result *baseline, const settings *s) {
     rs_error cause;
     if (rs_history_append(&s->place, s->suite.suite, s->commit, baseline, &cause) != RS_OK) {
         rs_note("relspeed: %s", cause.message);
-        return EXIT_NOT_PUBLISHED;
+        return RS_EXIT_UNPUBLISHED;
     }
     printf("%s: added a record of %.12s\n", s->place.branch, s->commit);
     return 0;

@@ -59,7 +59,7 @@ static rs_status explain_absence(const char *text, rs_error *err) {
                            tables[i].what, tables[i].flag);
     if (*start == '{' || (*start == '[' && strchr("[{\"]", start[1 + strspn(start + 1, " \t\n")]))) {
         json_t *json;
-        RS_TRY(rs_json_parse(&json, text, err));
+        RS_TRY(rs_json_parse_at(&json, text, &(size_t){0}, err));
         json_decref(json);
         return rs_fail(err, RS_UNSUPPORTED,
                        "this JSON is in no known format; the least that a result holds is "

@@ -103,6 +103,17 @@ def test_a_merge_queue_gets_a_status_and_honours_the_label(ci, project, github, 
     assert len(github.writes()) == 1
 
 
+def test_history_takes_pushes_but_no_pull_requests(ci, push, project, github, tmp_path, bin_dir):
+    push(project, {"kernel.conf": "cost=150"}, "--history")
+    assert not git(project.path, "branch", "--list", "relspeed-history")
+    head = project.commit("main", {"kernel.conf": "cost=125"})
+    variables = actions_variables(github, tmp_path, "push", {"before": project.start}, head)
+    assert ci(project.checkout(head), "--history", **variables).returncode == 1
+    history = json.loads(relspeed(bin_dir, project.path, "history", "main", "--format", "json").stdout)
+    assert [record["commit"] for record in history["records"]] == [head]
+    assert history["cases"][0]["values"] == [pytest.approx(125000, rel=0.05)]
+
+
 @pytest.mark.parametrize("knows_before", [True, False])
 def test_a_push_to_the_default_branch_is_held_against_what_was_there(ci, project, github, tmp_path, knows_before):
     parent, head = project.commit("main", {"kernel.conf": "cost=125"}), project.commit("main", {})
