@@ -15,7 +15,7 @@ def start_endless(row, *flags):
     else:
         calls = "--collective=barrier,all-reduce", "--bytes=10000000", "--steps=10000", "--calls=1", "--warmup=0"
         job = row.start("collectives", *calls, "--type=fp32,bf16,fp16", *flags)
-    assert job.stdout.readline(), job.communicate()[1]
+    assert any(line.startswith(("step", "barrier")) for line in job.stdout), job.communicate()[1]
     return job
 
 
