@@ -19,7 +19,7 @@ static const rs_program program = {
     .summary = "Tells whether a change made your code slower, by how much, and where.",
     .examples = "relspeed compare --git main --build make --run ./bench",
     .commands = commands,
-    .n_commands = RS_COUNT(commands),
+    .n_commands = sizeof commands / sizeof(rs_command *),
 };
 
 int main(int argc, char **argv) {

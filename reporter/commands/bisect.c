@@ -93,10 +93,7 @@ const rs_command rs_bisect_command = {
     .examples = "relspeed bisect --git v1.2..main --build make --run ./bench",
     .settings_size = sizeof(settings),
     .groups = {{&rs_build_options, offsetof(settings, compare.build)},
-               {&rs_runner_options, offsetof(settings, compare.runner)},
-               {&rs_pair_options, offsetof(settings, compare.pair)},
-               {&rs_gate_options, offsetof(settings, compare.gate)},
-               {&rs_suite_options, offsetof(settings, compare.suite)},
+               RS_MEASURE_GROUPS(offsetof(settings, compare)),
                {&rs_print_options, offsetof(settings, print)}},
     .run = run,
 };

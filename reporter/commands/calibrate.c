@@ -70,10 +70,7 @@ const rs_command rs_calibrate_command = {
     .examples = "relspeed calibrate noise.json --min-speed 0.99\nrelspeed calibrate --run ./bench --save noise.json",
     .settings_size = sizeof(settings),
     .groups = {{&group, 0},
-               {&rs_runner_options, offsetof(settings, compare.runner)},
-               {&rs_pair_options, offsetof(settings, compare.pair)},
-               {&rs_gate_options, offsetof(settings, compare.gate)},
-               {&rs_suite_options, offsetof(settings, compare.suite)},
+               RS_MEASURE_GROUPS(offsetof(settings, compare)),
                {&rs_print_options, offsetof(settings, print)}},
     .run = run,
 };

@@ -17,16 +17,19 @@ typedef struct {
     rs_text_list only_cases;         /* the exact names to ask for; none: all */
 } rs_compare_flags;
 
-/* Seven rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings. */
+/* Rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings: the four that say how to
+ * measure and judge, and all seven. */
 // clang-format off
-#define RS_COMPARE_GROUPS(at)                                                \
-    {&rs_side_options, (at) + offsetof(rs_compare_flags, side)},             \
-    {&rs_build_options, (at) + offsetof(rs_compare_flags, build)},           \
-    {&rs_runner_options, (at) + offsetof(rs_compare_flags, runner)},         \
-    {&rs_pair_options, (at) + offsetof(rs_compare_flags, pair)},             \
-    {&rs_gate_options, (at) + offsetof(rs_compare_flags, gate)},             \
-    {&rs_history_place_options, (at) + offsetof(rs_compare_flags, history)}, \
+#define RS_MEASURE_GROUPS(at)                                        \
+    {&rs_runner_options, (at) + offsetof(rs_compare_flags, runner)}, \
+    {&rs_pair_options, (at) + offsetof(rs_compare_flags, pair)},     \
+    {&rs_gate_options, (at) + offsetof(rs_compare_flags, gate)},     \
     {&rs_suite_options, (at) + offsetof(rs_compare_flags, suite)}
+#define RS_COMPARE_GROUPS(at)                                        \
+    {&rs_side_options, (at) + offsetof(rs_compare_flags, side)},     \
+    {&rs_build_options, (at) + offsetof(rs_compare_flags, build)},   \
+    RS_MEASURE_GROUPS(at),                                           \
+    {&rs_history_place_options, (at) + offsetof(rs_compare_flags, history)}
 // clang-format on
 
 /* Fills `*comparison`, which needs no init, and which the caller saves (`pair.save` is only checked) and frees whatever

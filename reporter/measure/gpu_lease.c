@@ -112,7 +112,7 @@ static bool is_idle_or_explain(const rs_gpu *gpu, rs_text *why) {
 
 /* Takes all that are wanted or none, and lists in `why` those that are not free. */
 static rs_status try_to_take(rs_gpu_lease *lease, rs_text *why, bool must_be_idle, rs_error *err) {
-    size_t chosen[RS_MAX_GPUS];
+    size_t chosen[RS_MAX_GPUS] = {0};
     for (size_t i = 0; i < lease->n_candidates && lease->count < lease->n_wanted; i++) {
         const rs_gpu *gpu = &lease->gpus[i];
         int fd;

@@ -1,5 +1,5 @@
 /* The measuring loop: pairs in balanced order, planned looks, and further pairs for the undecided cases alone. */
-#include <string.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/progress.h"
@@ -139,18 +139,13 @@ static rs_status narrow_to_undecided(loop *l, const rs_judgement *judgement, rs_
 static rs_status plan_next_look(loop *l, const rs_judgement *judgement, rs_error *err) {
     const rs_pair_flags *flags = &l->session->flags->pair;
     if (l->kept == 1) l->n_cases = judgement->n_cases;
-    if (judgement->verdict == RS_VERDICT_INVALID && !judgement->acceptable) {
-        l->look = 0;
-    } else if (l->kept < l->look) {
-        if (!judgement->gated && has_only_reference(l) && informing_pairs(l) < l->look) l->look = informing_pairs(l);
-        if (l->kept == l->look) l->look = 0;
-    } else if (l->kept < flags->min_pairs || judgement->n_undecided > 0) {
-        l->look = rs_next_look(l->kept, l->session->comparison->max_pairs);
-        if (l->kept >= flags->min_pairs) return narrow_to_undecided(l, judgement, err);
-    } else {
-        l->look = 0;
-    }
-    return RS_OK;
+    bool broken = judgement->verdict == RS_VERDICT_INVALID && !judgement->acceptable;
+    bool ungated = !judgement->gated && has_only_reference(l);
+    if (ungated) l->look = (int)fmin(informing_pairs(l), l->session->comparison->max_pairs);
+    if (!broken && l->kept < l->look) return RS_OK;
+    bool more = !broken && (l->kept < flags->min_pairs || judgement->n_undecided > 0);
+    l->look = more ? rs_next_look(l->kept, l->session->comparison->max_pairs) : 0;
+    return more && l->kept >= flags->min_pairs ? narrow_to_undecided(l, judgement, err) : RS_OK;
 }
 
 static rs_status take_look(loop *l, rs_error *err) {

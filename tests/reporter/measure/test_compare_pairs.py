@@ -57,8 +57,8 @@ def test_the_number_of_pairs_can_be_fixed(lab, flags, pairs):
     assert len(lab.runs()) == 2 * pairs
 
 
-def test_no_pair_starts_once_the_budget_is_spent(lab):
-    report = lab.compare("a=1", "a=1", "--budget", "0.001ms", code=0)
+def test_a_spent_budget_is_never_a_pass_on_one_pair(lab):
+    report = lab.compare("a=1", "a=1", "--budget", "0.001ms", "--strict", code=3)
     assert len(report["saved"]["pairs"]) == 1
     assert "budget" in report["text"]
 
