@@ -34,6 +34,7 @@ add_subdirectory(reporter)
 if(RELSPEED_RN50)
   include(cmake/toolkit.cmake)
   add_subdirectory(model)
+  add_subdirectory(ddp)
   add_subdirectory(bench)
 endif()
 

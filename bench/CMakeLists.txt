@@ -1,5 +1,3 @@
-add_subdirectory(${PROJECT_SOURCE_DIR}/ddp ${PROJECT_BINARY_DIR}/ddp)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(bench STATIC ${sources})
