@@ -7,6 +7,7 @@
 #include "model/check/nodes.h"
 #include "model/check/outcome.h"
 #include "model/check/start.h"
+#include "model/host.h"
 
 /* How far rounding moves a whole step depends on the batch, the image size and the tensor, by orders of magnitude. So
  * it is measured: the CPU repeats its step with every filter disturbed by a few times the precision's rounding. */
@@ -15,6 +16,12 @@ static const double disturbances[] = {[RN_PRECISION_FP32] = 0x1p-17,
                                       [RN_PRECISION_BF16] = 0x1p-6,
                                       [RN_PRECISION_FP16] = 0x1p-9};
 #define MARGIN 2.0
+
+/* What no disturbance shows: truncating to tf32 shrinks every sum alike, by 0.07% a convolution. */
+#define TF32_SHRINKAGE 0x1p-7
+
+/* Batch norm over fewer values is chaotic: by chance they nearly coincide, and their difference is then magnified. */
+#define FEWEST_NORMALISED 4
 
 /* Gradients jump where rounding turns a ReLU on or off, and the disturbed step may by luck have no such flip. */
 #define FLIPS_ALLOWED 16.0
@@ -26,6 +33,7 @@ static const double disturbances[] = {[RN_PRECISION_FP32] = 0x1p-17,
 typedef double by_entry[RN_MAX_TENSORS];
 
 typedef struct {
+    rn_precision precision;
     uint64_t seed;
     rn_state *start;
     rn_graph *cpu_graph;
@@ -55,34 +63,39 @@ static rs_status run_subject(rn_check_part *nodes, checker *c, rn_plan *plan, rs
 
 /* Without fusion, so that a fault of that pass is not on both sides. */
 static rs_status run_cpu(checker *c, rn_model_config config, rs_error *err) {
-    double disturbance = disturbances[config.precision];
     config.precision = RN_PRECISION_FP32;
     config.no_fusion = true;
     RS_TRY(rn_resnet50_create(&c->cpu_graph, &config, err));
     RS_TRY(rn_cpu_backend.prepare(&c->cpu_plan, c->cpu_graph, &(rn_plan_options){0}, err));
     RS_TRY(run_step(&c->want, c, c->cpu_plan, err));
     find_errors(c->against_cpu, c);
-    rn_check_start_disturb(c->start, disturbance);
+    rn_check_start_disturb(c->start, disturbances[c->precision]);
     RS_TRY(run_step(&c->got, c, c->cpu_plan, err));
     find_errors(c->sensitivity, c);
     return RS_OK;
 }
 
-/* One flip among n values, half of them on, moves their gradient by about sqrt(2 / n). */
-static double flip_error(const rn_graph *unfused) {
-    double fewest = INFINITY;
-    for (const rn_node *node = unfused->step.nodes; node < unfused->step.nodes + unfused->step.count; node++)
-        if (node->op == RN_RELU) fewest = fmin(fewest, (double)rn_shape_count(unfused->tensors[node->out.y].shape));
-    return sqrt(FLIPS_ALLOWED * 2 / fewest);
+/* The smallest activation that passes through a batch norm and a ReLU. */
+static rn_shape smallest_activation(const rn_graph *unfused) {
+    return unfused->tensors[rn_graph_find(unfused, "layer4.2.relu2")].shape;
+}
+
+static double tolerance_of(const checker *c, int index) {
+    rn_shape smallest = smallest_activation(c->cpu_graph);
+    if (c->cpu_graph->loss && rn_pixel_count(smallest) < FEWEST_NORMALISED) return INFINITY;
+    double tolerance = MARGIN * fmax(c->sensitivity[RN_OUTCOME_LOGITS], c->sensitivity[index]);
+    if (c->precision == RN_PRECISION_TF32) tolerance += TF32_SHRINKAGE;
+    /* One flip among n values, half of them on, moves their gradient by about sqrt(2 / n). */
+    if (c->want.entries[index].backward) tolerance += sqrt(FLIPS_ALLOWED * 2 / (double)rn_shape_count(smallest));
+    return tolerance;
 }
 
 static void judge(rn_check_part *part, const checker *c, const by_entry errors, double ceiling) {
-    double forward = MARGIN * c->sensitivity[RN_OUTCOME_LOGITS], flips = flip_error(c->cpu_graph);
     for (int i = 0; i < c->want.count; i++) {
         const rn_outcome_entry *entry = &c->want.entries[i];
-        double tolerance = fmax(forward, MARGIN * c->sensitivity[i]) + (entry->backward ? flips : 0);
-        rn_finding finding = {.error = errors[i], .tolerance = fmin(tolerance, ceiling)};
+        rn_finding finding = {.error = errors[i], .tolerance = fmin(tolerance_of(c, i), ceiling)};
         if (entry->resolution > 0) finding.tolerance += entry->resolution / rn_outcome_norm(entry);
+        if (isinf(finding.tolerance) && isfinite(finding.error)) continue; /* nothing can be said */
         memcpy(finding.name, entry->name, sizeof finding.name);
         rn_check_part_add(part, &finding);
     }
@@ -105,7 +118,7 @@ rs_status rn_check_plan(rn_check_report *report, rn_plan *plan, const rn_model_c
     *report = (rn_check_report){.parts = {[RN_CHECK_NODES].title = "each node against the CPU",
                                           [RN_CHECK_STEP_AGAINST_NODES].title = "the step against its nodes",
                                           [RN_CHECK_STEP_AGAINST_CPU].title = "the step against the CPU"}};
-    checker c = {.seed = seed};
+    checker c = {.precision = config->precision, .seed = seed};
     rs_status status;
     RS_CHECK(rn_check_start_create(&c.start, seed, err));
     RS_CHECK(run_subject(&report->parts[RN_CHECK_NODES], &c, plan, err));

@@ -59,6 +59,19 @@ static void catches_a_fault_of_the_whole_step_alone(void **state) {
     faulty_close(&f);
 }
 
+static void counts_no_whole_step_that_is_chaotic(void **state) {
+    (void)state;
+    rn_model_config config = training(RN_PRECISION_TF32);
+    config.batch = 2;
+    config.width = 32;
+    faulty f;
+    faulty_open(&f, &emulator_backend, config);
+    rn_check_report report = faulty_check(&f);
+    assert_true(report.passed && report.parts[RN_CHECK_NODES].compared > 0);
+    assert_int_equal(report.parts[RN_CHECK_STEP_AGAINST_CPU].compared, 0);
+    faulty_close(&f);
+}
+
 static void refuses_several_ranks(void **state) {
     (void)state;
     rs_error err;
@@ -72,6 +85,7 @@ int main(void) {
         cmocka_unit_test(blames_the_one_wrong_node),
         cmocka_unit_test(catches_every_zeroed_negated_or_halved_gradient),
         cmocka_unit_test(catches_a_fault_of_the_whole_step_alone),
+        cmocka_unit_test(counts_no_whole_step_that_is_chaotic),
         cmocka_unit_test(refuses_several_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
