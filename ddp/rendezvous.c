@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,7 +11,7 @@
 #include "base/json.h"
 #include "ddp/address.h"
 
-enum { TICK_MS = 20, SPARE_CALLERS = 32, LISTED_RANKS = 16 };
+enum { TICK_MS = 20, SPARE_CALLERS = 32, LISTED_RANKS = 16, MANY_RANKS = 512 };
 
 /* Rank 0 may start its clock later than the others, and its account of who is missing is the better one. */
 static const double VERDICT_S = 2;
@@ -133,8 +134,16 @@ static rs_status await_all(gathering *g, double timeout_s, rs_error *err) {
     return g->arrived < g->place->size ? fail_absent(g, timeout_s, err) : RS_OK;
 }
 
+/* Rank 0 of a large job needs more sockets than the usual soft limit allows. */
+static void raise_file_limit(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 static rs_status gather(rn_link *links, const rn_place *place, json_t *settings, double timeout_s, rs_error *err) {
     gathering g = {.place = place, .settings = settings, .links = links, .arrived = 1};
+    if (place->size > MANY_RANKS) raise_file_limit();
     RS_TRY(rn_address_listen(&g.listener, place, err));
     g.n_callers = place->size + SPARE_CALLERS;
     g.callers = calloc(g.n_callers, sizeof *g.callers);

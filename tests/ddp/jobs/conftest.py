@@ -20,6 +20,8 @@ OPEN_MPI = {
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_oob_tcp_if_include": "lo",
 }
+# Open MPI's leaks can be told from ours only by whole stacks.
+LEAK_CHECK = f"suppressions={Path(__file__).with_name('open_mpi.supp')}:print_suppressions=0:fast_unwind_on_malloc=0"
 
 
 class Row:
@@ -62,7 +64,7 @@ class Row:
 
     def spawn(self, command, env=None):
         clean = {name: value for name, value in os.environ.items() if not name.startswith("RELSPEED_")}
-        own = {"OMP_NUM_THREADS": "1", "TMPDIR": str(self.scratch)}
+        own = {"OMP_NUM_THREADS": "1", "TMPDIR": str(self.scratch), "LSAN_OPTIONS": LEAK_CHECK}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(subprocess.Popen(map(str, command), env=clean | own | (env or {}), text=True, **pipes))
         return self.started[-1]

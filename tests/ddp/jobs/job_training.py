@@ -62,6 +62,9 @@ def test_benchmark(row):
     assert together["metrics"]["exposed_communication_ms"] >= 0
     assert ("shared GPU" in out) == together["settings"].get("shared_gpu", False)
     assert result["environment"]["nccl" if row.gpu else "mpi"]
+    report = [row.program.with_name("relspeed"), "report", "--format=speed-stats", *[row.folder / "output"] * 2]
+    block, _ = row.succeed(row.spawn(report))
+    assert ", ddp, world size=2" + (", shared GPU" if "shared GPU" in out else "") in block
 
     spans = [
         event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X" and event["pid"] == 2
@@ -69,5 +72,6 @@ def test_benchmark(row):
     buckets = sorted(span["ts"] for span in spans if span["name"].startswith("bucket") and span["cat"] == "collective")
     backward_ends = max(span["ts"] + span["dur"] for span in spans if span["cat"] == "convolution")
     print(f"buckets start at {buckets} us; the backward pass ends at {backward_ends} us")
+    assert any(span["name"].startswith("buffers") for span in spans)
     assert len(buckets) > 2
     assert buckets[0] < backward_ends
