@@ -44,9 +44,10 @@ typedef struct {
 } rn_plan_options;
 
 typedef struct {
-    int count;                              /* devices that this back end sees */
-    bool supports[4];                       /* by rn_precision */
-    char uuid[48];                          /* as NVML spells it; empty on the CPU */
+    int count;             /* devices that this back end sees */
+    bool supports[4];      /* by rn_precision */
+    bool merges_layers[4]; /* by rn_precision: has kernels of its own for rn_model_config's merge_layers */
+    char uuid[48];         /* as NVML spells it; empty on the CPU */
     double peak_flops[4], peak_bytes_per_s; /* by rn_precision; 0 where unknown */
 } rn_device_info;
 

@@ -102,22 +102,29 @@ const char *rn_op_name(rn_op op) {
 }
 
 const char *rn_role_name(int role) {
-    static const char *const names[RN_ROLE_COUNT] = {"x",  "w",  "b",    "z",   "y",     "dx",   "dw",     "db",
-                                                     "dz", "dy", "mean", "var", "stats", "mask", "labels", "velocity"};
+    static const char *const names[RN_ROLE_COUNT] = {"x",      "w",        "b",  "z",    "y",   "dx",    "dw",
+                                                     "db",     "dz",       "dy", "mean", "var", "stats", "mask",
+                                                     "labels", "velocity", "px", "pw",   "pb"};
     return names[role];
 }
 
 rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node) {
     assert(rn_op_is_conv(node->op));
-    return (rn_conv_shapes){.x = graph->tensors[node->op == RN_CONV_DGRAD ? node->out.dx : node->in.x].shape,
-                            .w = graph->tensors[node->op == RN_CONV_WGRAD ? node->out.dw : node->in.w].shape,
-                            .y = graph->tensors[node->op == RN_CONV ? node->out.y : node->in.dy].shape};
+    rn_conv_shapes shapes = {.x = graph->tensors[node->op == RN_CONV_DGRAD ? node->out.dx : node->in.x].shape,
+                             .w = graph->tensors[node->op == RN_CONV_WGRAD ? node->out.dw : node->in.w].shape,
+                             .y = graph->tensors[node->op == RN_CONV ? node->out.y : node->in.dy].shape};
+    if (node->pool) {
+        shapes.y.h = (shapes.x.h + 2 * node->pad - shapes.w.h) / node->stride + 1;
+        shapes.y.w = (shapes.x.w + 2 * node->pad - shapes.w.w) / node->stride + 1;
+    }
+    return shapes;
 }
 
 double rn_node_flops(const rn_graph *graph, const rn_node *node) {
     if (!rn_op_is_conv(node->op)) return 0;
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);
-    return 2.0 * (double)rn_shape_count(shapes.y) * shapes.w.h * shapes.w.w * shapes.w.c;
+    int terms = shapes.w.h * shapes.w.w * shapes.w.c + graph->tensors[node->in.pw].shape.c;
+    return 2.0 * (double)rn_shape_count(shapes.y) * terms;
 }
 
 double rn_node_bytes(const rn_graph *graph, const rn_node *node) {

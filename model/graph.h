@@ -41,7 +41,8 @@ typedef struct {
 
 /* Operands are listed as "inputs -> outputs"; ? marks an optional one. Sums are taken in float32 or better. */
 typedef enum {
-    /* x w b? z? -> y.  y = relu?(x * w + b + z), a cross-correlation. The classifier is a 1x1 convolution. */
+    /* x w b? z? px? pw? pb? -> y.  y = relu?(x * w + b + z + px * pw + pb), where * is a cross-correlation. The last
+     * two terms are a merged 1x1 projection. With `pool`, y then goes through RN_MAX_POOL. The classifier is a 1x1. */
     RN_CONV,
     /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. */
     RN_CONV_DGRAD,
@@ -77,11 +78,11 @@ typedef enum {
     RN_OP_COUNT,
 } rn_op;
 
-enum { RN_ROLE_COUNT = 16 };
+enum { RN_ROLE_COUNT = 19 };
 
 typedef union {
     struct {
-        rn_id x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity;
+        rn_id x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb;
     };
     rn_id all[RN_ROLE_COUNT];
 } rn_operands;
@@ -101,8 +102,8 @@ typedef struct {
     rn_op op;
     char layer[RN_NAME_BYTES]; /* torchvision's module, such as "layer3.0.conv2", or "bucket2" */
     rn_operands in, out;
-    int stride, pad;
-    bool relu;
+    int stride, pad, projection_stride;
+    bool relu, pool;
     float scale, lr, momentum;
     rn_lane lane;
     int after[RN_LANE_COUNT]; /* for each other lane, 1 + the index of the node to wait for, or 0 */
@@ -152,12 +153,14 @@ bool rn_operands_overlap(const rn_graph *graph, const rn_operands *a, const rn_o
 const char *rn_op_name(rn_op op);
 const char *rn_role_name(int role);
 
-/* The input, filter and output of a convolution or of either of its gradients. */
+/* The input, filter and output, before any pool, of a convolution or of either of its gradients. */
 typedef struct {
     rn_shape x, w, y;
 } rn_conv_shapes;
 rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node);
 
+/* Whether a convolution does the work of another layer too, which no library can. */
+static inline bool rn_node_is_merged(const rn_node *node) { return node->pool || node->in.px; }
 static inline bool rn_op_is_conv(rn_op op) { return op == RN_CONV || op == RN_CONV_DGRAD || op == RN_CONV_WGRAD; }
 static inline bool rn_op_is_collective(rn_op op) { return op == RN_ALL_REDUCE || op == RN_BROADCAST; }
 

@@ -118,12 +118,15 @@ rs_status rn_resnet50_create(rn_graph **out, const rn_model_config *config, rs_e
     rn_graph *graph = rn_graph_create(config->precision);
     if (!graph) return rs_fail_memory(err);
     add_network(graph, config);
+    bool merge = config->merge_layers && !config->no_fusion;
     if (!config->no_fusion) rn_fuse(graph);
+    if (merge) rn_merge_layers(graph);
     rn_cast_filters(graph);
-    rn_pack_stem(graph, config->train);
+    if (!merge || config->train) rn_pack_stem(graph, config->train);
     if (config->train) {
         float loss_scale = config->precision == RN_PRECISION_FP16 ? RN_FP16_LOSS_SCALE : 1;
         rn_add_backward(graph, loss_scale);
+        if (merge) rn_unpack_forward_stem(graph);
         rn_add_update(graph, config, loss_scale);
     }
     rn_graph_finish(graph);

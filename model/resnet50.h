@@ -24,6 +24,7 @@ typedef struct {
     int batch, height, width;
     rn_precision precision;
     bool no_fusion;
+    bool merge_layers; /* only for a device whose rn_device_info offers it; needs fusion */
     float lr, momentum;
     rn_sharing sharing;
 } rn_model_config;

@@ -6,6 +6,9 @@
 /* Folds frozen batch norms into filters, and moves each add and ReLU into the node that feeds it. */
 void rn_fuse(rn_graph *graph);
 
+/* In inference, merges each projection into its block's last convolution, and the max pool into the stem. */
+void rn_merge_layers(rn_graph *graph);
+
 /* Makes convolutions read 16-bit copies of their parameters, if the step runs in 16 bits. */
 void rn_cast_filters(rn_graph *graph);
 
@@ -14,6 +17,9 @@ void rn_pack_stem(rn_graph *graph, bool train);
 
 /* Appends the loss and every gradient. */
 void rn_add_backward(rn_graph *graph, float loss_scale);
+
+/* For a back end that can run the stem on plain images: only the stem's gradient goes on using packed ones. */
+void rn_unpack_forward_stem(rn_graph *graph);
 
 /* Lays parameters out in buckets, and puts each bucket's all-reduce and SGD right after its last gradient. */
 void rn_add_update(rn_graph *graph, const rn_model_config *config, float loss_scale);

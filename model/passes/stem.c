@@ -30,3 +30,19 @@ void rn_pack_stem(rn_graph *graph, bool train) {
         rn_nodes_append(&graph->setup, "conv1", filter);
     }
 }
+
+void rn_unpack_forward_stem(rn_graph *graph) {
+    rn_nodes *step = &graph->step;
+    rn_node filter = step->nodes[0], images = step->nodes[1], *stem = &step->nodes[2];
+    stem->in.x = images.in.x;
+    stem->in.w = filter.in.x;
+    stem->stride = 2;
+    stem->pad = images.pad - 1;
+    graph->tensors[filter.out.y].storage = RN_SCRATCH; /* nothing uses it now, so it takes no memory */
+    rn_nodes_remove(step, 0);
+    rn_nodes_remove(step, 0);
+    int wgrad = step->count - 1;
+    while (step->nodes[wgrad].in.x != images.out.y) wgrad--;
+    images.lane = step->nodes[wgrad].lane;
+    rn_nodes_insert(step, wgrad, "images", images);
+}
