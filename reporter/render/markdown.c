@@ -26,7 +26,13 @@ static void put_headline(const comment *c, size_t max_bytes) {
     rs_verdict verdict = report->judgement->verdict;
     const char *accepted = report->options->accepted_label;
     const char *icon = accepted ? "☑️" : rs_report_ungated(report) ? "ℹ️" : icon_of(verdict);
-    rs_text_addf(c->out, "%s **Speed: %s%s** — ", icon, report->outcome, accepted ? ", accepted" : "");
+    const char *suite = report->judgement->comparison->suite; /* a pull request may hold a comment for each */
+    rs_text_addf(c->out, "%s **Speed", icon);
+    if (suite) {
+        rs_text_add(c->out, " of ");
+        rs_escape_code_span(c->out, rs_report_clean(report, suite, at_most(max_bytes, 100)));
+    }
+    rs_text_addf(c->out, ": %s%s** — ", report->outcome, accepted ? ", accepted" : "");
     rs_escape_prose(c->out, rs_report_clean(report, report->headline, max_bytes));
     if (accepted) {
         rs_text_add(c->out, "; accepted by the label ");
@@ -37,24 +43,32 @@ static void put_headline(const comment *c, size_t max_bytes) {
     rs_text_add(c->out, ".\n");
 }
 
+/* The verdict has no column of its own: beside a reference, the table would be too wide for a forge's page. */
+static void put_case(const comment *c, const rs_row *row) {
+    bool has_verdict = rs_case_has_verdict(row->judged);
+    if (has_verdict) rs_text_addf(c->out, "%s&nbsp;", icon_of(row->judged->verdict));
+    rs_escape_code_span(c->out, row->cells[RS_COLUMN_CASE]);
+    if (!has_verdict && c->report->titles[RS_COLUMN_VERDICT])
+        rs_text_addf(c->out, " *%s*", row->cells[RS_COLUMN_VERDICT]);
+}
+
 static void put_cell(const comment *c, const rs_row *row, rs_column column) {
     const char *text = row->cells[column];
     bool alarming = row->judged->verdict >= RS_VERDICT_FAIL && *text;
     if (column == RS_COLUMN_CASE) {
-        rs_escape_code_span(c->out, text);
+        put_case(c, row);
     } else if (column == RS_COLUMN_OTHER || column == RS_COLUMN_HEAD || column == RS_COLUMN_REFERENCE) {
         rs_escape_prose(c->out, text); /* the unit is the user's */
-    } else if (column == RS_COLUMN_VERDICT && rs_case_has_verdict(row->judged)) {
-        rs_text_addf(c->out, "%s&nbsp;%s", icon_of(row->judged->verdict), text);
     } else {
         rs_text_addf(c->out, alarming && column == RS_COLUMN_SPEED ? "**%s**" : "%s", text);
     }
     if (column == RS_COLUMN_SPEED && *row->cells[RS_COLUMN_INTERVAL])
-        rs_text_addf(c->out, " (%s)", row->cells[RS_COLUMN_INTERVAL]);
+        rs_text_addf(c->out, " <sub>(%s)</sub>", row->cells[RS_COLUMN_INTERVAL]);
 }
 
 static bool is_shown(const comment *c, rs_column column) {
-    return c->report->titles[column] && column != RS_COLUMN_INTERVAL && column != RS_COLUMN_PAIRS;
+    return c->report->titles[column] && column != RS_COLUMN_INTERVAL && column != RS_COLUMN_PAIRS &&
+           column != RS_COLUMN_VERDICT;
 }
 
 static void put_table(const comment *c, size_t first, size_t end) {
@@ -67,8 +81,7 @@ static void put_table(const comment *c, size_t first, size_t end) {
     }
     rs_text_add(c->out, "\n|");
     for (rs_column column = 0; column < RS_N_COLUMNS; column++)
-        if (is_shown(c, column))
-            rs_text_add(c->out, column == RS_COLUMN_CASE || column == RS_COLUMN_VERDICT ? ":--|" : "--:|");
+        if (is_shown(c, column)) rs_text_add(c->out, column == RS_COLUMN_CASE ? ":--|" : "--:|");
     for (size_t rank = first; rank < end; rank++) {
         rs_text_add(c->out, "\n|");
         for (rs_column column = 0; column < RS_N_COLUMNS; column++) {
@@ -219,10 +232,10 @@ static void put_footer(const comment *c) {
 static void put_comment(const comment *c) {
     const rs_render_options *options = c->report->options;
     put_headline(c, SIZE_MAX);
-    for (size_t i = 0; i < options->n_notes; i++) rs_text_addf(c->out, "\n%s\n", options->notes[i]);
     put_cases(c);
     put_findings(c);
     put_failures(c);
+    for (size_t i = 0; i < options->n_notes; i++) rs_text_addf(c->out, "%s> %s\n", i ? "" : "\n", options->notes[i]);
     if (c->max_items) put_folds(c);
     put_footer(c);
 }

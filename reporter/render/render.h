@@ -25,7 +25,7 @@ typedef struct {
     /* Markdown only: */
     size_t max_bytes;           /* details, then the best rows, are left out until it fits; 0: no limit */
     const char *accepted_label; /* the label by which a maintainer accepted the loss: the first line says so */
-    const char *const *notes;   /* paragraphs of trusted markdown, shown under the first line */
+    const char *const *notes;   /* lines of trusted markdown, quoted above the folds */
     size_t n_notes;
 } rs_render_options;
 

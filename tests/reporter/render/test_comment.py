@@ -24,11 +24,17 @@ def test_the_verdict_comes_first_then_the_worst_case_then_the_folds(report):
     saved["sides"]["head"]["commit"] = "0123456789abcdef" * 2
     comment = report.text("markdown", saved)
     assert comment.startswith("❌ **Speed: fail** — d is 20.0% slower than base (and 1 more case).\n\n| Case |")
-    assert re.findall(r"^\| `(.)`", comment, re.MULTILINE) == list("dbca")
-    assert "| 1.000 ms | 1.250 ms | **0.800** (0.800–0.800) | 0.97 |" in comment
+    assert re.findall(r"^\| .&nbsp;`(.)`", comment, re.MULTILINE) == list("dbca")
+    assert "| 1.000 ms | 1.250 ms | **0.800** <sub>(0.800–0.800)</sub> | 0.97 |" in comment
     folds = re.findall("<summary>(.*)</summary>", comment)
     assert folds == ["What differs between the sides (1)", "Speed stats:", "Repeat this run"]
     assert "head `0123456789`" in comment
+
+
+def test_a_row_shows_its_verdict_or_why_it_has_none(report):
+    saved = comparison(base=result(case("a", 1), case("b", 1)), head=result(case("a", 2), case("b", 1), case("c", 1)))
+    cells = re.findall(r"^\| (.*?) \|", report.text("markdown", saved), re.MULTILINE)
+    assert sorted(cells[1:]) == sorted(["❌&nbsp;`a`", "✅&nbsp;`b`", "`c` *new*"])
 
 
 def test_inconclusive_says_whether_it_blocks(report):

@@ -62,19 +62,20 @@ static void it_fits_any_limit_and_keeps_the_worst(void **state) {
         assert_int_equal(count(text, "<details>"), count(text, "</details>"));
         if (limits[i] >= 8000) {
             assert_true(strlen(text) > limits[i] / 3);
-            assert_non_null(strstr(text, ":--|\n| `größe777/"));
+            assert_non_null(strstr(text, ":--|\n| ❌&nbsp;`größe777/"));
             assert_non_null(strstr(text, "left out for room"));
         }
         free(text);
     }
 }
 
-static void notes_and_an_accepted_loss_come_first(void **state) {
+static void an_accepted_loss_comes_first_and_notes_survive_a_cut(void **state) {
     const char *note = "The label `automerge` was removed.";
     char *text =
         render(*state, (rs_render_options){.max_bytes = 4000, .accepted_label = "@ok", .notes = &note, .n_notes = 1});
     assert_non_null(strstr(text, "**Speed: fail, accepted**"));
-    assert_non_null(strstr(text, "accepted by the label `@ok`.\n\nThe label `automerge` was removed.\n"));
+    assert_non_null(strstr(text, "accepted by the label `@ok`.\n\n| Case |"));
+    assert_non_null(strstr(text, "\n\n> The label `automerge` was removed.\n"));
     free(text);
 }
 
@@ -100,7 +101,7 @@ static void only_losses_and_lost_cases_can_be_accepted(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_fits_any_limit_and_keeps_the_worst),
-        cmocka_unit_test(notes_and_an_accepted_loss_come_first),
+        cmocka_unit_test(an_accepted_loss_comes_first_and_notes_survive_a_cut),
         cmocka_unit_test(the_summary_is_cut_at_a_whole_character),
         cmocka_unit_test(only_losses_and_lost_cases_can_be_accepted),
     };
