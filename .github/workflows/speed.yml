@@ -18,6 +18,6 @@ jobs:
       - run: sudo apt-get update -qq && sudo apt-get install -qq libopenblas-dev
       - uses: ./
         with:
-          build: cmake -S . -B build -DRELSPEED_CUDA=OFF -DBUILD_TESTING=OFF && cmake --build build -j --target rn50
+          build: cmake -S . -B build -DRELSPEED_CUDA=OFF -DBUILD_TESTING=OFF && cmake --build build -j4 --target rn50
           run: build/bin/rn50 bench --device cpu --workload train,infer --batch 2 --image-size 64 --steps 5 --format json
           args: --min-speed 0.9 --budget 10m

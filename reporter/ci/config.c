@@ -60,9 +60,8 @@ static void remark_on_edits(rs_text *remark, const char *path, json_t *base, jso
         if (!json_object_get(base, key)) rs_text_addf(&keys, ", %s", key);
     }
     if (keys.size)
-        rs_text_addf(remark,
-                     "The head's %s differs from the base's (%s). The base's thresholds and settings were used.", path,
-                     keys.data + 2);
+        rs_text_addf(remark, "The head's %s differs from the base's (%s). The base's thresholds and settings apply.",
+                     path, keys.data + 2);
     rs_text_free(&keys);
 }
 

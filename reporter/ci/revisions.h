@@ -1,12 +1,12 @@
 /* Which two commits a change is judged by. What a shallow clone lacks is fetched. */
 #pragma once
 
-#include "reporter/ci/remote.h"
 #include "reporter/forge/job.h"
+#include "reporter/git/remote.h"
 
 typedef struct {
-    char id[72];
-    char parents[2][72];
+    char id[RS_COMMIT_ID_SIZE];
+    char parents[2][RS_COMMIT_ID_SIZE];
     int n_parents; /* also those that a shallow clone has cut off */
 } rs_commit;
 

@@ -1,5 +1,6 @@
 /* relspeed ci: finds the change and its base, compares them, posts the result and gates the merge. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/interrupt.h"
@@ -34,8 +35,8 @@ typedef struct {
     json_t *head_config;
     rs_destination to;
     rs_remote remote;
-    rs_commit checkout;
-    rs_pull pull; /* as it was before measuring, and only where the CI leaves something open */
+    rs_commit checkout; /* all zero in a job that has none */
+    rs_pull pull;       /* as it was before measuring, and only where the CI leaves something open */
     rs_git_range range;
     char *range_text, *anchor;
     rs_text remark; /* on the config */
@@ -48,6 +49,10 @@ static rs_status check_token_route(const ci_run *ci, rs_error *err) {
     if (!api_from_config && rs_args_source(ci->args, "ca-file") != RS_FROM_CONFIG) return RS_OK;
     return rs_fail(err, RS_INVALID, "%s: `ci` takes %s only as a flag, since a pull request can edit this file",
                    ci->settings->compare.suite.config, api_from_config ? "--api-url" : "--ca-file");
+}
+
+static bool builds_nothing(const rs_compare_flags *flags) {
+    return flags->side.sides[RS_BASE] || flags->side.sides[RS_HEAD];
 }
 
 /* Settles which commit gets the verdict, and where. Nothing can be posted before that. */
@@ -63,10 +68,12 @@ static rs_status identify(ci_run *ci, rs_error *err) {
     RS_TRY(check_token_route(ci, err));
     if (!s->no_post) RS_TRY(rs_destination_connect(to, &s->forge, ci->args, err));
     ci->remote = (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
-    RS_TRY(rs_commit_read(&ci->checkout, "HEAD", err));
 
     rs_change *change = &to->change;
     bool has_sha = change->sha;
+    /* Where git only refuses a checkout, going on without it would skip the base's config. */
+    bool can_do_without = has_sha && builds_nothing(&s->compare) && rs_checkout_is_absent();
+    if (!can_do_without) RS_TRY(rs_commit_read(&ci->checkout, "HEAD", err));
     if (!has_sha) change->sha = ci->checkout.id;
     if (!change->queued && (!has_sha || !change->pull || !change->target)) {
         if (rs_destination_read_pull(&ci->pull, to, err) != RS_OK) rs_note("relspeed: %s", err->message);
@@ -91,23 +98,36 @@ static rs_status choose_revisions(ci_run *ci, rs_error *err) {
     return rs_find_revisions(&ci->range, &ci->checkout, &change, &ci->remote, err);
 }
 
-static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
-    rs_compare_flags *given = &ci->settings->compare;
+/* Finds the two commits, and turns to the base's config. */
+static rs_status read_checkout(ci_run *ci, rs_error *err) {
+    const rs_compare_flags *flags = &ci->settings->compare;
     RS_TRY(choose_revisions(ci, err));
     rs_note("relspeed: comparing %.12s with its base %.12s", ci->range.to, ci->range.from);
-    RS_TRY(
-        rs_config_use_base(&ci->remark, ci->args, &given->suite, &given->gate, ci->head_config, ci->range.from, err));
     RS_TRY(rs_string_format(&ci->range_text, err, "%s..%s", ci->range.from, ci->range.to));
-
-    if (!given->history.remote) given->history.remote = "origin"; /* the checkout is thrown away */
-    rs_compare_flags flags = *given;
-    flags.runner.private_cache = true;
-    flags.build.git = flags.side.sides[RS_BASE] || flags.side.sides[RS_HEAD] ? NULL : ci->range_text;
-    flags.commits[RS_BASE] = ci->range.from;
-    flags.commits[RS_HEAD] = ci->range.to;
+    RS_TRY(
+        rs_config_use_base(&ci->remark, ci->args, &flags->suite, &flags->gate, ci->head_config, ci->range.from, err));
     /* A shallow clone lacks the tag of a release. If it cannot be had, rs_compare says so. */
-    if (flags.gate.anchor && !rs_after(flags.gate.anchor, RS_HISTORY_SIDE) && access(flags.gate.anchor, F_OK) != 0 &&
-        rs_remote_resolve(&ci->anchor, &ci->remote, flags.gate.anchor, err) == RS_OK) {
+    const char *anchor = flags->gate.anchor;
+    if (anchor && !rs_after(anchor, RS_HISTORY_SIDE) && access(anchor, F_OK) != 0)
+        rs_remote_resolve(&ci->anchor, &ci->remote, anchor, err);
+    return RS_OK;
+}
+
+static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
+    if (*ci->checkout.id)
+        RS_TRY(read_checkout(ci, err));
+    else
+        rs_text_add(&ci->remark, "The job has no git checkout, so its own thresholds were used, not the base's.");
+
+    rs_history_place *history = &ci->settings->compare.history;
+    if (!history->remote) history->remote = "origin"; /* the checkout is thrown away */
+    history->access = ci->remote;
+    rs_compare_flags flags = ci->settings->compare;
+    flags.runner.private_cache = true;
+    flags.build.git = builds_nothing(&flags) ? NULL : ci->range_text;
+    flags.commits[RS_BASE] = ci->range.from ? ci->range.from : ci->to.change.base;
+    flags.commits[RS_HEAD] = ci->range.to ? ci->range.to : ci->to.change.sha;
+    if (ci->anchor) {
         flags.gate.labels[RS_ANCHOR] = flags.gate.anchor;
         flags.gate.anchor = ci->anchor;
     }
@@ -127,7 +147,8 @@ static rs_status record_failure(rs_comparison *comparison, const ci_run *ci, con
 static void add_to_history(int *exit_code, const rs_comparison *comparison, const ci_run *ci) {
     const ci_settings *s = ci->settings;
     rs_error cause;
-    if (!s->history || ci->to.change.pull || ci->to.change.queued || !comparison->sides[RS_HEAD].n_runs) return;
+    if (!s->history || s->forge.dry_run || ci->to.change.pull || ci->to.change.queued) return;
+    if (!ci->range.to || !comparison->sides[RS_HEAD].n_runs) return;
     if (rs_history_append_head(&s->compare.history, ci->range.to, comparison, &cause) == RS_OK) return;
     rs_note("relspeed: %s", cause.message);
     if (!*exit_code) *exit_code = RS_EXIT_UNPUBLISHED;

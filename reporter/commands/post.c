@@ -48,19 +48,22 @@ static rs_status check_origin(rs_comparison *comparison, const rs_destination *t
 }
 
 /* Copies into `sha` the commit that the file names, for a post that names none. */
-static rs_status adopt_commit(char sha[static 72], rs_destination *to, const rs_comparison *comparison, rs_error *err) {
+static rs_status adopt_commit(char sha[static RS_COMMIT_ID_SIZE], rs_destination *to, const rs_comparison *comparison,
+                              rs_error *err) {
     const char *named = comparison->pull_request.sha ? comparison->pull_request.sha : comparison->sides[RS_HEAD].commit;
     if (!named) return rs_fail(err, RS_INVALID, "the commit that was measured is unknown; give --sha");
-    snprintf(sha, 72, "%s", named);
+    snprintf(sha, RS_COMMIT_ID_SIZE, "%s", named);
     return rs_destination_set_sha(to, sha, err);
 }
 
 static rs_status run(int *exit_code, void *settings, rs_args *args, rs_error *err) {
     const post_settings *s = settings;
+    if (rs_args_source(args, "anchor") == RS_FROM_FLAG)
+        return rs_fail(err, RS_INVALID, "`post` adds no side; give --anchor to `compare` or `ci`");
     rs_status status;
     rs_destination to;
     rs_comparison comparison = {0};
-    char sha[72];
+    char sha[RS_COMMIT_ID_SIZE];
     RS_CHECK(rs_destination_find(&to, &s->forge, args, err));
     RS_CHECK(rs_destination_connect(&to, &s->forge, args, err));
     RS_CHECK(rs_comparison_load(&comparison, s->file, err));

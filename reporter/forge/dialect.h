@@ -41,5 +41,9 @@ struct rs_forge {
 rs_status rs_forge_call(json_t **reply, rs_forge *forge, const char *method, json_t *body, rs_error *err,
                         const char *format, ...) __attribute__((format(printf, 6, 7)));
 
-/* Gitea took this shape from GitHub. */
+/* What Gitea's API took from GitHub's. */
+#define RS_GITHUB_SHAPE                                                                                                \
+    .repos = "repos", .pulls = "pulls", .threads = "issues", .comments = "comments", .edit_verb = "PATCH",             \
+    .number_key = "number", .author_key = "user", .login_key = "login", .context_key = "context",                      \
+    .states = {"success", "failure", "error"}, .read_pull = rs_github_read_pull
 void rs_github_read_pull(rs_pull *pull);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/json.h"
 #include "reporter/forge/exchange.h"
 #include "reporter/forge/url.h"
@@ -73,13 +74,13 @@ rs_http_outcome rs_http_last(const rs_http *http) { return http->last; }
 
 static double owed_s(const rs_http *http) { return fmax(http->not_before_s - rs_now_s(), 0); }
 
-/* Waits for `seconds`, or longer if the server asked for that. Returns false at once if the allowance is too short. */
+/* Waits for `seconds`, or longer if the server asked for that. False: out of allowance, or interrupted. */
 static bool pause_for(rs_http *http, double seconds) {
     seconds = fmax(seconds, owed_s(http));
     if (http->waited_s + seconds > http->options.max_wait_s) return false;
     http->waited_s += seconds;
     if (seconds > 0) rs_sleep_s(seconds);
-    return true;
+    return !rs_interrupt_signal();
 }
 
 bool rs_http_back_off(rs_http *http, int failed) {

@@ -3,6 +3,9 @@
 
 #include "reporter/forge/forge.h"
 
+/* Room for a SHA-256 in hexadecimal, and enough more to tell that a text is too long for one. */
+enum { RS_COMMIT_ID_SIZE = 72 };
+
 /* The change under test. NULL and 0 stand for what the CI does not say. */
 typedef struct {
     long pull;

@@ -34,7 +34,7 @@ rs_status rs_publish_stamp(rs_comparison *comparison, const rs_destination *to, 
     return rs_string_set(&stamp->run_url, to->run_url, err);
 }
 
-/* Adds a paragraph to the comment. `name` is users' text, and stands between the two fixed parts. */
+/* Adds a line to the comment. `name` is users' text, and stands between the two fixed parts. */
 static void add_note(publication *p, const char *before, const char *name, const char *after) {
     size_t size;
     FILE *out = open_memstream(&p->notes[p->look.n_notes], &size);

@@ -19,8 +19,6 @@ enum {
     MAX_REF_BYTES = 512,
 };
 
-static const rs_git_context unattended = {.environment = RS_GIT_ARGS("GIT_TERMINAL_PROMPT=0"), .timeout_s = 300};
-
 typedef struct {
     const rs_history_place *place;
     char local[MAX_REF_BYTES];   /* the branch, here and on the remote */
@@ -40,7 +38,7 @@ static rs_status open_branch(branch *b, const rs_history_place *place, rs_error 
 static rs_status find_tip(char **tip, const branch *b, rs_error *err) {
     const char *remote = b->place->remote;
     if (!remote) RS_TRY(rs_git(tip, NULL, RS_GIT_ARGS("for-each-ref", "--format=%(objectname)", b->local), err));
-    if (remote) RS_TRY(rs_git(tip, &unattended, RS_GIT_ARGS("ls-remote", "--", remote, b->local), err));
+    if (remote) RS_TRY(rs_remote_git(tip, &b->place->access, RS_GIT_ARGS("ls-remote", "--", remote, b->local), err));
     (*tip)[strcspn(*tip, "\t\n")] = '\0';
     return RS_OK;
 }
@@ -48,10 +46,10 @@ static rs_status find_tip(char **tip, const branch *b, rs_error *err) {
 static rs_status fetch(const branch *b, rs_error *err) {
     char refspec[2 * MAX_REF_BYTES + 2];
     snprintf(refspec, sizeof refspec, "+%s:%s", b->local, b->fetched);
-    return rs_git(NULL, &unattended,
-                  RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
-                              "--refmap=", "--", b->place->remote, refspec),
-                  err);
+    return rs_remote_git(NULL, &b->place->access,
+                         RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
+                                     "--no-recurse-submodules", "--refmap=", "--", b->place->remote, refspec),
+                         err);
 }
 
 /* RS_UNSUPPORTED, since trying again cannot help. */
@@ -106,10 +104,10 @@ static rs_status publish(const branch *b, const char *commit, const char *tip, r
     if (!b->place->remote) return rs_git(NULL, NULL, RS_GIT_ARGS("update-ref", b->local, commit, tip), err);
     char refspec[2 * MAX_REF_BYTES];
     snprintf(refspec, sizeof refspec, "%s:%s", commit, b->local);
-    RS_TRY(rs_git(NULL, &unattended,
-                  RS_GIT_ARGS("push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--",
-                              b->place->remote, refspec),
-                  err));
+    RS_TRY(rs_remote_git(NULL, &b->place->access,
+                         RS_GIT_ARGS("push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no",
+                                     "--", b->place->remote, refspec),
+                         err));
     rs_git(NULL, NULL, RS_GIT_ARGS("update-ref", b->fetched, commit), &(rs_error){0}); /* only saves a fetch */
     return RS_OK;
 }

@@ -1,4 +1,4 @@
-# Save as .github/workflows/speed.yml (or under .gitea/ or .forgejo/), and require the status "relspeed".
+# Save as .github/workflows/speed.yml, and require the status "relspeed".
 on: [pull_request, merge_group]
 permissions: {contents: read, pull-requests: write, statuses: write}
 jobs:

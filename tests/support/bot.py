@@ -4,14 +4,14 @@ import json
 import os
 import subprocess
 
-# The times wobble by 0.1% in a fixed pattern, and by the `spread` that a test asks for, on the head alone.
+# The times wobble by 0.1% in a fixed pattern.
 BENCH = """\
 #!/bin/sh
 . ./kernel.conf
 echo >> .runs
 set -- $(wc -l < .runs)
 printf '{"relspeed": 1, "cases": [{"name": "%s", "unit": "us", "samples": [%d]}]}' \\
-    "${name:-gemm}" $((cost * 1000 + $1 % 3 * 100 + ($1 % 2 * 2 - 1) * ${spread:-0} * 1000))
+    "${name:-gemm}" $((cost * 1000 + $1 % 3 * 100))
 """
 CONFIG = {"build": "cp bench.in bench && chmod +x bench", "run": "./bench", "max_pairs": 6}
 

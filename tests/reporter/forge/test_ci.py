@@ -171,6 +171,25 @@ def test_given_commands_build_nothing_and_prepare_installs_each_commit(ci, proje
     assert "0.80" in (tmp_path / "summary.md").read_text()
 
 
+def test_given_commands_need_no_checkout(ci, github, tmp_path):
+    folder = tmp_path / "empty"
+    folder.mkdir()
+    base, head = (f"printf 'name,value,unit\\ngemm,{ms},ms\\n'" for ms in (100, 125))
+    variables = pull_variables(github, tmp_path, github.head, github.head)
+    assert ci(folder, "--base", base, "--head", head, **variables).returncode == 1
+    assert "no git checkout" in github.comments()[0][1]
+    assert "not a git repository" in ci(folder, "--run", head, **variables).stderr
+
+
+def test_runners_tune_on_a_private_copy_of_the_cache(push, project, tmp_path):
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    (cache / "known").write_text("1")
+    tune = 'test -f "$RN50_CACHE/known" && touch "$RN50_CACHE/new" && ./bench'
+    assert push(project, {}, "--run", tune, RN50_CACHE=cache).returncode == 0
+    assert [path.name for path in cache.iterdir()] == ["known"]
+
+
 # --- Whose thresholds ---
 
 

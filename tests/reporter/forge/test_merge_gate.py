@@ -5,7 +5,7 @@ import itertools
 import gitea
 import pytest
 import requirements
-from bot import Project, git, pull_variables, relspeed
+from bot import Project, actions_variables, git, pull_variables, relspeed
 
 NAMES = (f"engine{number}" for number in itertools.count())
 
@@ -90,6 +90,28 @@ def test_a_label_accepts_a_loss_but_not_a_broken_build(bin_dir, forge, tmp_path)
     [(_, body)] = forge.comments()
     assert "`speed-accepted`" in body.splitlines()[2] and "0.80" in body
     assert forge.merge()
+
+
+def test_flags_reach_a_renamed_repository_and_find_its_pull_request(bin_dir, gitea_server, tmp_path):
+    forge = gitea.Repository(gitea_server, next(NAMES))
+    pull = PullRequest(bin_dir, forge, tmp_path, "cost=125")
+    checkout, flags = pull.project.checkout(pull.head), ["--api-url", forge.api_url, "--repo", forge.repo]
+    forge.repo = forge.call("PATCH", "", {"name": next(NAMES)})["full_name"]
+    run = relspeed(bin_dir, checkout, "ci", *flags, GITEA_TOKEN=forge.token)
+    assert run.returncode == 1, run.stdout + run.stderr
+    assert forge.states(pull.head) == {"relspeed": "failure"} and len(forge.comments()) == 1 and not forge.labels()
+
+
+def test_the_token_pushes_the_history_but_not_in_a_dry_run(bin_dir, gitea_server, tmp_path):
+    forge = gitea.Repository(gitea_server, next(NAMES))
+    project = PullRequest(bin_dir, forge, tmp_path, "cost=125").project
+    tip = git(project.path, "rev-parse", "main")
+    checkout, variables = project.checkout(tip), actions_variables(forge, tmp_path, "push", {}, tip)
+    for flags in (["--dry-run"], []):
+        run = relspeed(bin_dir, checkout, "ci", "--history", *flags, **variables)
+        assert run.returncode == 0, run.stderr
+        assert bool(git(checkout, *forge.git_options, "ls-remote", "origin", "relspeed-history")) == (not flags)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and forge.token.encode() in path.read_bytes()]
 
 
 def test_names_stay_text_when_gitea_renders_them(bin_dir, gitea_server, tmp_path):

@@ -9,6 +9,7 @@ import openapi
 import pytest
 import requirements
 from bot import actions_variables, flags_for, relay_variables, relspeed
+from comparisons import case, result
 from mock_forges import HEAD, TOKEN, GitHub, refusal
 from mock_server import DROP, STALL, MockServer, Reply
 
@@ -16,16 +17,12 @@ OTHER = "b2" * 20
 COMMENTS = "comments|notes"
 
 
-def result(times):
-    return json.dumps({"relspeed": 1, "cases": [{"name": n, "unit": "ms", "samples": [t]} for n, t in times.items()]})
-
-
 @pytest.fixture(scope="module")
 def save(bin_dir, tmp_path_factory):
     def compare(base, head):
         folder = tmp_path_factory.mktemp("saved")
-        (folder / "base.json").write_text(result(base))
-        (folder / "head.json").write_text(result(head))
+        for side, times in (("base", base), ("head", head)):
+            (folder / f"{side}.json").write_text(json.dumps(result(*map(case, times, times.values()))))
         run = relspeed(bin_dir, folder, "compare", "--base", "base.json", "--head", "head.json", "--save", "saved.json")
         assert (folder / "saved.json").exists(), run.stderr
         return folder / "saved.json"
@@ -145,7 +142,7 @@ def test_each_suite_has_its_comment_and_status(post, mock):
     for suite in ["gpu", "gpu -->", "gpu", "gpu -->"]:
         post(mock, "pass", "--suite", suite)
     post(mock, "fail")
-    assert len(mock.comments()) == 3
+    assert len(mock.comments()) == 3 and "**Speed of `gpu`: pass**" in mock.comments()[0][1]
     assert mock.states(HEAD) == {"relspeed/gpu": "success", "relspeed/gpu -->": "success", "relspeed": "failure"}
     assert all("/statuses/" in request.path or request.method == "POST" for request in mock.writes()), "nothing to edit"
 
@@ -362,6 +359,7 @@ def test_a_token_is_only_taken_from_its_own_forges_variable(post, mock):
     ("flags", "variables", "words"),
     [
         (["--sha", "../../x"], {}, "no commit id"),
+        (["--anchor", "v1"], {}, "adds no side"),
         (["--repo", "acme/.."], {}, "OWNER/NAME"),
         (["--repo", "acme/x?y"], {}, "OWNER/NAME"),
         (["--api-url", "file:///tmp"], {}, "https://HOST"),

@@ -10,8 +10,8 @@ typedef struct {
     const char *token; /* either may be NULL */
 } rs_remote;
 
-/* Runs a git command that talks to the remote: as it is, and if that fails once more with the token. */
-rs_status rs_remote_git(const rs_remote *remote, const char *const *args, rs_error *err);
+/* As rs_git, for a command that talks to the remote: it runs as it is, and if that fails once more with the token. */
+rs_status rs_remote_git(char **output, const rs_remote *remote, const char *const *args, rs_error *err);
 
 /* Fetches refs or commits, of which `second` may be NULL; FETCH_HEAD is then the first. A shallow clone gets `depth`
  * commits of each, or with 0 all history. */
@@ -21,3 +21,5 @@ rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char
 rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err);
 
 bool rs_checkout_is_shallow(void);
+/* Whether the current folder lies in no repository. */
+bool rs_checkout_is_absent(void);

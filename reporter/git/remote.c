@@ -1,4 +1,4 @@
-#include "reporter/ci/remote.h"
+#include "reporter/git/remote.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,8 +20,15 @@ bool rs_checkout_is_shallow(void) {
     return shallow;
 }
 
+bool rs_checkout_is_absent(void) {
+    rs_error err;
+    rs_git_context in_english = {.environment = RS_GIT_ARGS("LC_ALL=C")};
+    return rs_git(NULL, &in_english, RS_GIT_ARGS("rev-parse", "--git-dir"), &err) != RS_OK &&
+           strstr(err.message, "not a git repository");
+}
+
 /* Other helpers are switched off, since they might store the token, and so are hooks, which would inherit it. */
-static rs_status git_with_token(const rs_remote *remote, const char *const *args, rs_error *err) {
+static rs_status git_with_token(char **output, const rs_remote *remote, const char *const *args, rs_error *err) {
     rs_status status;
     char *helper = NULL, *variable = NULL;
     const char *host = strstr(remote->url, "//");
@@ -32,23 +39,23 @@ static rs_status git_with_token(const rs_remote *remote, const char *const *args
     for (size_t i = 0; i < MAX_ARGS && *args; i++)
         if (!all[i]) all[i] = *args++;
     RS_CHECK(*args ? rs_fail(err, RS_INVALID, "git: too many arguments") : RS_OK);
-    status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)}, all, err);
+    status = rs_git(output, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)}, all, err);
 done:
     free(helper);
     free(variable);
     return status;
 }
 
-rs_status rs_remote_git(const rs_remote *remote, const char *const *args, rs_error *err) {
-    rs_status status = rs_git(NULL, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT)}, args, err);
-    return status == RS_INVALID && remote->url && remote->token ? git_with_token(remote, args, err) : status;
+rs_status rs_remote_git(char **output, const rs_remote *remote, const char *const *args, rs_error *err) {
+    rs_status status = rs_git(output, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT)}, args, err);
+    return status == RS_INVALID && remote->url && remote->token ? git_with_token(output, remote, args, err) : status;
 }
 
 rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err) {
     char limit[32] = "--quiet"; /* a full clone must stay one */
     if (rs_checkout_is_shallow()) snprintf(limit, sizeof limit, depth ? "--depth=%d" : "--unshallow", depth);
     return rs_remote_git(
-        remote,
+        NULL, remote,
         RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", limit, "--", "origin", first, second),
         err);
 }
