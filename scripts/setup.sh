@@ -24,6 +24,7 @@ is_installed() {
     python3-pytest) python3 -c 'import pytest' || /usr/bin/python3 -c 'import pytest' ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     python3-dev) test -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ;;
+    lib*) dpkg-query --show --showformat '${Status}' "$1" | grep -q ' installed' ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
 }
@@ -47,10 +48,9 @@ install_packages() {
         die "could not install ${missing[*]}; install them yourself, or set RELSPEED_NO_INSTALL=1 to go on without"
 }
 
-# install_for_build [DEBIAN_PACKAGE...]: what both programs need, and these too.
 install_for_build() {
     install_packages build-essential cmake ninja-build pkg-config libjansson-dev libcurl4-openssl-dev libopenblas-dev \
-        libjpeg-dev libpng-dev openmpi-bin libopenmpi-dev "$@"
+        libjpeg-dev libpng-dev openmpi-bin libopenmpi-dev
 }
 
 # install_python FOLDER REQUIREMENT...: a virtual environment that holds these.

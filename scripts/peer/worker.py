@@ -76,6 +76,7 @@ def open_device(job: Job, rank: int) -> torch.device:
         return torch.device("cpu")
     if job.shares_gpu:
         os.environ["NCCL_HOSTID"] = f"rank{rank}"  # NCCL refuses two ranks on one GPU unless their hosts differ
+        os.environ["NCCL_IB_DISABLE"] = "1"
     torch.backends.cudnn.benchmark = True
     return steps.use_gpu(rank % job.gpus)
 
