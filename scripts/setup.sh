@@ -73,8 +73,6 @@ build() {
     shift
     say "Building in $folder"
     if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
-    # NVIDIA's packages leave the compiler off the PATH.
-    if ! command -v nvcc >/dev/null && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH+=:/usr/local/cuda/bin; fi
     log=$(cmake -S . -B "$folder" "$@" 2>&1) || die "cmake failed:"$'\n'"$log"
     if [[ -t 2 ]]; then
         cmake --build "$folder" --parallel "$(nproc)" >&2 || die "the build failed"

@@ -142,7 +142,10 @@ def outcome_errors(got: Outcome, exact: Outcome, before: network.State) -> Itera
         yield "losses", abs(loss / wanted - 1)
     for name, wanted in exact[1].items():
         start = before[name].to(wanted)
-        yield "statistics" if "running" in name else "weights", error(got[1][name] - start, wanted - start)
+        off_by = error(got[1][name] - start, wanted - start)
+        yield "all tensors", off_by
+        if "running" not in name:  # the statistics are far more exact, and pull the median down
+            yield "parameters", off_by
 
 
 def three_steps(s: Setting) -> Iterator[Row]:

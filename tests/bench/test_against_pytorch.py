@@ -1,7 +1,5 @@
 """rn50 on the CPU against stored results of PyTorch, from the same weights and data."""
 
-import subprocess
-
 import against_pytorch
 import pytest
 
@@ -10,20 +8,14 @@ from peer import stored, tensor_file
 CLASSES = 1000
 
 
-def rn50(bin_dir, *arguments):
-    done = subprocess.run([bin_dir / "rn50", *arguments, "--device=cpu"], capture_output=True, text=True, timeout=500)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module", params=[[], ["--no-fusion"]], ids=["fused", "unfused"])
 def plan(request):
     return request.param
 
 
-def test_logits_agree(bin_dir, tmp_path, plan):
+def test_logits_agree(rn50, tmp_path, plan):
     saved = tmp_path / "logits.safetensors"
-    rn50(bin_dir, "infer", *against_pytorch.input_flags(tmp_path), f"--save={saved}", *plan)
+    rn50.output("infer", *against_pytorch.input_flags(tmp_path), f"--save={saved}", *plan)
     logits = tensor_file.load(saved)["logits"]
     assert logits.shape == (stored.BATCH, CLASSES)
     for i in range(stored.BATCH):
@@ -32,14 +24,14 @@ def test_logits_agree(bin_dir, tmp_path, plan):
         assert stored.relative_error(sketch, wanted) < against_pytorch.LOGITS_TOLERANCE
 
 
-def test_three_training_steps_agree(bin_dir, tmp_path, plan):
-    printed = rn50(bin_dir, "train", *against_pytorch.train_flags(tmp_path), *plan)
+def test_three_training_steps_agree(rn50, tmp_path, plan):
+    printed = rn50.output("train", *against_pytorch.train_flags(tmp_path), *plan)
     against_pytorch.assert_training_agrees(tmp_path, 1, printed)
 
 
-def test_training_with_another_momentum_does_not_agree(bin_dir, tmp_path):
+def test_training_with_another_momentum_does_not_agree(rn50, tmp_path):
     flags = [flag for flag in against_pytorch.train_flags(tmp_path) if not flag.startswith("--momentum")]
-    printed = rn50(bin_dir, "train", *flags, "--momentum=0.8")
+    printed = rn50.output("train", *flags, "--momentum=0.8")
     with pytest.raises(AssertionError):
         against_pytorch.assert_training_agrees(tmp_path, 1, printed)
 

@@ -10,7 +10,7 @@ import pytest
 @pytest.fixture
 def run(root, bin_dir, tmp_path):
     def run(*arguments):
-        environment = {**os.environ, "RELSPEED_BIN": str(bin_dir), "RELSPEED_NO_INSTALL": "1"}
+        environment = {**os.environ, "RELSPEED_BIN": str(bin_dir), "OMP_NUM_THREADS": "1"}
         command = [root / "scripts/run", *arguments]
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=500)
 
