@@ -117,6 +117,7 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
     bool shared = config->sharing.world > 1;
     rn_model_config full = *config;
     full.no_fusion = session->options.no_fusion;
+    full.merge_layers = session->info.merges_layers[config->precision] && session->options.kernels == RN_KERNELS_BEST;
     if (shared) full.sharing = session->sharing;
     full.sharing.world = config->sharing.world;
     rn_plan_options options = {.device = session->device,

@@ -13,6 +13,17 @@ static rs_status enqueue_collective(rn_cuda_plan *plan, const rn_node *node, cud
                                     : peers->all_reduce(peers->context, buffers, node->in.z ? 2 : 1, stream, err);
 }
 
+static void find_upcoming(rn_queue *queue, const rn_task *task) {
+    const rn_nodes *step = &task->graph->step;
+    for (const rn_node *next = task->node + 1; next < step->nodes + step->count; next++) {
+        if (next->lane != task->node->lane || (next->op != RN_CONV && next->op != RN_CONV_DGRAD)) continue;
+        rn_id filters = next->in.pw ? next->in.pw : next->in.w; /* a projection's are the larger */
+        queue->upcoming = rn_task_data(task, filters);
+        queue->upcoming_bytes = rn_tensor_bytes(rn_task_tensor(task, filters));
+        return;
+    }
+}
+
 rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t stream, bool chained, rs_error *err) {
     if (rn_op_is_collective(node->op)) return enqueue_collective(plan, node, stream, err);
     const rn_graph *graph = plan->base.graph;
@@ -21,6 +32,7 @@ rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t 
         in_step ? plan->step_kernels[node - graph->step.nodes] : plan->setup_kernels[node - graph->setup.nodes];
     rn_task task = rn_cuda_task(plan, node);
     rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->lane], .chained = chained};
+    if (in_step) find_upcoming(&queue, &task);
     return rn_kernel_launch(kernel, &task, &queue, err);
 }
 
@@ -38,8 +50,7 @@ static bool may_chain(const rn_cuda_plan *plan, int index) {
     if (plan->gpu.capability < 90 || (int)node->lane > rn_knob("K_LANES", RN_LANE_BRANCH)) return false;
     rn_operands early = rn_early_operands(node);
     for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-        if (node->after[lane] && (!1 || !may_overlap(graph, &graph->step.nodes[node->after[lane] - 1], &early)))
-            return false;
+        if (node->after[lane] && (!may_overlap(graph, &graph->step.nodes[node->after[lane] - 1], &early))) return false;
     int seen = 0;
     for (int i = index - 1; i >= 0 && seen < 2; i--) {
         if (graph->step.nodes[i].lane != node->lane) continue;

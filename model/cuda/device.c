@@ -70,8 +70,11 @@ rs_status rn_gpu_describe(rn_device_info *info, json_t *environment, int device,
     struct cudaDeviceProp properties;
     *info = (rn_device_info){0};
     RS_TRY(find(&properties, &info->count, device, err));
-    for (size_t precision = 0; precision < RS_COUNT(info->supports); precision++)
+    rn_gpu gpu = {.capability = 10 * properties.major + properties.minor};
+    for (size_t precision = 0; precision < RS_COUNT(info->supports); precision++) {
         info->supports[precision] = supports(&properties, precision);
+        info->merges_layers[precision] = rn_gpu_runs_wgmma(&gpu, precision) && rn_knob("K_MERGE", 1);
+    }
     spell_uuid(info->uuid, sizeof info->uuid, &properties.uuid);
     fill_peaks(info, &properties, device);
     if (!environment) return RS_OK;

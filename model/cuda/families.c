@@ -6,13 +6,13 @@
 #include <string.h>
 
 extern const rn_family rn_batch_norm_family, rn_cublas_family, rn_cudnn_family, rn_elementwise_family, rn_fold_family,
-    rn_hopper_conv_family, rn_hopper_wgrad_family, rn_loss_family, rn_pool_family, rn_sgd_family,
+    rn_hopper_conv_family, rn_hopper_stem_family, rn_hopper_wgrad_family, rn_loss_family, rn_pool_family, rn_sgd_family,
     rn_space_to_depth_family;
 
 const rn_family *const rn_families[] = {
-    &rn_batch_norm_family,   &rn_elementwise_family, &rn_fold_family,           &rn_loss_family,
-    &rn_pool_family,         &rn_sgd_family,         &rn_space_to_depth_family, &rn_hopper_conv_family,
-    &rn_hopper_wgrad_family, &rn_cublas_family,      &rn_cudnn_family,
+    &rn_batch_norm_family,  &rn_elementwise_family,  &rn_fold_family,           &rn_loss_family,
+    &rn_pool_family,        &rn_sgd_family,          &rn_space_to_depth_family, &rn_hopper_stem_family,
+    &rn_hopper_conv_family, &rn_hopper_wgrad_family, &rn_cublas_family,         &rn_cudnn_family,
 };
 const int rn_family_count = RS_COUNT(rn_families);
 
@@ -34,7 +34,8 @@ rn_operands rn_early_operands(const rn_node *node) {
     switch (node->op) {
     case RN_CONV:
     case RN_CONV_DGRAD:
-    case RN_BN: return (rn_operands){.w = in->w, .b = in->b, .mean = in->mean, .var = in->var};
+    case RN_BN:
+        return (rn_operands){.w = in->w, .b = in->b, .pw = in->pw, .pb = in->pb, .mean = in->mean, .var = in->var};
     case RN_BN_GRAD: return (rn_operands){.x = in->x, .w = in->w, .stats = in->stats, .mask = in->mask};
     default: return (rn_operands){0};
     }

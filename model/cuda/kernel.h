@@ -11,6 +11,11 @@ typedef struct {
     int processors;
 } rn_gpu;
 
+/* wgmma is Hopper's alone, and has no strict float32. */
+static inline bool rn_gpu_runs_wgmma(const rn_gpu *gpu, rn_precision precision) {
+    return gpu->capability == 90 && precision != RN_PRECISION_FP32;
+}
+
 /* The libraries' handles, each created by its family when first needed. */
 typedef struct {
     struct cudnnContext *cudnn;
@@ -40,6 +45,9 @@ typedef struct {
     /* The kernel may start while the one before it still runs, and read its early operands (see rn_early_operands)
      * before it waits for that one. */
     bool chained;
+    /* The filters of the lane's next convolution, which a kernel may ask the L2 cache for. */
+    const void *upcoming;
+    size_t upcoming_bytes;
 } rn_queue;
 
 enum { RN_MAX_SETTINGS = 40, RN_MAX_OFFERS = 128, RN_KERNEL_NAME_BYTES = 160 };

@@ -25,6 +25,7 @@ struct Shape {
     rn_shape filter, output;
     int spread; /* 2 for such a gradient, else 1 */
     int channel_blocks;
+    int projection_blocks, projection_stride; /* a merged projection's channels follow the convolution's own */
     bool halo;
     Taps taps[4];
 };
@@ -32,54 +33,75 @@ struct Shape {
 template <typename T, bool gradient> struct Convolution : Shape {
     static constexpr bool a_transposed = false, b_transposed = gradient, has_addend = true;
     static constexpr int block_channels = ROW_BYTES / sizeof(T);
-    CUtensorMap a, b;
+    CUtensorMap a, b, projection_a, projection_b;
 
-    __device__ int corner() const { return spread > 1 ? blockIdx.z % 4 : 0; }
-    __device__ int first_position(const Plan &plan) const {
-        return (spread > 1 ? blockIdx.z / 4 : blockIdx.z) * plan.rows;
+    __device__ int corner(int tile) const { return gradient && spread > 1 ? tile % 4 : 0; }
+    __device__ int first_position(int tile, const Plan &plan) const {
+        return (gradient && spread > 1 ? tile / 4 : tile) * plan.rows;
     }
-    __device__ int a_tiles() const { return channel_blocks * (halo ? 1 : taps[corner()].count); }
+    __device__ int a_tiles(int tile) const {
+        return channel_blocks * (halo ? 1 : taps[corner(tile)].count) + projection_blocks;
+    }
+    __device__ bool in_projection(int block) const { return !gradient && block >= channel_blocks; }
 
-    __device__ int output_row(int row, const Plan &plan) const {
-        int3 at = position_of(first_position(plan) + row, sweep);
-        int column = at.x * spread + corner() % 2, line = at.y * spread + corner() / 2;
+    __device__ int output_row(int tile, int row, const Plan &plan) const {
+        int index = first_position(tile, plan) + row;
+        if (!halo && spread == 1) return index < output.n * output.h * output.w ? index : -1;
+        int3 at = position_of(index, sweep);
+        int column = at.x * spread + corner(tile) % 2, line = at.y * spread + corner(tile) / 2;
         return column < output.w && line < output.h && at.z < output.n ? (at.z * output.h + line) * output.w + column
                                                                        : -1;
     }
 
-    __device__ void feed_a(Ring ring, Span span, const Plan &plan) const {
-        const Taps own = taps[corner()];
-        int3 start = uniform(first_pixel(position_of(first_position(plan), sweep), sweep));
+    __device__ void feed_a(Ring &ring, int tile, Span span, const Plan &plan) const {
+        const Taps own = taps[corner(tile)];
+        int3 position = uniform(position_of(first_position(tile, plan), sweep)), start = first_pixel(position, sweep);
         int count = halo ? 1 : own.count, block = uniform(span.begin / count), tap = span.begin - block * count;
+        if (!gradient && projection_blocks) prefetch_map(projection_a);
         wait_for_previous_after(start.x + start.y + start.z + tap);
 #pragma unroll 1
-        for (int i = 0; i < span.end - span.begin; i++) {
+        for (int i = span.begin; i < span.end; i++) {
             uint32_t offsets = own.offsets >> 4 * tap;
-            ring.fill(plan.a_rows * ROW_BYTES, i < ring.stages, [&](uint32_t to, Barrier landed) {
-                copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4);
+            ring.fill(plan.a_rows * ROW_BYTES, [&](uint32_t to, Barrier landed) {
+                if (in_projection(block)) {
+                    int3 pixel = {position.x * projection_stride, position.y * projection_stride, position.z};
+                    copy_pixels(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0);
+                } else {
+                    copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4);
+                }
             });
             if (++tap == count) tap = 0, block++;
         }
     }
 
     /* Filters are an early operand: this does not wait for the kernel before. */
-    __device__ void feed_b(Ring ring, Span span, const Plan &plan) const {
-        const Taps own = taps[corner()];
+    __device__ void feed_b(Ring &ring, int tile, Span span, const Plan &plan) const {
+        const Taps own = taps[corner(tile)];
         if (halo) span = {span.begin * own.count, span.end * own.count};
         int block = uniform(span.begin / own.count), tap = span.begin - block * own.count,
             column = blockIdx.y * plan.columns;
 #pragma unroll 1
-        for (int i = 0; i < span.end - span.begin; i++) {
+        for (int i = span.begin; i < span.end; i++) {
             int place = own.places >> 4 * tap & 15, channel = block * block_channels;
-            ring.fill(ring.stage_bytes, i < ring.stages, [&](uint32_t to, Barrier landed) {
-                copy_box(to, landed, b, gradient ? column : channel, place, gradient ? channel : column);
-                if (gradient && ring.stage_bytes > SQUARE_BYTES)
-                    copy_box(to + SQUARE_BYTES, landed, b, column + 64, place, channel);
+            ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
+                if (gradient) {
+                    copy_box(to, landed, b, column, place, channel);
+                    if (ring.stage_bytes > SQUARE_BYTES)
+                        copy_box(to + SQUARE_BYTES, landed, b, column + 64, place, channel);
+                } else if (in_projection(block)) {
+                    copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column);
+                } else {
+                    copy_box(to, landed, b, channel, place, column);
+                }
             });
             if (++tap == own.count) tap = 0, block++;
         }
     }
 };
+
+int blocks_of(int channels, const rn_task *task) {
+    return ceil_div<int>(channels * rn_dtype_bytes(rn_precision_dtype(task->graph->precision)), ROW_BYTES);
+}
 
 void add_tap(Taps &taps, int right, int down, int place) {
     taps.offsets |= uint64_t(right + 4 * down) << 4 * taps.count;
@@ -91,6 +113,10 @@ bool describe_forward(Shape &shape, const rn_task *task) {
     shape.output = shape_of(task, task->node->out.y);
     shape.spread = 1;
     int width = shape.filter.w, count = shape.filter.h * width;
+    shape.projection_blocks = blocks_of(shape_of(task, task->node->in.px).c, task);
+    shape.projection_stride = task->node->projection_stride;
+    if (task->node->pool || (shape.projection_blocks && count > 1) || shape_of(task, task->node->in.x).c % 8)
+        return false;
     if (count > MAX_TAPS || width > MAX_WINDOW || shape.filter.h > MAX_WINDOW) return false;
     for (int tap = 0; tap < count; tap++) add_tap(shape.taps[0], tap % width, tap / width, tap);
     return true;
@@ -119,13 +145,12 @@ bool describe_gradient(Shape &shape, const rn_task *task) {
 bool describe(Shape &shape, const rn_task *task, bool halo) {
     const rn_node *node = task->node;
     rn_precision precision = task->graph->precision;
-    if (task->gpu->capability != 90 || precision == RN_PRECISION_FP32) return false;
+    if (!rn_gpu_runs_wgmma(task->gpu, precision)) return false;
     shape = {};
     bool possible = node->op == RN_CONV
                         ? describe_forward(shape, task)
                         : node->op == RN_CONV_DGRAD && precision != RN_PRECISION_TF32 && describe_gradient(shape, task);
-    shape.channel_blocks =
-        ceil_div<int>(shape.sweep.images.c * rn_dtype_bytes(rn_precision_dtype(precision)), ROW_BYTES);
+    shape.channel_blocks = blocks_of(shape.sweep.images.c, task);
     shape.halo = halo;
     shape.sweep.width += halo;
     shape.sweep.height += halo;
@@ -140,7 +165,8 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
         product.rows = count_positions(shape.sweep);
         product.columns = shape.output.c;
         product.repeats = shape.spread * shape.spread;
-        product.a_tiles = shape.channel_blocks * (halo ? 1 : max(shape.taps[product.repeats - 1].count, 1));
+        product.a_tiles =
+            shape.channel_blocks * (halo ? 1 : max(shape.taps[product.repeats - 1].count, 1)) + shape.projection_blocks;
         product.halo_pitch = halo ? shape.sweep.width : 0;
         product.min_columns = task->node->op == RN_CONV ? 32 : 64;
         product.max_split = 8;
@@ -150,27 +176,36 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
 }
 
 template <typename T, bool gradient>
-rs_status run(const Plan &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
+rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_operands &in = task->node->in, &out = task->node->out;
-    Convolution<T, gradient> conv;
+    Convolution<T, gradient> conv = {};
     describe(conv, task, plan.halo_pitch != 0);
     rn_dtype dtype = dtype_of(task, in.w);
     rn_shape filter = conv.filter;
     RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, err));
     RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
                          gradient ? 64 : plan.columns, err));
-    Output<T> output = {packs_of<T>(task, gradient ? out.dx : out.y), packs_of<T>(task, in.b),
-                        packs_of<T>(task, gradient ? in.dx : in.z), conv.output.c / Pack<T>::size, task->node->relu};
-    int row_tiles = ceil_div(count_positions(conv.sweep), plan.rows) * conv.spread * conv.spread;
-    return launch_gemm(conv, plan, output, row_tiles, queue, err);
+    if (in.px) {
+        rn_shape x = shape_of(task, in.px);
+        rn_sweep sweep = {x, x.c, x.w * x.c, conv.sweep.width, conv.sweep.height, 0, conv.projection_stride};
+        RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, in.px), dtype, &sweep, plan.a_rows, err));
+        RS_TRY(
+            rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, filter.n, 1, x.c, plan.columns, err));
+    }
+    Output<T> output = {packs_of<T>(task, gradient ? out.dx : out.y),
+                        {packs_of<T>(task, in.b), packs_of<T>(task, in.pb)},
+                        packs_of<T>(task, gradient ? in.dx : in.z),
+                        conv.output.c / Pack<T>::size,
+                        task->node->relu};
+    return launch_gemm(conv, plan, output, queue, err);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.w), [&](auto type) {
         using T = decltype(type);
         if constexpr (sizeof(T) == 2)
-            if (task->node->op == RN_CONV_DGRAD) return run<T, true>(plan_of(kernel), task, queue, err);
-        return run<T, false>(plan_of(kernel), task, queue, err);
+            if (task->node->op == RN_CONV_DGRAD) return run<T, true>(rn_tiling_of(kernel), task, queue, err);
+        return run<T, false>(rn_tiling_of(kernel), task, queue, err);
     });
 }
 

@@ -40,6 +40,11 @@ inline __device__ uint32_t tile_descriptor(uint32_t address) {
     return SQUARE_BYTES / 16 << 16 | (address & 0x3ffff) / 16;
 }
 
+inline __device__ uint64_t whole_descriptor(uint32_t tile) {
+    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * ROW_BYTES / 16) << 32;
+    return swizzle_128 | groups_of_8_rows | tile;
+}
+
 /* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where the copy
  * engine and wgmma take their operands from; the same goes for a value that passed through `uniform`. */
 inline __device__ bool elected() {
@@ -54,6 +59,14 @@ inline __device__ int uniform(int value) { return __shfl_sync(~0u, value, 0); }
 inline __device__ void wait_for_previous_after(int sum) {
     asm volatile("{\n.reg .pred go;\nsetp.ne.s32 go, %0, 0x80000000;\n@go griddepcontrol.wait;\n}" ::"r"(sum)
                  : "memory");
+}
+
+/* Lets wgmma see what this thread has stored in shared memory. */
+inline __device__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/* Asks the L2 cache for a range, in multiples of 16 bytes. */
+inline __device__ void prefetch_range(const void *start, uint32_t bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes) : "memory");
 }
 
 inline __device__ void mma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -87,12 +100,23 @@ template <int count> __device__ void pin(float (&sums)[count]) {
  * reduction runs down its rows rather than along them; only 16-bit types can be. */
 template <typename T, bool a_transposed, bool b_transposed, int count>
 __device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
-    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * ROW_BYTES / 16) << 32;
-    uint64_t a = swizzle_128 | groups_of_8_rows | a_tile, b = swizzle_128 | groups_of_8_rows | b_tile;
+    uint64_t a = whole_descriptor(a_tile), b = whole_descriptor(b_tile);
     if constexpr (count == 16) { MMA_OF_TYPE("n32", "{" NAMES_16 "},%16,%17", "%18,%19", SUMS_16(0)); }
     if constexpr (count == 32) { MMA_OF_TYPE("n64", "{" NAMES_32 "},%32,%33", "%34,%35", SUMS_16(0), SUMS_16(16)); }
     if constexpr (count == 64) {
         MMA_OF_TYPE("n128", "{" NAMES_64 "},%64,%65", "%66,%67", SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48));
     }
+}
+
+#define MMA_FROM_REGISTERS(shape, transposes) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n64" shape " {" NAMES_32 "},{%32,%33,%34,%35},%36,1,1,1" transposes ";" \
+                 : SUMS_16(0), SUMS_16(16) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor(b_tile)))
+
+/* The same for 64 columns, with A in registers: word lane % 4 of the first 16 bytes in rows lane / 4 and 8 below, of
+ * the warp's 16 rows, then the same of the second 16 bytes. */
+template <typename T> __device__ void mma_from_registers(float (&d)[32], const uint32_t (&a)[4], uint32_t b_tile) {
+    if constexpr (std::is_same_v<T, float>) MMA_FROM_REGISTERS("k8.f32.tf32.tf32", "");
+    if constexpr (std::is_same_v<T, bf16>) MMA_FROM_REGISTERS("k16.f32.bf16.bf16", ",0");
+    if constexpr (std::is_same_v<T, half>) MMA_FROM_REGISTERS("k16.f32.f16.f16", ",0");
 }
 /* clang-format on */

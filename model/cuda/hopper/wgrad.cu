@@ -12,25 +12,25 @@ struct FilterGradient {
     rn_shape filter;
     int pixel_blocks;
 
-    __device__ int a_tiles() const { return pixel_blocks; }
+    __device__ int a_tiles(int) const { return pixel_blocks; }
 
-    __device__ int output_row(int row, const Plan &plan) const {
-        row += blockIdx.z * plan.rows;
+    __device__ int output_row(int tile, int row, const Plan &plan) const {
+        row += tile * plan.rows;
         return row < filter.n ? row : -1;
     }
 
-    __device__ void feed_a(Ring ring, Span span, const Plan &plan) const {
+    __device__ void feed_a(Ring &ring, int tile, Span span, const Plan &plan) const {
         wait_for_previous();
 #pragma unroll 1
         for (int block = span.begin; block < span.end; block++)
-            ring.fill(ring.stage_bytes, block - span.begin < ring.stages, [&](uint32_t to, Barrier landed) {
+            ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
 #pragma unroll 1
                 for (int row = 0; row < plan.rows; row += 64)
-                    copy_box(to + row * ROW_BYTES, landed, a, blockIdx.z * plan.rows + row, 0, 64 * block);
+                    copy_box(to + row * ROW_BYTES, landed, a, tile * plan.rows + row, 0, 64 * block);
             });
     }
 
-    __device__ void feed_b(Ring ring, Span span, const Plan &plan) const {
+    __device__ void feed_b(Ring &ring, int, Span span, const Plan &plan) const {
         /* A square is 64 channels of one tap. One beyond the filter's end repeats the last, and is not written. */
         int3 squares[max_squares]; /* first channel, right, down */
         for (int i = 0; i < max_squares; i++) {
@@ -41,7 +41,7 @@ struct FilterGradient {
         wait_for_previous();
 #pragma unroll 1
         for (int block = span.begin; block < span.end; block++) {
-            ring.fill(ring.stage_bytes, block - span.begin < ring.stages, [&](uint32_t to, Barrier landed) {
+            ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
                 for (int i = 0; i < max_squares; i++)
                     if (i * SQUARE_BYTES < ring.stage_bytes)
                         copy_pixels(to + i * SQUARE_BYTES, landed, b, squares[i].x, first_pixel(at, sweep),
@@ -56,7 +56,8 @@ struct FilterGradient {
 
 /* Returns whether this kernel can do the task. */
 bool describe(FilterGradient &problem, const rn_task *task) {
-    if (task->node->op != RN_CONV_WGRAD || task->gpu->capability != 90 || dtype_of(task, task->node->in.x) == RN_F32)
+    if (task->node->op != RN_CONV_WGRAD || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision) ||
+        dtype_of(task, task->node->in.x) == RN_F32)
         return false;
     problem.sweep = rn_forward_sweep(&problem.filter, task->graph, task->node);
     problem.pixel_blocks = ceil_div(count_positions(problem.sweep), 64);
@@ -77,7 +78,7 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     return RS_OK;
 }
 
-template <typename T> rs_status run(const Plan &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
+template <typename T> rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_node *node = task->node;
     FilterGradient problem = {};
     describe(problem, task);
@@ -86,13 +87,14 @@ template <typename T> rs_status run(const Plan &plan, const rn_task *task, const
     RS_TRY(rn_matrix_map(&problem.a, rn_task_data(task, node->in.dy), dtype, count_positions(problem.sweep), 1,
                          filter.n, 64, err));
     RS_TRY(rn_pixel_map(&problem.b, rn_task_data(task, node->in.x), dtype, &problem.sweep, 64, err));
-    Output<T> output = {packs_of<T>(task, node->out.dw), nullptr, nullptr,
-                        filter.h * filter.w * filter.c / Pack<T>::size, false};
-    return launch_gemm(problem, plan, output, ceil_div(filter.n, plan.rows), queue, err);
+    Output<T> output = {
+        packs_of<T>(task, node->out.dw), {}, nullptr, filter.h * filter.w * filter.c / Pack<T>::size, false};
+    return launch_gemm(problem, plan, output, queue, err);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    return (dtype_of(task, task->node->in.x) == RN_BF16 ? run<bf16> : run<half>)(plan_of(kernel), task, queue, err);
+    return (dtype_of(task, task->node->in.x) == RN_BF16 ? run<bf16> : run<half>)(rn_tiling_of(kernel), task, queue,
+                                                                                 err);
 }
 
 } // namespace

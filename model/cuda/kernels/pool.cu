@@ -77,27 +77,30 @@ __global__ void max_pool_grad(Pack<T> *dx, const Pack<T> *dy, const Winners<T> *
     }
 }
 
-enum { AVERAGING_THREADS = 8 }; /* share the pixels of one pack of channels, so that each has few loads to wait for */
+/* So many threads share the pixels of one pack of channels that the 49 of a 224 px image take one round of loads. */
+enum { AVERAGING_THREADS = 8, AVERAGED_AT_ONCE = 7 };
 
-template <typename T> __global__ void avg_pool(Pack<T> *y, const Pack<T> *x, rn_shape in) {
+template <typename T> __global__ void __launch_bounds__(128, 1) avg_pool(Pack<T> *y, const Pack<T> *x, rn_shape in) {
+    /* Neighbouring threads take neighbouring packs, so that a warp reads whole sectors. */
+    constexpr int across = 32 / AVERAGING_THREADS;
+    int item = global_thread() / 32 * across + threadIdx.x % across, part = threadIdx.x % 32 / across,
+        pixels = in.h * in.w;
+    int own = min(item, in.n * in.c - 1);
+    const Pack<T> *first = x + own / in.c * pixels * in.c + own % in.c;
+    float sums[Pack<T>::size] = {}, share = 1.0f / pixels;
     take_turn();
-    int item = global_thread() / AVERAGING_THREADS, pixels = in.h * in.w;
-    bool active = item < in.n * in.c;
-    const Pack<T> *first = x + item / in.c * pixels * in.c + item % in.c;
-    float sums[Pack<T>::size] = {};
-    for (int start = threadIdx.x % AVERAGING_THREADS; active && start < pixels; start += 8 * AVERAGING_THREADS) {
-        Pack<T> values[8];
-        for (int k = 0, pixel = start; k < 8; k++, pixel += AVERAGING_THREADS)
-            values[k] = pixel < pixels ? first[pixel * in.c] : Pack<T>{};
-        for (int k = 0; k < 8; k++)
-            for (int j = 0; j < Pack<T>::size; j++) sums[j] += values[k][j];
+    for (int start = part; start < pixels; start += AVERAGED_AT_ONCE * AVERAGING_THREADS) {
+        Pack<T> values[AVERAGED_AT_ONCE];
+        for (int k = 0; k < AVERAGED_AT_ONCE; k++)
+            values[k] = first[min(start + k * AVERAGING_THREADS, pixels - 1) * in.c];
+        for (int k = 0; k < AVERAGED_AT_ONCE; k++) {
+            float weight = start + k * AVERAGING_THREADS < pixels ? share : 0;
+            for (int j = 0; j < Pack<T>::size; j++) sums[j] += weight * values[k][j];
+        }
     }
-    for (int j = 0; j < Pack<T>::size; j++) {
-        for (int distance = 1; distance < AVERAGING_THREADS; distance *= 2)
-            sums[j] += __shfl_xor_sync(~0u, sums[j], distance);
-        sums[j] /= pixels;
-    }
-    if (active && threadIdx.x % AVERAGING_THREADS == 0) y[item] = Pack<T>::of(sums);
+    for (int distance = across; distance < 32; distance *= 2)
+        for (int j = 0; j < Pack<T>::size; j++) sums[j] += __shfl_xor_sync(~0u, sums[j], distance);
+    if (item == own && part == 0) y[item] = Pack<T>::of(sums);
 }
 
 template <typename T> __global__ void avg_pool_grad(Pack<T> *dx, const Pack<T> *dy, rn_shape in, unsigned packs) {

@@ -12,7 +12,7 @@
 void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn_node *node) {
     int used = snprintf(out, RN_PROBLEM_BYTES, "%s_%s", rn_op_name(node->op), rn_precision_name(graph->precision));
     unsigned inputs = 0, outputs = 0;
-    rn_shape shapes[2] = {0};
+    rn_shape shapes[3] = {[2] = graph->tensors[node->in.px].shape};
     for (int role = RN_ROLE_COUNT - 1; role >= 0; role--) {
         inputs = inputs << 1 | (node->in.all[role] != 0);
         outputs = outputs << 1 | (node->out.all[role] != 0);
@@ -23,10 +23,10 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn
         shapes[0] = conv.x;
         shapes[1] = conv.w;
     }
-    for (const rn_shape *s = shapes; s < shapes + 2 && s->n; s++)
+    for (const rn_shape *s = shapes; s < shapes + 3 && s->n; s++)
         used += snprintf(out + used, RN_PROBLEM_BYTES - used, "_%dx%dx%dx%d", s->n, s->h, s->w, s->c);
-    snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s", node->stride, node->pad, inputs, outputs,
-             node->relu ? "_relu" : "");
+    snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s%s", node->stride, node->pad, inputs, outputs,
+             node->relu ? "_relu" : "", node->pool ? "_pool" : "");
 }
 
 /* Lists the task's candidates. `*whole` is cleared if a library's were left out, as neither the cache has them nor
@@ -41,7 +41,7 @@ static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, c
         int first = offers->count;
         if (!family->library_version) {
             if (!is_conv || !tuner->options->library_only) RS_TRY(family->offer(offers, task, err));
-        } else if (is_conv && !(cache && rn_cache_offers(offers, cache, index))) {
+        } else if (is_conv && !rn_node_is_merged(task->node) && !(cache && rn_cache_offers(offers, cache, index))) {
             if (may_ask) RS_TRY(family->offer(offers, task, err));
             if (may_ask && cache) rn_cache_set_offers(cache, index, offers, first);
             *whole &= may_ask;

@@ -1,0 +1,134 @@
+/* From a warp's sums to global memory: out = relu?(sums + biases + addend).
+ *
+ * wgmma leaves each thread two neighbouring columns in every eight, which would make poor stores, so a warp passes its
+ * 16 rows through shared memory of its own and writes whole 16-byte packs. When a cluster splits the reduction, the 16
+ * rows are dealt out over its blocks: each warp sends its sums straight to the same warp of the rows' owner, which adds
+ * them in a fixed order. No warp ever waits for another of its block. */
+#pragma once
+
+#include "model/cuda/hopper/instructions.cuh"
+
+extern "C" {
+#include "model/cuda/hopper/tiling.h"
+}
+
+template <typename T> struct Output {
+    Pack<T> *data;
+    const Pack<T> *biases[2], *addend;
+    int row_packs;
+    bool rectify;
+};
+
+template <typename T, int columns, bool may_add> struct Epilogue {
+    static constexpr int size = Pack<T>::size, lanes = columns / size, step = 32 / lanes, passes = 16 / step;
+    /* A 16-bit pack is two float4. They lie apart, so that neighbouring threads read neighbouring words. */
+    static constexpr int pitch = columns + RN_STAGING_PAD, halves = size / 4, half_offset = columns / 2 + 4;
+    static constexpr int staging_floats = 16 * pitch, sent_bytes = 16 * columns * sizeof(float);
+    /* A narrow tile has the registers to fetch its addend while it multiplies; a wide one fetches it afterwards. */
+    static constexpr bool narrow = passes <= 4;
+    static constexpr int batch = passes < 4 ? passes : 4;
+
+    const Output<T> &out;
+    float *staging; /* [block of the cluster][row that this block owns][column] */
+    Barrier gathered;
+    int split, owned; /* rows out of the 16 */
+    int lane = threadIdx.x % 32, pack = blockIdx.y * lanes + lane % lanes;
+    Pack<T> biases[2];
+    int output_row; /* lane i knows where owned row i goes, or -1 */
+    int places[batch];
+    Pack<T> addends[batch];
+
+    __device__ bool has_addend() const { return may_add && out.addend; }
+
+    __device__ void load_biases() {
+        for (int i = 0; i < 2; i++)
+            biases[i] = may_add && out.biases[i] && pack < out.row_packs ? out.biases[i][pack] : Pack<T>{};
+    }
+
+    /* The row of a warp's 16 that this lane looks up, or -1. */
+    __device__ int row_to_locate() const { return lane % 16 < owned ? int(blockIdx.x) * owned + lane % 16 : -1; }
+
+    /* Works out which packs this thread writes in the passes from `first` on; negative for none. */
+    __device__ void locate(int first) {
+        for (int pass = 0; pass < batch; pass++) {
+            int row = __shfl_sync(~0u, output_row, (first + pass) * step + lane / lanes);
+            places[pass] = pack < out.row_packs ? row * out.row_packs + pack : -1;
+        }
+    }
+
+    __device__ void fetch() {
+        for (int pass = 0; pass < batch; pass++)
+            addends[pass] = has_addend() && places[pass] >= 0 ? out.addend[places[pass]] : Pack<T>{};
+    }
+
+    /* Asks the L2 cache for the addend of the rows that the lanes name. */
+    __device__ void prefetch(int row) const {
+        for (int at = blockIdx.y * lanes + lane / 16 * 8; at < min(int(blockIdx.y + 1) * lanes, out.row_packs);
+             at += 16)
+            if (row >= 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(out.addend + row * out.row_packs + at));
+    }
+
+    __device__ void put(const float (&sums)[columns / 2]) const {
+        int column = halves == 1 ? lane % 4 * 2 : lane % 2 * 2 + lane / 2 % 2 * half_offset;
+#pragma unroll
+        for (int lower = 0; lower < 2; lower++) {
+            int row = lane / 4 + 8 * lower;
+            const float *pairs = sums + 2 * lower;
+            if (split == 1) {
+                float *to = staging + row * pitch + column;
+#pragma unroll
+                for (int j = 0; j < columns / 8; j++)
+                    *reinterpret_cast<float2 *>(to + j * 8 / halves) = {pairs[4 * j], pairs[4 * j + 1]};
+            } else {
+                int owner = row * split / 16, slot = blockIdx.x * owned + (row & (owned - 1));
+                uint32_t to = in_block(shared_address(staging + slot * pitch + column), owner);
+                uint32_t barrier = in_block(gathered.address, owner);
+#pragma unroll
+                for (int j = 0; j < columns / 8; j++)
+                    send_pair(to + j * 32 / halves, barrier, pairs[4 * j], pairs[4 * j + 1]);
+            }
+        }
+    }
+
+    __device__ void add_slot(float (&values)[size], int slot) const {
+        for (int h = 0; h < halves; h++) {
+            float4 four =
+                *reinterpret_cast<const float4 *>(staging + slot * pitch + h * half_offset + lane % lanes * 4);
+            values[4 * h] += four.x, values[4 * h + 1] += four.y, values[4 * h + 2] += four.z,
+                values[4 * h + 3] += four.w;
+        }
+    }
+
+    __device__ void finish(const float (&sums)[columns / 2]) {
+        put(sums);
+        float bias[size], floor = out.rectify ? 0 : -INFINITY;
+        for (int j = 0; j < size; j++) bias[j] = biases[0][j] + biases[1][j];
+        if (!narrow) locate(0), fetch();
+        if (split > 1) gathered.wait(0);
+        __syncwarp();
+#pragma unroll
+        for (int first = 0; first < passes; first += batch) {
+            int at[batch];
+            Pack<T> added[batch];
+            for (int pass = 0; pass < batch; pass++) at[pass] = places[pass], added[pass] = addends[pass];
+            if (first + batch < passes) locate(first + batch), fetch();
+#pragma unroll
+            for (int pass = 0; pass < batch; pass++) {
+                if (at[pass] < 0) continue;
+                int row = (first + pass) * step + lane / lanes;
+                float values[size];
+                for (int j = 0; j < size; j++) values[j] = has_addend() ? bias[j] + added[pass][j] : bias[j];
+                add_slot(values, row);
+                if (2 * (first + pass) < passes && split > 1) { /* with a split, the later passes have no rows */
+                    add_slot(values, owned + row);
+#pragma unroll 1
+                    for (int part = 2; part < split; part += 2)
+                        add_slot(values, part * owned + row), add_slot(values, (part + 1) * owned + row);
+                }
+                for (int j = 0; j < size; j++) values[j] = at_least(values[j], floor);
+                out.data[at[pass]] = Pack<T>::of(values);
+            }
+        }
+        __syncwarp(); /* the next tile goes over the same staging */
+    }
+};
