@@ -12,21 +12,27 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/path.h"
 
 /* The format's version is in the folder's name, so that builds of any age can share one cache. */
 #define LAYOUT "v1"
 enum { LOCK_DEADLINE_S = 600, KEY_BYTES = 96 };
 
+static rs_status blame_cache(rs_status status, rs_error *err) {
+    if (status != RS_OK) rs_error_set(err, "the tuning cache: %s; name another folder in RN50_CACHE", err->message);
+    return status;
+}
+
 static rs_status find_folder(char **folder, const rn_gpu *gpu, rs_error *err) {
     char model[sizeof gpu->name] = "";
     for (size_t i = 0; gpu->name[i]; i++) model[i] = isalnum((unsigned char)gpu->name[i]) ? gpu->name[i] : '-';
-    static const char *const places[][2] = {{"RN50_CACHE", ""}, {"XDG_CACHE_HOME", "/rn50"}, {"HOME", "/.cache/rn50"}};
-    for (size_t i = 0; i < RS_COUNT(places); i++) {
-        const char *root = getenv(places[i][0]);
-        if (root && *root)
-            return rs_string_format(folder, err, "%s%s/" LAYOUT "/%s-%dsm", root, places[i][1], model, gpu->processors);
+    const char *root = getenv("RN50_CACHE");
+    rs_path usual;
+    if (!root || !*root) {
+        RS_TRY(blame_cache(rs_path_in_cache(&usual, "rn50", err), err));
+        root = usual.text;
     }
-    return rs_fail(err, RS_INVALID, "HOME is not set; name a folder for the tuning cache in RN50_CACHE");
+    return rs_string_format(folder, err, "%s/" LAYOUT "/%s-%dsm", root, model, gpu->processors);
 }
 
 static rs_status load(rn_cache *cache, rs_error *err) {
@@ -42,11 +48,6 @@ rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, const char *problem,
     RS_TRY(find_folder(&cache->folder, gpu, err));
     RS_TRY(rs_string_format(&cache->path, err, "%s/%s.json", cache->folder, problem));
     return load(cache, err);
-}
-
-static rs_status blame_cache(rs_status status, rs_error *err) {
-    if (status != RS_OK) rs_error_set(err, "the tuning cache: %s; name another folder in RN50_CACHE", err->message);
-    return status;
 }
 
 static rs_status lock_folder(rn_cache *cache, rs_error *err) {
