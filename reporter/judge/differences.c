@@ -68,6 +68,23 @@ static json_t *environment_of(const rs_comparison *comparison, rs_role role) {
     return json_object_size(environment) ? environment : NULL;
 }
 
+static bool has_two_values(const rs_difference *difference) {
+    int count = 0;
+    for (rs_role role = 0; role < RS_N_ROLES; role++) count += difference->values[role] != NULL;
+    return count > 1;
+}
+
+/* A change of fusion adds or removes layers by the hundred, which must not bury those whose kernel changed. */
+static void put_changes_first(rs_pool *pool, rs_differences *list) {
+    rs_difference *sorted = list->count ? rs_pool_array(pool, list->count, sizeof *sorted) : NULL;
+    if (!sorted) return;
+    size_t count = 0;
+    for (int changed = 1; changed >= 0; changed--)
+        for (size_t i = 0; i < list->count; i++)
+            if (has_two_values(&list->items[i]) == changed) sorted[count++] = list->items[i];
+    list->items = sorted;
+}
+
 void rs_find_differences(rs_judgement *judgement) {
     const collector lists[] = {{judgement->pool, &judgement->environment, NULL},
                                {judgement->pool, &judgement->settings, json_object()},
@@ -88,6 +105,7 @@ void rs_find_differences(rs_judgement *judgement) {
         compare_objects(&lists[1], methods, judged->name);
         compare_objects(&lists[2], kernels, judged->name);
     }
+    put_changes_first(judgement->pool, &judgement->kernels);
     for (size_t i = 0; i < RS_COUNT(lists); i++) json_decref(lists[i].index);
 }
 

@@ -89,8 +89,14 @@ static const char *word_culprit(const rs_report *report, const rs_culprit *culpr
 static void word_blame(const rs_report *report, rs_row *row) {
     const rs_blame *blame = &row->judged->blame;
     if (!(blame->loss_ms > 0)) return;
-    for (size_t i = 0; i < blame->n_culprits; i++)
+    double named = 0;
+    for (size_t i = 0; i < blame->n_culprits; i++) {
         rs_report_add(report, &row->blame, word_culprit(report, &blame->culprits[i]));
+        named += blame->culprits[i].share;
+    }
+    if (named > 1.5)
+        rs_report_add(report, &row->blame,
+                      "these far exceed the loss: other parts got faster, or the profile is too noisy to trust");
     double unexplained = blame->unexplained_ms / blame->loss_ms;
     if (unexplained >= 0.25)
         rs_report_add(report, &row->blame,
@@ -139,7 +145,7 @@ const char *rs_word_difference(const rs_report *report, const rs_difference *dif
         if (role != RS_HEAD && value && ours && strcmp(value, ours) == 0) continue;
         if (!value && (role >= RS_REFERENCE || !rs_comparison_has(report->judgement->comparison, role))) continue;
         line = rs_pool_format(report->pool, "%s%s %s on %s", line, comma,
-                              value ? rs_report_clean(report, value, 200) : "unset", report->labels[role]);
+                              value ? rs_report_clean(report, value, 200) : "absent", report->labels[role]);
         comma = ",";
     }
     return line;

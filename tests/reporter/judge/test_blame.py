@@ -70,3 +70,10 @@ def test_a_part_that_only_the_head_has_is_blamed(report):
 def test_nothing_is_blamed_without_a_loss_or_without_parts(report):
     assert report.json(comparison(base=step(), head=step(outside=0.1)))["cases"][0]["blame"] is None
     assert report.json(comparison(base=result(case("train", 5)), head=step()))["cases"][0]["blame"] is None
+
+
+def test_a_profile_that_dwarfs_the_loss_is_doubted(report):
+    saved = comparison(noise=0, base=step(), head=step(one_convolution))
+    assert "too noisy" not in report.text("table", saved)
+    saved["sides"]["head"]["profiles"] = [step(lambda part: 0.05)]
+    assert "too noisy" in report.text("table", saved)

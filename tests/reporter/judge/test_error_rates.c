@@ -92,7 +92,7 @@ static void pairs_keep_the_promised_rates(void **state) {
     (void)state;
     static const double noises[] = {0.01, 0.03, 0.08};
     puts("| Noise | Spread | Unchanged: fails | passes | pairs | On the minimum: a case passes | the build fails | One "
-         "case 10% slower: fails |");
+         "case takes 10% longer: fails |");
     for (noise_shape shape = NORMAL; shape <= BASE_STALLS; shape++)
         for (size_t i = 0; i < RS_COUNT(noises); i++)
             if (play_all || (shape == NORMAL && noises[i] == 0.03)) play_row(shape, noises[i]);

@@ -278,3 +278,10 @@ def test_a_run_that_was_cut_short_after_one_pair_decides_nothing(report, head_ms
     assert judged["verdict"] == "inconclusive"
     assert "one pair decides nothing" in judged["cases"][0]["reason"]
     assert "stopped early: interrupted" in judged["notes"]
+
+
+def test_a_changed_kernel_is_listed_before_layers_that_only_one_side_has(report):
+    judged = report.json(
+        timed(1, kernels={"relu": "plain", "conv": "engine 1"}), timed(1, kernels={"conv": "engine 2"})
+    )
+    assert [entry["name"] for entry in judged["differences"]["kernels"]] == ["conv", "relu"]

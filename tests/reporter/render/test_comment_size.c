@@ -62,7 +62,7 @@ static void it_fits_any_limit_and_keeps_the_worst(void **state) {
         assert_int_equal(count(text, "<details>"), count(text, "</details>"));
         if (limits[i] >= 8000) {
             assert_true(strlen(text) > limits[i] / 3);
-            assert_non_null(strstr(text, ":--|\n| ❌&nbsp;`größe777/"));
+            assert_non_null(strstr(text, "--:|\n| ❌&nbsp;`größe777/"));
             assert_non_null(strstr(text, "left out for room"));
         }
         free(text);
