@@ -3,8 +3,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-
-#include "model/reference/reference.h"
+#include <string.h>
 
 /* Threads share out blocks of this many elements. */
 enum { BLOCK = 4096 };
@@ -22,7 +21,13 @@ static void *take(char **next, size_t bytes) {
 rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *node, rs_error *err) {
     rn_host_node *host = &probe->host;
     rn_host_node_init(host, graph, node, NULL);
-    size_t total = 0, largest = 0;
+    rn_array *between = &probe->between;
+    *between = (rn_array){0};
+    if (rn_node_is_merged(node)) {
+        rn_shape shape = rn_node_conv_shapes(graph, node).y;
+        *between = (rn_array){.dtype = host->out.y.dtype, .shape = shape, .count = rn_shape_count(shape)};
+    }
+    size_t total = 2 * host_bytes(between), largest = 0;
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
         size_t in = host_bytes(&host->in.all[role]), out = host_bytes(&host->out.all[role]);
         total += in + 2 * out;
@@ -43,6 +48,8 @@ rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *no
         out->data = take(&next, host_bytes(out));
         out->slack = take(&next, host_bytes(out));
     }
+    between->data = take(&next, host_bytes(between));
+    between->slack = take(&next, host_bytes(between));
     for (size_t i = 0; i < RS_COUNT(probe->spare); i++) probe->spare[i] = take(&next, largest);
     return RS_OK;
 }
@@ -75,36 +82,6 @@ rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err) {
     return RS_OK;
 }
 
-static void replace_by_squares(rn_array *array, float *squares) {
-#pragma omp parallel for simd
-    for (size_t i = 0; i < array->count; i++) squares[i] = array->values[i] * array->values[i];
-    array->values = squares;
-}
-
-/* The sum of the products' squares is the same convolution, of the operands' squares. */
-static void take_sums(const rn_probe *probe, const rn_cpu_workspace *workspace) {
-    rn_node node = *probe->host.node;
-    node.relu = false;
-    rn_host_node bare = probe->host;
-    bare.node = &node;
-    bare.in.b = bare.in.z = bare.in.dx = (rn_array){0};
-    rn_cpu_run(&bare, workspace);
-    replace_by_squares(node.op == RN_CONV_DGRAD ? &bare.in.dy : &bare.in.x, probe->spare[0]);
-    replace_by_squares(node.op == RN_CONV_WGRAD ? &bare.in.dy : &bare.in.w, probe->spare[1]);
-    for (int role = 0; role < RN_ROLE_COUNT; role++) bare.out.all[role].values = bare.out.all[role].slack;
-    rn_cpu_run(&bare, workspace);
-}
-
-void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
-    double needed = rn_node_flops(probe->host.graph, probe->host.node);
-    if (needed > flops) {
-        take_sums(probe, workspace);
-        rn_reference_complete_conv(&probe->host, flops / needed);
-    } else {
-        rn_reference_run(&probe->host);
-    }
-}
-
 static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {
     rn_deviation worst = {0};
     for (size_t i = 0; i < want->count; i++) {
@@ -122,26 +99,27 @@ static float allowance(const rn_array *want, size_t i) {
     return want->slack[i] + ulp[want->dtype] * fabsf(want->values[i]) + least[want->dtype];
 }
 
+/* How many times its allowance an element is off. */
+static float excess(const float *got, const rn_array *want, size_t i) {
+    float ratio = fabsf(got[i] - want->values[i]) / allowance(want, i);
+    return isnan(ratio) ? INFINITY : ratio;
+}
+
 static rn_deviation compare_values(const float *got, const rn_array *want) {
-    size_t wrong = 0, worst = 0;
-    float highest = -1;
+    size_t wrong = 0;
+    uint64_t highest = 0; /* the excess's bits, which sort as it does, above the index's complement */
     double squares = 0;
-#pragma omp parallel reduction(+ : wrong, squares)
-    {
-        size_t own_worst = 0;
-        float own_highest = -1;
-#pragma omp for nowait
-        for (size_t i = 0; i < want->count; i++) {
-            float ratio = fabsf(got[i] - want->values[i]) / allowance(want, i);
-            if (isnan(ratio)) ratio = INFINITY;
-            if (ratio > own_highest) own_highest = ratio, own_worst = i;
-            wrong += ratio > 1;
-            squares += (double)want->values[i] * want->values[i];
-        }
-#pragma omp critical
-        if (own_highest > highest || (own_highest == highest && own_worst < worst))
-            highest = own_highest, worst = own_worst;
+#pragma omp parallel for reduction(+ : wrong, squares) reduction(max : highest)
+    for (size_t i = 0; i < want->count; i++) {
+        float ratio = excess(got, want, i);
+        uint32_t bits;
+        memcpy(&bits, &ratio, sizeof bits);
+        uint64_t key = (uint64_t)bits << 32 | ~(uint32_t)i;
+        if (key > highest) highest = key;
+        wrong += ratio > 1;
+        squares += (double)want->values[i] * want->values[i];
     }
+    size_t worst = ~(uint32_t)highest;
     double size = squares > 0 && isfinite(squares) ? sqrt(squares / (double)want->count) : 1;
     double allowed = isfinite(allowance(want, worst)) ? allowance(want, worst) / size : 0;
     double error = fabsf(got[worst] - want->values[worst]) / size;

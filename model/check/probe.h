@@ -7,6 +7,7 @@
 /* Starts zeroed, and keeps its memory from node to node. */
 typedef struct {
     rn_host_node host; /* the node's inputs, and the right outputs with their slack */
+    rn_array between;  /* of a merged node: what its first layer hands to its second */
     float *spare[2];   /* each holds any one operand */
     void *memory;
     size_t bytes;
@@ -27,7 +28,7 @@ void rn_probe_free(rn_probe *probe);
 rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err);
 
 /* Computes the right outputs. The reference spends up to `flops` on a convolution, and leaves the rest of its sums to
- * the CPU's kernels. With INFINITY, `workspace` may be NULL. */
+ * the CPU's kernels. */
 void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace);
 
 /* Reads the output in that role and compares it. `plan` may be any plan of the graph. */

@@ -61,9 +61,11 @@ static rs_status validate(const rn_graph *graph, const rn_plan_options *options,
         return rs_fail(err, RS_UNSUPPORTED, "the CPU runs only fp32, not %s; use --precision fp32, or a GPU",
                        rn_precision_name(graph->precision));
     if (options->candidate > 1) return rs_fail(err, RS_UNSUPPORTED, "the CPU has one kernel for each node");
-    for (int i = 0; i < graph->step.count; i++)
-        if (rn_op_is_collective(graph->step.nodes[i].op) && !options->peers)
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        if (rn_op_is_collective(node->op) && !options->peers)
             return rs_fail(err, RS_INVALID, "the step has collectives, but no other ranks were given");
+        if (rn_node_is_merged(node)) return rs_fail(err, RS_UNSUPPORTED, "the CPU has no kernel for merged layers");
+    }
     return RS_OK;
 }
 

@@ -18,8 +18,9 @@ int rn_cpu_threads(void);
 rs_status rn_cpu_workspace_init(rn_cpu_workspace *workspace, const rn_graph *graph, rs_error *err);
 void rn_cpu_workspace_free(rn_cpu_workspace *workspace);
 
-/* Runs any op but a collective, without allocating. Operands are float32, but for those of RN_CONVERT and the dw and y
- * of RN_SGD, which have their tensors' types. An operand that is both input and output must be in one place. */
+/* Runs any node but a collective or a merged convolution, without allocating. Operands are float32, but for those of
+ * RN_CONVERT and the dw and y of RN_SGD, which have their tensors' types. An operand that is both input and output must
+ * be in one place. */
 void rn_cpu_run(const rn_host_node *host, const rn_cpu_workspace *workspace);
 
 const char *rn_cpu_kernel_name(rn_op op);

@@ -83,13 +83,12 @@ static const float *masked_dy(float *restrict buffer, const rn_host_node *host, 
     static const uint32_t bits[8] = {1, 2, 4, 8, 16, 32, 64, 128};
     const float *dy = host->in.dy.values + first;
     if (!host->in.mask.bytes) return dy;
-    const uint8_t *mask = host->in.mask.bytes + first / 8;
-    for (int i = 0; i < host->in.dy.shape.c / 8; i++) {
-        uint32_t words[8], byte = mask[i];
-        memcpy(words, dy + 8 * i, sizeof words);
+    for (int c = 0; c < host->in.x.shape.c; c += 8) {
+        uint32_t words[8], byte = host->in.mask.bytes[(first + c) / 8];
+        memcpy(words, dy + c, sizeof words);
 #pragma omp simd
         for (int bit = 0; bit < 8; bit++) words[bit] &= -(uint32_t)((byte & bits[bit]) != 0);
-        memcpy(buffer + 8 * i, words, sizeof words);
+        memcpy(buffer + c, words, sizeof words);
     }
     return buffer;
 }

@@ -5,7 +5,7 @@
 
 /* Floating-point operands are float, whatever their tensors' types, and no output shares memory with an input.
  * Where an output has `slack`, that gets the error to allow a kernel which works in float32 and in any order.
- * Collectives are those of a single rank. */
+ * Collectives are those of a single rank. A merged convolution is two layers, which the caller runs in turn. */
 void rn_reference_run(const rn_host_node *host);
 
 /* For a caller with a faster way to the sums of a convolution, or of either of its gradients. The output holds each sum

@@ -10,9 +10,12 @@ static rn_model_config training(rn_precision precision) {
 
 static void passes_right_plans(void **state) {
     (void)state;
+    rn_model_config merged = training(RN_PRECISION_FP16);
+    merged.merge_layers = true;
     const rn_model_config configs[] = {
-        training(RN_PRECISION_FP16),
-        {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32},
+        merged,
+        {.batch = 2, .height = 37, .width = 34, .merge_layers = true},
+        {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32, .merge_layers = true},
         {.batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_BF16, .no_fusion = true},
     };
     for (size_t i = 0; i < RS_COUNT(configs); i++) {

@@ -3,10 +3,13 @@
 #include "tests/model/support/gpu.h"
 #include "tests/support/unit.h"
 
+static rn_device_info info;
+
 static int open_plan(void **state) {
     static faulty f;
     rn_model_config config = {.train = true, .batch = 4, .height = 64, .width = 65, .lr = 0.01f, .momentum = 0.9f};
     config.precision = RN_PRECISION_BF16;
+    config.merge_layers = info.merges_layers[RN_PRECISION_BF16];
     faulty_open(&f, &rn_cuda_backend, config);
     *state = &f;
     return 0;
@@ -29,7 +32,6 @@ static void catches_every_halved_gradient(void **state) { expect_every_gradient_
 
 int main(int argc, char **argv) {
     (void)argc;
-    rn_device_info info;
     if (!gpu_open(&info, argv[0]) || !info.supports[RN_PRECISION_BF16]) return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(passes_a_right_plan),

@@ -1,6 +1,7 @@
 /* Every op on the CUDA back end, against the reference. Arguments narrow the run, in any order:
  *   fp32 tf32 bf16 fp16   only these precisions
  *   untuned               leave out the runs in which the tuner chooses among cuDNN's engines
+ *   small                 leave out the large rows, which are slow under compute-sanitizer
  *   any other text        only rows whose description holds it, such as "wgrad" or "k3 s2" */
 #include <stdio.h>
 #include <unistd.h>
@@ -16,11 +17,12 @@ enum { PRECISIONS = RN_PRECISION_FP16 + 1 };
 
 typedef struct {
     unsigned precisions; /* a bit for each */
+    unsigned skipped;    /* flags of rows */
     const char *text;
 } selection;
 
 static selection parse_arguments(op_test *test, char **argv) {
-    selection wanted = {.text = ""};
+    selection wanted = {.skipped = CPU_ONLY, .text = ""};
     while (*++argv) {
         rn_precision precision = 0;
         while (precision <= RN_PRECISION_FP16 && strcmp(*argv, rn_precision_name(precision)) != 0) precision++;
@@ -28,6 +30,8 @@ static selection parse_arguments(op_test *test, char **argv) {
             wanted.precisions |= 1u << precision;
         } else if (!strcmp(*argv, "untuned")) {
             test->skip_library = true;
+        } else if (!strcmp(*argv, "small")) {
+            wanted.skipped |= LARGE;
         } else {
             wanted.text = *argv;
         }
@@ -60,11 +64,11 @@ int main(int argc, char **argv) {
     for (int i = resume ? (int)strtol(resume, NULL, 10) : 0; i < op_row_count; i++) {
         char name[128];
         op_row_describe(name, sizeof name, &op_rows[i]);
-        if (op_rows[i].flags & CPU_ONLY || !strstr(name, wanted.text)) continue;
+        if (op_rows[i].flags & wanted.skipped || !strstr(name, wanted.text)) continue;
         for (int precision = 0; precision < PRECISIONS; precision++) {
             int failures = test.failures;
-            if (wanted.precisions >> precision & 1 && info.supports[precision])
-                op_test_row(&test, &op_rows[i], precision);
+            const bool *able = op_rows[i].flags & MERGED ? info.merges_layers : info.supports;
+            if (wanted.precisions >> precision & 1 && able[precision]) op_test_row(&test, &op_rows[i], precision);
             if (test.failures > failures) restart_if_ruined(argv, i + 1);
         }
     }

@@ -7,6 +7,9 @@
 enum { PARAMETER_TENSORS = 161, PARAMETERS = 25557032 };
 
 static const rn_model_config configs[] = {
+    {.batch = 2, .height = 225, .width = 64, .precision = RN_PRECISION_BF16, .merge_layers = true},
+    {.train = true, .batch = 2, .height = 64, .width = 33, .precision = RN_PRECISION_BF16, .merge_layers = true},
+    {.train = true, .batch = 1, .height = 224, .width = 224, .merge_layers = true, .sharing.world = 2},
     {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_FP16},
     {.batch = 3, .height = 33, .width = 47, .no_fusion = true},
     {.train = true, .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_TF32},
@@ -185,6 +188,23 @@ static void each_gradient_is_in_one_bucket(void **state) {
     for_each_graph(follow_buckets);
 }
 
+static void count_merged(const rn_graph *graph, const rn_model_config *config) {
+    int pools = 0, projections = 0, plain_stems = 0;
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        pools += node->pool;
+        projections += node->in.px != 0;
+        plain_stems += node->op == RN_CONV && node->in.x == graph->images;
+    }
+    assert_int_equal(plain_stems, config->merge_layers);
+    assert_int_equal(pools, config->merge_layers && !config->train);
+    assert_int_equal(projections, 4 * pools);
+}
+
+static void merges_layers_only_when_asked(void **state) {
+    (void)state;
+    for_each_graph(count_merged);
+}
+
 static int run_step(rn_outcome *outcome, rn_model_config config, const rn_state *start) {
     rs_error err;
     rn_graph *graph;
@@ -243,7 +263,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(has_the_parameters_of_torchvision), cmocka_unit_test(live_tensors_never_share_memory),
         cmocka_unit_test(waits_cover_every_hazard),          cmocka_unit_test(each_gradient_is_in_one_bucket),
-        cmocka_unit_test(fusion_changes_only_rounding),      cmocka_unit_test(refuses_what_cannot_run),
+        cmocka_unit_test(merges_layers_only_when_asked),     cmocka_unit_test(fusion_changes_only_rounding),
+        cmocka_unit_test(refuses_what_cannot_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,12 +45,18 @@ static rs_status run_node(rn_plan *plan, const rn_node *node, rs_error *err) {
         truncate_to_tf32(&host->in.x);
         truncate_to_tf32(&host->in.w);
         truncate_to_tf32(&host->in.dy);
+        truncate_to_tf32(&host->in.px);
+        truncate_to_tf32(&host->in.pw);
     }
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
         host->in.all[role].dtype = host->out.all[role].dtype = RN_F32;
         if (node->in.all[role] == node->out.all[role]) host->out.all[role] = host->in.all[role];
     }
-    rn_cpu_run(host, &e->workspace);
+    if (rn_node_is_merged(node)) {
+        rn_probe_predict(&e->operands, 0, &e->workspace);
+    } else {
+        rn_cpu_run(host, &e->workspace);
+    }
     for (int role = 0; role < RN_ROLE_COUNT; role++)
         if (node->out.all[role]) RS_TRY(rn_plan_write(plan, node->out.all[role], host->out.all[role].data, err));
     return RS_OK;

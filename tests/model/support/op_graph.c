@@ -7,8 +7,8 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {"b",         "z",         "relu",    "mask",    "cast",
-                                        "from-fp32", "from-bf16", "to-fp32", "to-bf16", "far"};
+    static const char *const flags[] = {"b",       "z",       "relu", "mask", "cast",       "from-fp32", "from-bf16",
+                                        "to-fp32", "to-bf16", "far",  "pool", "projection", "large"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -40,10 +40,22 @@ static rn_shape slide(rn_shape x, int size, int stride, int pad, int channels) {
     return (rn_shape){x.n, (x.h + 2 * pad - size) / stride + 1, (x.w + 2 * pad - size) / stride + 1, channels};
 }
 
+/* With stride 2, an odd height and an even width. */
+static void add_projection(rn_node *node, const builder *b) {
+    rn_shape x = b->row->x;
+    int stride = node->projection_stride = b->row->stride;
+    node->in.px = tensor(b, (rn_shape){x.n, (x.h - 1) * stride + 1, x.w * stride, x.c * stride});
+    node->in.pw = tensor(b, (rn_shape){b->row->filters, 1, 1, x.c * stride});
+    node->in.pb = tensor(b, rn_vector(b->row->filters));
+}
+
+static int main_stride(const op_row *row) { return row->flags & WITH_PROJECTION ? 1 : row->stride; }
+
 static rn_node conv_node(const builder *b) {
     const op_row *row = b->row;
     rn_id x = tensor(b, row->x), w = tensor(b, (rn_shape){row->filters, row->size, row->size, row->x.c});
-    rn_shape shape = slide(row->x, row->size, row->stride, row->pad, row->filters);
+    rn_shape shape = slide(row->x, row->size, main_stride(row), row->pad, row->filters);
+    if (row->flags & WITH_POOL) shape = slide(shape, 3, 2, 1, shape.c);
     rn_id y = tensor(b, shape);
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
     if (row->op == RN_CONV_DGRAD)
@@ -51,6 +63,8 @@ static rn_node conv_node(const builder *b) {
     rn_node node = {.in = {.x = x, .w = w}, .out.y = y, .relu = row->flags & WITH_RELU};
     node.in.b = optional(b, WITH_BIAS, b->dtype, rn_vector(row->filters));
     node.in.z = optional(b, WITH_ADDEND, b->dtype, shape);
+    node.pool = row->flags & WITH_POOL;
+    if (row->flags & WITH_PROJECTION) add_projection(&node, b);
     return node;
 }
 
@@ -126,7 +140,7 @@ rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     assert_that(graph, "out of memory");
     rn_node node = node_of(&(builder){graph, row, rn_precision_dtype(precision)});
     node.op = row->op;
-    node.stride = row->stride;
+    node.stride = main_stride(row);
     node.pad = row->pad;
     rn_nodes_append(&graph->step, "test", node);
     graph->arena_bytes = GUARD_BYTES;
@@ -146,7 +160,8 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
     float value = draw(random), centre = !far ? 0.25f : op == RN_LOSS ? 100 : 12;
     if (array == &in->var || (array == &in->stats && i >= array->count / 2)) return 1 + value / 2;
     if (array == &in->stats) return centre + value / 4;
-    if (array == &in->w && rn_op_is_conv(op)) return value / sqrtf((float)array->count / (float)array->shape.n);
+    if ((array == &in->w || array == &in->pw) && rn_op_is_conv(op))
+        return value / sqrtf((float)array->count / (float)array->shape.n);
     if (array == &in->y) return rn_relu(value);
     /* Few distinct values make ties, and negative ones show padding that was taken for 0. */
     if (array == &in->x && op == RN_MAX_POOL) return roundf(value) - 1;

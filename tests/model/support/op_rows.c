@@ -1,6 +1,7 @@
 #include "tests/model/support/op_rows.h"
 
 enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
+enum { POOLED = MERGED | BIAS_RELU | WITH_POOL, PROJECTED = MERGED | BIAS_RELU | WITH_PROJECTION };
 
 /* clang-format off */
 /* A convolution, with `fused` after it, and both of its gradients. */
@@ -91,6 +92,23 @@ const op_row op_rows[] = {
     {RN_CONV_WGRAD, {3, 36, 35, 16}, 0, 64, 4, 1, 0},
     CONVS(1, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
     CONVS(5, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
+
+    /* The stem on plain images, and a block's last convolution with its projection. */
+    {RN_CONV, {2, 33, 37, 3}, MERGED, 64, 7, 2, 3},
+    {RN_CONV, {1, 130, 96, 3}, MERGED, 64, 7, 2, 3},
+    {RN_CONV, {2, 32, 32, 3}, POOLED, 64, 7, 2, 3},
+    {RN_CONV, {3, 33, 37, 3}, POOLED, 64, 7, 2, 3},
+    {RN_CONV, {1, 131, 102, 3}, POOLED, 64, 7, 2, 3},
+    {RN_CONV, {2, 13, 15, 64}, PROJECTED, 256, 1, 1, 0},
+    {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
+    {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
+
+    {RN_CONV, {3, 135, 137, 64}, LARGE | ALL_FUSED, 64, 1, 1, 0},
+    {RN_CONV, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
+    {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | WITH_ADDEND, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
+    {RN_CONV, {3, 67, 69, 64}, LARGE | PROJECTED, 256, 1, 1, 0},
+    {RN_CONV, {9, 223, 225, 3}, LARGE | POOLED, 64, 7, 2, 3},
 
     CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),
     CONVS(1, 2, 10, 5, 1, 3, 3, CPU_ONLY, WITH_ADDEND),

@@ -15,7 +15,11 @@ enum {
     TO_F32 = 1 << 7, /* the type of convert's y */
     TO_BF16 = 1 << 8,
     FAR_FROM_0 = 1 << 9, /* x has a mean of many deviations */
-    CPU_ONLY = 1 << 10,  /* a shape that ResNet50 lacks and the CUDA back end need not take */
+    WITH_POOL = 1 << 10,
+    WITH_PROJECTION = 1 << 11, /* the row's stride is the projection's, which has that many times x's channels */
+    LARGE = 1 << 12,           /* more tiles than a GPU runs at once; the reference takes only a sample of the sums */
+    MERGED = 1 << 13,          /* only for a device that merges layers */
+    CPU_ONLY = 1 << 14,        /* a shape that ResNet50 lacks and the CUDA back end need not take */
 };
 
 typedef struct {

@@ -7,6 +7,8 @@
 #include "model/check/probe.h"
 #include "tests/support/unit.h"
 
+#define LARGE_ROW_FLOPS 1e8
+
 enum { MAX_CANDIDATES = 256 };
 
 typedef struct {
@@ -15,6 +17,7 @@ typedef struct {
     rn_graph *graph;
     uint8_t *before, *after; /* host copies of the arena */
     rn_probe probe;
+    rn_cpu_workspace workspace;
     bool predicted;
     char kernel[160];
 } trial;
@@ -73,7 +76,7 @@ static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
         RS_TRY(plan->backend->write(plan, 0, t->before, t->graph->arena_bytes, err));
         if (!t->predicted) {
             RS_TRY(rn_probe_read_inputs(&t->probe, plan, err));
-            rn_probe_predict(&t->probe, INFINITY, NULL);
+            rn_probe_predict(&t->probe, t->row->flags & LARGE ? LARGE_ROW_FLOPS : INFINITY, &t->workspace);
             t->predicted = true;
         }
         RS_TRY(run ? plan->backend->step(plan, err) : plan->backend->run_node(plan, t->probe.host.node, err));
@@ -112,9 +115,12 @@ void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
     assert_that(t.before && t.after, "out of memory");
     op_row_fill(t.before, t.graph, row, &(rs_random){rn_shape_count(row->x)});
     assert_ok(rn_probe_aim(&t.probe, t.graph, &t.graph->step.nodes[0], &err));
+    assert_ok(rn_cpu_workspace_init(&t.workspace, t.graph, &err));
     for (int k = 1; k <= MAX_CANDIDATES; k++)
         if (!try_kernel(&t, (rn_plan_options){.candidate = k})) break;
-    if (rn_op_is_conv(row->op) && !test->skip_library) try_kernel(&t, (rn_plan_options){.library_only = true});
+    if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED)))
+        try_kernel(&t, (rn_plan_options){.library_only = true});
+    rn_cpu_workspace_free(&t.workspace);
     rn_probe_free(&t.probe);
     free(t.before);
     free(t.after);
