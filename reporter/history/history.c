@@ -36,7 +36,8 @@ static rs_status keep_last_sitting(rs_result *record, const rs_result *baseline,
     record->per_process = true;
     record->environment = json_incref(baseline->environment);
     RS_TRY(rs_string_set(&record->label, baseline->label, err));
-    for (const rs_case *c = baseline->cases; c < baseline->cases + baseline->n_cases; c++) {
+    for (size_t k = 0; k < baseline->n_cases; k++) {
+        const rs_case *c = &baseline->cases[k];
         if (!c->error && (!c->n_samples || c->sitting[c->n_samples - 1] != last)) continue;
         rs_case *kept, details = {.settings = c->settings, .check = c->check, .memory_bytes = c->memory_bytes};
         RS_TRY(rs_result_add_case(&kept, record, c->name, c->unit, err));
@@ -93,9 +94,11 @@ rs_status rs_history_append_head(const rs_history_place *place, const char *comm
     const rs_side *head = &comparison->sides[RS_HEAD];
     rs_result baseline = {0};
     rs_status status = rs_baseline_begin_sitting(&baseline, err);
-    for (const rs_run *run = head->runs; status == RS_OK && run < head->runs + head->n_runs; run++)
+    for (size_t i = 0; status == RS_OK && i < head->n_runs; i++) {
+        const rs_run *run = &head->runs[i];
         if (run->pair == RS_APART || !comparison->pairs[run->pair].dropped)
             status = rs_baseline_add_run(&baseline, &run->result, err);
+    }
     if (status == RS_OK) status = rs_history_append(place, comparison->suite, commit, &baseline, err);
     rs_result_free(&baseline);
     return status;
