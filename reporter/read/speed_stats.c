@@ -41,7 +41,7 @@ static rs_status choose_side(int *side, const reader *r, const rs_speed_line *li
     if (!first && !second)
         return rs_fail(err, RS_INVALID, "\"%.80s\" is a third side, after \"%.80s\" and \"%.80s\"; keep two",
                        line->label, r->sides[0]->label, r->sides[1]->label);
-    bool repeats = r->printed[0] && !r->printed[1] && strcmp(r->last->name, line->name) == 0;
+    bool repeats = r->last && r->printed[0] && !r->printed[1] && strcmp(r->last->name, line->name) == 0;
     *side = !first || (second && repeats);
     return RS_OK;
 }
@@ -69,7 +69,7 @@ static rs_status read_ratio(reader *r, const char *text, rs_error *err) {
     r->has_ratio = true;
     if (!first != !second)
         return rs_fail(err, RS_INVALID, "one of the two times above this ratio is missing or broken");
-    if (!bottom || first == second) return RS_OK;
+    if (!bottom || !r->last || first == second) return RS_OK;
     double dividend = strtod(top + 2, NULL), divisor = strtod(bottom + 3, NULL);
     int side = divisor == first && dividend == second ? 0 : divisor == second && dividend == first ? 1 : -1;
     if (side < 0) return rs_fail(err, RS_INVALID, "the ratio is not of the two times above it; was the text edited?");
