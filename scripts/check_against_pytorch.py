@@ -38,7 +38,7 @@ def parse_options() -> argparse.Namespace:
     parser.add("--batch", list_of(whole(1, 256)), "4", "logits tries rn50 at each; all else runs at the first")
     parser.add("--image-size", whole(32, 8192), str(FULL_IMAGE_SIZE), "pixels a side")
     parser.add("--steps", whole(1, 10**6), "200", "of curves")
-    parser.add("--lr", float, "0.001", "learning rate")
+    parser.add("--lr", float, "0.0001", "the learning rate of curves")
     parser.add("--device", one_of("auto", "cuda", "cpu"), "auto", "auto, cuda or cpu")
     parser.add("--rn50", str, str(Path(__file__).resolve().parents[1] / "build/bin/rn50"), "the program")
     parser.add("--rn50-flags", shlex.split, None, "further flags for it, as in --rn50-flags='--kernels library'")

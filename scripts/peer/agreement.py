@@ -74,11 +74,11 @@ class Setting:
         return torch.cat([forward(batch) for batch in self.place(images, precision).split(self.batches[0])])
 
     def train(
-        self, state: network.State, images: torch.Tensor, labels: torch.Tensor, precision: str, count: int
+        self, state: network.State, images: torch.Tensor, labels: torch.Tensor, precision: str, count: int, lr: float
     ) -> tuple[network.State, list[float]]:
         """`count` steps, which go round the batches of `images`."""
         model = steps.load(state, self.device, precision)
-        train = steps.training(model, precision, lr=self.lr)
+        train = steps.training(model, precision, lr=lr)
         size = self.batches[0]
         batches = list(zip(self.place(images, precision).split(size), labels.to(self.device).split(size), strict=True))
         x, y = (tensor.clone() for tensor in batches[0])
@@ -159,11 +159,13 @@ def three_steps(s: Setting) -> Iterator[Row]:
         files = {"weights": s.save(f"w{seed}", state), "inputs": s.save(f"x{seed}", dict(images=images, labels=labels))}
         for p in s.precisions:
             infer = s.start("infer", precision=p, batch=batch, **files)
-            runs[seed, p] = infer, s.start("train", precision=p, steps=SHORT_STEPS, lr=s.lr, **files)
+            runs[seed, p] = infer, s.start("train", precision=p, steps=SHORT_STEPS, lr=steps.LEARNING_RATE, **files)
 
     def pytorch(seed: int, precision: str) -> Outcome:
         state, images, labels = problems[seed]
-        return s.infer(state, images, precision), *s.train(state, images, labels, precision, SHORT_STEPS)
+        return s.infer(state, images, precision), *s.train(
+            state, images, labels, precision, SHORT_STEPS, steps.LEARNING_RATE
+        )
 
     exact = {seed: pytorch(seed, "fp64") for seed in SEEDS}
     for precision in s.precisions:
@@ -199,8 +201,8 @@ def loss_curves(s: Setting) -> Iterator[Row]:
     # The second run has each batch in reverse: the same steps, but for the order of their sums.
     mirrored = torch.arange(len(labels)).view(-1, batch).flip(1).flatten()
     for precision, finish in runs.items():
-        first = window_means(s.train(s.pretrained, images, labels, precision, s.steps)[1])
-        second = window_means(s.train(s.pretrained, images[mirrored], labels[mirrored], precision, s.steps)[1])
+        first = window_means(s.train(s.pretrained, images, labels, precision, s.steps, s.lr)[1])
+        second = window_means(s.train(s.pretrained, images[mirrored], labels[mirrored], precision, s.steps, s.lr)[1])
         ours = window_means(finish()[1])
         limit = max(CURVE_TOLERANCE, ALLOWED_RATIO * widest_gap(second, first))
         for side, curve in {"PyTorch": first, "PyTorch again": second, "rn50": ours}.items():
