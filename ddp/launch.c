@@ -31,7 +31,6 @@ static const char *const open_mpi_defaults[][2] = {
     {"OMPI_MCA_btl", "self,vader"},
     {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
     {"OMPI_MCA_oob_tcp_if_include", "lo"},
-    {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
     {"OMPI_MCA_orte_execute_quiet", "1"},
 };
 

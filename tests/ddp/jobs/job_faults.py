@@ -13,9 +13,9 @@ def start_endless(row, *flags):
     if row.gpu:
         job = row.start("train", *row.small_step, "--steps=1000000", "--lr=0", *flags)
     else:
-        calls = "--collective=barrier,all-reduce", "--bytes=10000000", "--steps=10000", "--calls=1", "--warmup=0"
-        job = row.start("collectives", *calls, "--type=fp32,bf16,fp16", *flags)
-    assert any(line.startswith(("step", "barrier")) for line in job.stdout), job.communicate()[1]
+        sizes = ",".join(map(str, [4, *range(10**7, 10**7 + 200)]))
+        job = row.start("collectives", "--collective=all-reduce", f"--bytes={sizes}", "--steps=2", *flags)
+    assert any(line.startswith(("step", "all-reduce")) for line in job.stdout), job.communicate()[1]
     return job
 
 
