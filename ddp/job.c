@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "ddp/launch.h"
 
 enum { MAX_BUCKET_BUFFERS = 2 };
 
@@ -185,6 +186,7 @@ rs_status rn_job_join(rn_job **out, const rn_place *place, const rn_backend *bac
             "ranks on CPUs talk through MPI, which cannot start from %s; run rn50 by itself with --world %d, "
             "or under mpirun -n %d",
             place->launcher, place->size, place->size);
+    rn_launch_check_in();
     rn_job *job = malloc(sizeof *job);
     if (!job) return rs_fail_memory(err);
     *job = (rn_job){.rank = place->rank, .size = place->size, .deadlines = options->deadlines};

@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
 #include "base/json.h"
@@ -18,6 +20,8 @@
 #define ANSWER_FILE "RN50_ANSWER_FILE"
 
 enum { MAX_COMMAND_BYTES = 1 << 24 };
+
+static const double AFTER_FAULT_S = 1, WITHOUT_RANKS_S = 60;
 
 /* What Open MPI needs to run on one node anywhere: as root, in a container, without ssh, on fewer cores than ranks; and
  * to keep off the network, and leave the telling of a fault to us. A variable that the user has set is left alone. */
@@ -42,6 +46,7 @@ typedef struct {
     char *program, *fault_file, *answer_file;
     rs_process **children; /* one for each rank, or mpirun alone; NULL once ended */
     int n_children;
+    double sound_at, occupied_at; /* when there was last no fault, and last a rank */
 } launch;
 
 /* Owned strings with a NULL after them. A lack of memory is remembered. */
@@ -118,21 +123,47 @@ static rs_status start(launch *l, int rank, rs_error *err) {
     return status;
 }
 
+/* Whether a rank has reported a fault. The first one goes to `err`. */
+static bool read_fault(const launch *l, rs_error *err) {
+    char first[sizeof err->message];
+    FILE *faults = fopen(l->fault_file, "re");
+    bool reported = faults && fgets(first, sizeof first, faults);
+    if (faults) fclose(faults);
+    if (reported) rs_error_set(err, "%s", rs_trim(first));
+    return reported;
+}
+
+static bool has_ranks(const launch *l) {
+    int file = open(l->fault_file, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return true;
+    bool locked = flock(file, LOCK_EX | LOCK_NB) != 0;
+    close(file);
+    return locked;
+}
+
+/* mpirun can hang when a rank dies at the wrong moment, so its exit is not all that we wait for. */
+static rs_status watch_mpirun(launch *l, rs_error *err) {
+    double now = rs_now_s();
+    if (!read_fault(l, err)) l->sound_at = now;
+    if (now - l->sound_at > AFTER_FAULT_S) return RS_IO;
+    if (has_ranks(l)) l->occupied_at = now;
+    if (now - l->occupied_at < WITHOUT_RANKS_S) return RS_OK;
+    return rs_fail(err, RS_TIMEOUT, "mpirun hangs: it has had no ranks for %g s; try `mpirun -n 2 hostname`",
+                   WITHOUT_RANKS_S);
+}
+
 static rs_status explain(const launch *l, int rank, const rs_process_result *result, rs_error *err) {
     if (result->signal && !l->through_mpirun)
         return rs_fail(err, RS_IO, "rank %d was lost to signal %d (%s)", rank, result->signal,
                        strsignal(result->signal));
-    char first[sizeof err->message] = "";
-    FILE *faults = fopen(l->fault_file, "re");
-    bool reported = faults && fgets(first, sizeof first, faults);
-    if (faults) fclose(faults);
-    if (reported) return rs_fail(err, RS_IO, "%s", rs_trim(first));
+    if (read_fault(l, err)) return RS_IO;
     if (!l->through_mpirun) return rs_fail(err, RS_IO, "rank %d exited with status %d", rank, result->exit_code);
     return rs_fail(err, RS_IO, "mpirun exited with status %d; OMPI_MCA_orte_execute_quiet=0 lets it say why",
                    result->exit_code);
 }
 
 static rs_status supervise(launch *l, rs_error *err) {
+    l->sound_at = l->occupied_at = rs_now_s();
     for (int running = l->n_children, i = 0; running; i = (i + 1) % l->n_children) {
         if (!l->children[i]) continue;
         bool ended = false;
@@ -142,6 +173,7 @@ static rs_status supervise(launch *l, rs_error *err) {
             rs_error_prefix(err, "ranks on CPUs need mpirun (on Debian or Ubuntu: apt install openmpi-bin)");
         RS_TRY(status);
         free(result.output);
+        if (!ended && l->through_mpirun) RS_TRY(watch_mpirun(l, err));
         if (!ended) continue;
         if (result.exit_code) return explain(l, i, &result, err);
         rs_process_destroy(l->children[i]);
@@ -196,6 +228,13 @@ done:
 }
 
 bool rn_launch_is_rank(void) { return getenv(ANSWER_FILE) != NULL; }
+
+/* The lock lasts until this process ends, however it ends. */
+void rn_launch_check_in(void) {
+    const char *path = getenv(FAULT_FILE);
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file >= 0) flock(file, LOCK_SH);
+}
 
 rs_status rn_launch_answer(const json_t *answer, rs_error *err) {
     return rs_json_save(getenv(ANSWER_FILE), answer, err);

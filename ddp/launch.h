@@ -12,6 +12,8 @@ rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *e
 
 /* Whether rn_launch started this process. */
 bool rn_launch_is_rank(void);
+/* In such a rank: lets rn_launch see that it lives. Elsewhere it does nothing. */
+void rn_launch_check_in(void);
 /* In such a rank: hands rn_launch its answer. */
 rs_status rn_launch_answer(const json_t *answer, rs_error *err);
 /* Hands rn_launch an error, so that the user reads it once rather than from each rank. False in any other process,

@@ -80,6 +80,16 @@ def test_lost_benchmark(row):
     assert alone["samples"] and "rank 1" in together["error"]
 
 
+def test_hung_mpirun(row):
+    job = start_endless(row)
+    victim = row.pid_of(1)
+    mpirun = int(Path(f"/proc/{victim}/stat").read_text().rpartition(")")[2].split()[1])
+    assert mpirun in row.processes()
+    os.kill(mpirun, signal.SIGSTOP)
+    os.kill(victim, signal.SIGKILL)
+    assert f"pid {victim}) was lost" in row.fail(job)
+
+
 def test_interrupt(row):
     job = start_endless(row)
     job.send_signal(signal.SIGINT)
