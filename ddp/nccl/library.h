@@ -11,8 +11,22 @@
     X(GetVersion)                                                                                                      \
     X(GetUniqueId)                                                                                                     \
     X(GetErrorString)                                                                                                  \
-    X(CommInitRank) X(CommDestroy) X(CommAbort) X(CommGetAsyncError) X(CommCount) X(CommUserRank) X(CommCuDevice)      \
-        X(GroupStart) X(GroupEnd) X(AllReduce) X(AllGather) X(ReduceScatter) X(Broadcast) X(Reduce) X(Send) X(Recv)
+    X(CommInitRank)                                                                                                    \
+    X(CommDestroy)                                                                                                     \
+    X(CommAbort)                                                                                                       \
+    X(CommGetAsyncError)                                                                                               \
+    X(CommCount)                                                                                                       \
+    X(CommUserRank)                                                                                                    \
+    X(CommCuDevice)                                                                                                    \
+    X(GroupStart)                                                                                                      \
+    X(GroupEnd)                                                                                                        \
+    X(AllReduce)                                                                                                       \
+    X(AllGather)                                                                                                       \
+    X(ReduceScatter)                                                                                                   \
+    X(Broadcast)                                                                                                       \
+    X(Reduce)                                                                                                          \
+    X(Send)                                                                                                            \
+    X(Recv)
 
 /* The start of ncclCommProperties_t, which later versions only add to. Its own header is C++, and older NCCLs lack it.
  */
