@@ -96,6 +96,18 @@ rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, c
     return rn_record_plan(result, session->plan, &c->config, err);
 }
 
+static rs_status prepare_again(stepper *s, const rn_case *c, const rn_state *state, rn_schedule schedule,
+                               rs_error *err) {
+    RS_TRY(rn_case_prepare(s->session, c, state, err));
+    RS_TRY(run_steps(s, 1, NULL, err));
+    return warm_up(s, schedule, err);
+}
+
+rs_status rn_warm_case(rn_session *session, const rn_case *c, const rn_state *state, rn_schedule schedule,
+                       rs_error *err) {
+    return prepare_again(&(stepper){.session = session}, c, state, schedule, err);
+}
+
 rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
                                         rn_schedule schedule, rs_error *err) {
     stepper s = {.session = session};
@@ -103,9 +115,7 @@ rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, co
     int steps = result->n_samples < WANTED_STEPS ? (int)result->n_samples : WANTED_STEPS;
     rs_status status;
     session->peers = rn_replica_silent_peers(session->job);
-    RS_CHECK(rn_case_prepare(session, c, state, err));
-    RS_CHECK(run_steps(&s, 1, NULL, err));
-    RS_CHECK(warm_up(&s, schedule, err));
+    RS_CHECK(prepare_again(&s, c, state, schedule, err));
     RS_CHECK(run_timed_steps(&s, steps, ms, err));
     double exposed_ms = fmax(0, rs_case_value(result) - rs_median(ms, steps));
     status = rs_json_put(&result->metrics, "exposed_communication_ms", rs_json_number(exposed_ms), err);

@@ -20,3 +20,7 @@ rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, c
  * much it is shorter. The session's plan is of no use afterwards. */
 rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
                                         rn_schedule schedule, rs_error *err);
+
+/* Prepares a case and warms it up as rn_time_case does, but times nothing. */
+rs_status rn_warm_case(rn_session *session, const rn_case *c, const rn_state *state, rn_schedule schedule,
+                       rs_error *err);

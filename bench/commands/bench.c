@@ -44,7 +44,20 @@ typedef struct {
     size_t timed; /* cases so far, by this process */
 } benchmark;
 
+/* One pass over the cases. `c` is the entry in the result for the suite's case `index`. */
+typedef rs_status case_pass(benchmark *b, rs_case *c, size_t index, rs_error *err);
+
+static rs_status time_case(benchmark *b, rs_case *c, size_t index, rs_error *err) {
+    const rn_case *wanted = &b->suite.cases[index];
+    rn_schedule schedule = b->settings->schedule;
+    schedule.cold = b->timed++ == 0;
+    RS_TRY(rn_time_case(c, &b->session, wanted, b->suite.state, schedule, err));
+    return b->session.job ? rn_time_exposed_communication(c, &b->session, wanted, b->suite.state, schedule, err)
+                          : RS_OK;
+}
+
 static rs_status profile_case(benchmark *b, rs_case *c, size_t index, rs_error *err) {
+    RS_TRY(rn_warm_case(&b->session, &b->suite.cases[index], b->suite.state, b->settings->schedule, err));
     rn_profile profile;
     const rn_plan *plan = b->session.plan;
     RS_TRY(rn_profile_measure(&profile, &b->session, rs_case_value(c), err));
@@ -56,18 +69,13 @@ static rs_status profile_case(benchmark *b, rs_case *c, size_t index, rs_error *
 }
 
 /* A failure of the case itself goes into the result, so that the other cases still run; but it ends a job of ranks. */
-static rs_status run_case(benchmark *b, size_t index, rs_error *err) {
-    const rn_case *wanted = &b->suite.cases[index];
-    rn_session *session = &b->session;
-    if (!rn_session_rank(session)) rs_progress("%s (%zu of %zu)", wanted->name, index + 1, b->suite.count);
-    rs_case *c = rs_result_find(&b->found.result, wanted->name);
-    rn_schedule schedule = b->settings->schedule;
-    schedule.cold = b->timed++ == 0;
-    rs_status status = rn_time_case(c, session, wanted, b->suite.state, schedule, err);
-    if (status == RS_OK && (b->settings->profile || b->settings->trace)) status = profile_case(b, c, index, err);
-    if (status == RS_OK && session->job)
-        status = rn_time_exposed_communication(c, session, wanted, b->suite.state, schedule, err);
-    if (status == RS_OK || status == RS_INTERRUPTED || session->job) return status;
+static rs_status run_case(benchmark *b, case_pass *pass, size_t index, rs_error *err) {
+    rs_case *c = rs_result_find(&b->found.result, b->suite.cases[index].name);
+    if (c->error) return RS_OK;
+    if (!rn_session_rank(&b->session))
+        rs_progress("%s%s (%zu of %zu)", pass == profile_case ? "tracing " : "", c->name, index + 1, b->suite.count);
+    rs_status status = pass(b, c, index, err);
+    if (status == RS_OK || status == RS_INTERRUPTED || b->session.job) return status;
     c->n_samples = 0;
     return rs_string_set(&c->error, err->message, err);
 }
@@ -85,7 +93,15 @@ static rs_status delegate_cases(benchmark *b, rs_error *err) {
     return RS_OK;
 }
 
-/* A rank takes only the cases of its job's size. */
+static rs_status run_pass(benchmark *b, case_pass *pass, rs_error *err) {
+    int world = b->session.job ? b->session.job->size : 1;
+    for (size_t i = 0; i < b->suite.count; i++)
+        if (world_of(b, i) == world) RS_TRY(run_case(b, pass, i, err));
+    return RS_OK;
+}
+
+/* A rank takes only the cases of its job's size. All are timed before any is traced, because CUPTI slows every launch
+ * once it has been loaded. */
 static rs_status run_cases(benchmark *b, rs_error *err) {
     const rn_job *job = b->session.job;
     rs_case *added;
@@ -93,9 +109,8 @@ static rs_status run_cases(benchmark *b, rs_error *err) {
         if (!job || world_of(b, i) == job->size)
             RS_TRY(rs_result_add_case(&added, &b->found.result, b->suite.cases[i].name, "ms", err));
     if (!job) RS_TRY(delegate_cases(b, err));
-    for (size_t i = 0; i < b->suite.count; i++)
-        if (world_of(b, i) == (job ? job->size : 1)) RS_TRY(run_case(b, i, err));
-    return RS_OK;
+    RS_TRY(run_pass(b, time_case, err));
+    return b->settings->profile || b->settings->trace ? run_pass(b, profile_case, err) : RS_OK;
 }
 
 static rs_status write_result(rn_findings *found, const settings *s, rs_error *err) {
