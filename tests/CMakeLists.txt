@@ -21,6 +21,13 @@ endif()
 add_library(fake_nvml SHARED support/fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
 
+if(TARGET bench)
+  add_executable(rn50_planted ${PROJECT_SOURCE_DIR}/bench/main.c support/planted.c)
+  set_target_properties(rn50_planted PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(rn50_planted PRIVATE bench)
+  target_link_options(rn50_planted PRIVATE LINKER:--wrap=rn_cpu_run)
+endif()
+
 # Tests share the cores, where threads that spin while they wait would hold each other up.
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

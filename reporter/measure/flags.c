@@ -61,7 +61,7 @@ static const rs_option pair_options[] = {
      .help = "start no pair that would end later than this after the first began; 0 for none"},
     {"seed", RS_OPTION_SEED, offsetof(rs_pair_flags, seed), .help = "of the order within pairs; drawn if absent"},
     {"no-profile", RS_OPTION_FLAG, offsetof(rs_pair_flags, no_profile),
-     .help = "do not run failing cases once more to find where the time went"},
+     .help = "do not run failing cases again to find where the time went"},
     {"save", RS_OPTION_TEXT, offsetof(rs_pair_flags, save), .value = "FILE",
      .help = "keep everything that was measured, for `report` and `post`"},
 };

@@ -33,5 +33,5 @@ rs_status rs_session_write_repeat(rs_session *session, const rs_args *args, rs_e
 /* pairs.c: warms up, and measures until every case is decided or a limit is reached. */
 rs_status rs_session_measure(rs_session *session, rs_error *err);
 
-/* profile.c: runs the failing cases once more on each side, for their `parts`. Trouble there is only noted. */
+/* profile.c: runs the failing cases three more times on each side, for their `parts`. Trouble there is only noted. */
 rs_status rs_session_profile(rs_session *session, rs_error *err);

@@ -32,3 +32,9 @@ class Rn50:
 @pytest.fixture(scope="session")
 def rn50(bin_dir):
     return Rn50(bin_dir / "rn50")
+
+
+@pytest.fixture(scope="session")
+def relspeed(bin_dir):
+    """For `run` alone, which gives its runners the same environment."""
+    return Rn50(bin_dir / "relspeed")

@@ -17,14 +17,14 @@ def test_a_loss_fails_and_both_sides_are_profiled_on_that_case_alone(lab):
     report = lab.compare("a=10=0.002 b=10", "a=12=0.002 b=10", code=1)
     assert report["cases"]["a"]["speed"] == pytest.approx(10 / 12, rel=0.01)
     assert report["cases"]["b"]["verdict"] == "pass"
-    assert [run for run in lab.runs() if run[2]] == [("head", "a", "1"), ("base", "a", "1")]
+    assert [run for run in lab.runs() if run[2]] == [("head", "a", "1"), ("base", "a", "1")] * 3
     assert "moving" in report["text"]
 
 
 def test_a_profile_that_breaks_leaves_the_verdict(lab):
     head = '[ -z "$RELSPEED_PROFILE" ] && ' + lab.runner("a=12")
     report = lab.judged("--base", lab.runner("a=10"), "--head", head, code=1)
-    assert "There is no profile" in report["text"]
+    assert "Profiling stopped" in report["text"]
 
 
 def test_orders_are_balanced_seeded_and_recorded(lab):
