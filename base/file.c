@@ -20,6 +20,7 @@ rs_status rs_file_read(char **data, size_t *size, const char *path, size_t max_b
     size_t used = 0;
     for (size_t capacity = expected + 4096; !feof(stream); capacity *= 2) {
         if (expected > max_bytes || used > max_bytes) break;
+        if (capacity > max_bytes) capacity = max_bytes + 1;
         char *grown = realloc(buffer, capacity + 1);
         if (!grown) RS_CHECK(rs_fail_memory(err));
         buffer = grown;

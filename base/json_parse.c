@@ -1,5 +1,6 @@
 /* One pass over a document finds its end, holds it to the limits and mends its numbers; jansson then parses it. */
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,7 +78,7 @@ static int line_number(const char *text, const char *at) {
 }
 
 static rs_status explain(const json_error_t *cause, int first_line, bool at_end, rs_error *err) {
-    if (json_error_code(cause) == json_error_out_of_memory) return rs_fail_memory(err);
+    if (errno == ENOMEM) return rs_fail_memory(err); /* jansson then gives no cause, or a wrong one */
     int line = first_line + cause->line - 1;
     if (at_end || json_error_code(cause) == json_error_premature_end_of_input)
         return rs_fail(err, RS_INVALID, "line %d: the JSON stops before it is complete; was it cut off?", line);
@@ -91,6 +92,7 @@ rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_er
     if (status == RS_OK) {
         size_t size = s.mended.data ? s.mended.size : (size_t)(s.end - start);
         json_error_t cause;
+        errno = 0;
         *out =
             json_loadb(s.mended.data ? s.mended.data : start, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
         if (*out) {

@@ -119,8 +119,9 @@ rs_status rs_string_format(char **field, rs_error *err, const char *format, ...)
 }
 
 const char *rs_after(const char *text, const char *prefix) {
-    size_t size = strlen(prefix);
-    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix) return NULL;
+    return text;
 }
 
 bool rs_ends_with(const char *text, const char *suffix) {

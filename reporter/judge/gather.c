@@ -130,27 +130,32 @@ static void take_side(rs_judgement *judgement, rs_evidence *evidence, const json
     }
 }
 
-static bool was_wanted(const rs_pair *pair, const char *name) {
-    for (size_t i = 0; i < json_array_size(pair->wanted); i++)
-        if (strcmp(json_string_value(json_array_get(pair->wanted, i)), name) == 0) return true;
-    return !pair->wanted;
+/* Ask in the order of the pairs. A side that never has the case misses no pair. */
+static bool misses_pair(rs_series *series, int pair) {
+    while (series->cursor + 1 < series->count && series->points[series->cursor].pair < pair) series->cursor++;
+    return series->count && series->points[series->cursor].pair != pair;
 }
 
 /* A case that comes and goes would otherwise be judged on its good runs alone. */
-static void check_attendance(rs_judgement *judgement, rs_evidence *evidence, rs_role role) {
-    const rs_comparison *comparison = judgement->comparison;
-    const rs_series *series = &evidence->series[role];
-    const rs_side *side = &comparison->sides[role];
-    for (size_t r = 0, next = 0; r < side->n_runs && series->count && !evidence->judged->problem; r++) {
-        const rs_run *run = &side->runs[r];
-        if (next < series->count && series->points[next].pair == run->pair)
-            next++;
-        else if (run->pair != RS_APART && rs_run_counts(comparison, run) &&
-                 was_wanted(&comparison->pairs[run->pair], evidence->judged->name))
-            evidence->judged->problem =
-                rs_pool_format(judgement->pool, "the %s left it out of pair %d, but not out of others",
-                               rs_role_name(role), run->pair + 1);
+static void check_attendance(rs_judgement *judgement, rs_evidence *evidence, const json_t *index, rs_role role,
+                             const rs_run *run) {
+    const json_t *wanted = judgement->comparison->pairs[run->pair].wanted;
+    for (size_t i = 0; i < (wanted ? json_array_size(wanted) : judgement->n_cases); i++) {
+        const json_t *at = wanted ? json_object_get(index, json_string_value(json_array_get(wanted, i))) : NULL;
+        if (wanted && !at) continue;
+        rs_evidence *asked = &evidence[at ? (size_t)json_integer_value(at) : i];
+        rs_judged_case *judged = asked->judged;
+        if (judged->problem || !misses_pair(&asked->series[role], run->pair)) continue;
+        judged->problem = rs_pool_format(judgement->pool, "the %s left it out of pair %d, but not out of others",
+                                         rs_role_name(role), run->pair + 1);
     }
+}
+
+static void check_pairs(rs_judgement *judgement, rs_evidence *evidence, const json_t *index, rs_role role) {
+    const rs_side *side = &judgement->comparison->sides[role];
+    for (size_t r = 0; r < side->n_runs; r++)
+        if (side->runs[r].pair != RS_APART && rs_run_counts(judgement->comparison, &side->runs[r]))
+            check_attendance(judgement, evidence, index, role, &side->runs[r]);
 }
 
 static void finish_case(rs_judgement *judgement, rs_evidence *evidence) {
@@ -163,7 +168,6 @@ static void finish_case(rs_judgement *judgement, rs_evidence *evidence) {
                                              "missing from the head's results",
                                              rs_role_name(role));
         }
-        check_attendance(judgement, evidence, role);
         const rs_series *series = &evidence->series[role];
         judged->runs[role] = series->count ? rs_pool_array(judgement->pool, series->count, sizeof(double)) : NULL;
         if (!judged->runs[role]) continue;
@@ -186,6 +190,7 @@ rs_evidence *rs_gather_cases(rs_judgement *judgement) {
             evidence[i].limits = rs_rules_limits(&judgement->comparison->rules, judgement->cases[i].name);
         }
         for (size_t i = 0; i < RS_COUNT(roles_in_turn); i++) take_side(judgement, evidence, index, roles_in_turn[i]);
+        for (rs_role role = 0; role < RS_N_ROLES; role++) check_pairs(judgement, evidence, index, role);
         for (size_t i = 0; i < judgement->n_cases; i++) finish_case(judgement, &evidence[i]);
     }
     json_decref(index);

@@ -8,6 +8,9 @@
 
 #include "base/json.h"
 
+/* Every case is tried against every threshold. */
+enum { MAX_THRESHOLDS = 10000 };
+
 typedef struct {
     const char *key;
     size_t offset;
@@ -66,6 +69,9 @@ rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error 
     if (thresholds && !json_is_array(thresholds))
         return rs_fail(err, RS_INVALID,
                        "\"thresholds\" must be a list, as in [{\"cases\": \"train/*\", \"min_speed\": 0.98}]");
+    if (json_array_size(thresholds) > MAX_THRESHOLDS)
+        return rs_fail(err, RS_INVALID, "more than the limit of %d thresholds; let one pattern cover several cases",
+                       MAX_THRESHOLDS);
     for (size_t i = 0; i < json_array_size(thresholds); i++) {
         if (check_threshold(json_array_get(thresholds, i), err) == RS_OK) continue;
         rs_error_prefix(err, "threshold %zu", i + 1);
@@ -78,6 +84,9 @@ rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error 
 }
 
 bool rs_pattern_matches(const char *pattern, const char *case_name) {
+    /* With a threshold for each case, nearly all differ before their first wildcard. */
+    for (; *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\'; pattern++, case_name++)
+        if (*pattern != *case_name || !*pattern) return *pattern == *case_name;
     return strcmp(pattern, case_name) == 0 || fnmatch(pattern, case_name, 0) == 0;
 }
 

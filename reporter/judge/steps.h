@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     rs_point *points;
     size_t count;
+    size_t cursor; /* of the search for pairs that left the case out */
 } rs_series;
 
 /* What the judge knows of a case beyond what it publishes. */

@@ -55,7 +55,12 @@ rs_status rs_read_json_documents(rs_reading *out, const char *text, rs_error *er
             json_decref(document);
             RS_TRY(status);
             c += size;
-        } else if (++broken > MAX_BROKEN_DOCUMENTS || resembles_result(c)) {
+        } else if (++broken > MAX_BROKEN_DOCUMENTS) {
+            return rs_fail(err, RS_INVALID,
+                           "more than the limit of %d log lines look like JSON but are not; write the result to the "
+                           "file named in RELSPEED_OUTPUT",
+                           MAX_BROKEN_DOCUMENTS);
+        } else if (resembles_result(c)) {
             size_t offset = (size_t)(c - text); /* once more, for an error that counts lines from the top */
             RS_TRY(rs_json_parse_at(&document, text, &offset, err));
             json_decref(document);

@@ -1,5 +1,6 @@
 #include "tests/support/unit.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "base/decode.h"
@@ -112,6 +113,22 @@ static void json_has_limits(void **state) {
     assert_past_limit("0,0,0,0,0,0,0,0,0,0,", RS_JSON_MAX_VALUES / 10, "JSON values");
 }
 
+static void *no_memory(size_t size) {
+    (void)size;
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void json_that_does_not_fit_in_memory_is_not_called_broken(void **state) {
+    (void)state;
+    rs_error err;
+    json_t *json;
+    json_set_alloc_funcs(no_memory, free);
+    rs_status status = rs_json_parse(&json, "[1]", &err);
+    json_set_alloc_funcs(malloc, free);
+    assert_int_equal(status, RS_NO_MEMORY);
+}
+
 static void units_convert(void **state) {
     (void)state;
     static const struct {
@@ -149,6 +166,7 @@ int main(void) {
         cmocka_unit_test(json_is_forgiving_in_and_strict_out),
         cmocka_unit_test(broken_json_is_located),
         cmocka_unit_test(json_has_limits),
+        cmocka_unit_test(json_that_does_not_fit_in_memory_is_not_called_broken),
         cmocka_unit_test(units_convert),
         cmocka_unit_test(only_times_and_rates_tell_their_direction),
     };

@@ -36,6 +36,13 @@ def made_up(rng, cases, samples, level=1.0):
     return result
 
 
+def in_each_format(result):
+    yield "native", json.dumps({**result, "per_process": False})
+    rows = [(i, sample) for i, case in enumerate(result["cases"]) for sample in case["samples"]]
+    yield "CSV", "name,value,unit\n" + "".join(f"case{i},{sample},ms\n" for i, sample in rows)
+    yield "Go", "".join(f"BenchmarkCase{i}-8 100 {sample} ns/op\n" for i, sample in rows)
+
+
 def main(program, folder):
     rng = random.Random(1)
     for count in 500, 5000:
@@ -44,8 +51,9 @@ def main(program, folder):
         repo.write_history((commit, made_up(rng, 30, 6, 1 + i // 400 / 10)) for i, commit in enumerate(ids))
         measure(f"page of {count} commits", repo.folder, program, "history", "--format", "html")
     for count in 1000, 10000:
-        (folder / "result.json").write_text(json.dumps({**made_up(rng, count, 100), "per_process": False}))
-        measure(f"report of {count} cases", folder, program, "report", "result.json", "result.json")
+        for form, text in in_each_format(made_up(rng, count, 100)):
+            (folder / "result").write_text(text)
+            measure(f"report of {count} cases, {form}", folder, program, "report", "result", "result")
 
 
 if __name__ == "__main__":

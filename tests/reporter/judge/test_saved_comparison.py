@@ -96,3 +96,9 @@ def test_no_value_of_the_wrong_kind_crashes_it(report):
         parent[path[-1]] = wrong
         done = report(saved, "--format", forms[i % len(forms)])
         assert done.returncode in (0, 1, 2) and (done.stdout or done.stderr.startswith("relspeed: ")), (path, wrong)
+
+
+def test_a_log_has_a_limit_of_lines_that_only_look_like_json(report):
+    lines, side = '{"step": done}\n' * 1000, result(case("x", 1))
+    assert report(side, "-", stdin=lines + json.dumps(side)).returncode == 0
+    assert "limit of 1000 log lines" in report(side, "-", stdin=lines * 2 + json.dumps(side)).stderr

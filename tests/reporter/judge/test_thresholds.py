@@ -128,3 +128,9 @@ def test_oneflows_thresholds_cover_its_ten_cases(report, root):
     judged = report.json(side(130), "--reference", side(130 * 1.13), config=config)
     assert [entry["verdict"] for entry in judged["cases"]] == ["fail"] + ["pass"] * 6 + ["fail"] * 3
     assert all("measured apart" in note for note in judged["notes"])
+
+
+def test_thresholds_have_a_limit(report):
+    side = result(case("x", 1))
+    done = report(side, side, config={"thresholds": [{"cases": "x"}] * 10_001})
+    assert done.returncode == 2 and "limit of 10000 thresholds" in done.stderr
