@@ -7,6 +7,7 @@ import zlib
 from array import array
 
 import pytest
+from full_disk import killed_or_not, room_for
 
 from peer.tensor_file import Tensor, load, save
 
@@ -181,3 +182,13 @@ def test_diverged_training_leaves_the_saved_file_alone(rn50, folder, inputs):
     (folder / "other").write_text("earlier")
     assert "finite" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", folder / "other")
     assert (folder / "other").read_text() == "earlier"
+
+
+@killed_or_not
+def test_a_write_that_stops_halfway_leaves_the_old_checkpoint(rn50, tmp_path, inputs, killed):
+    checkpoint = tmp_path / "checkpoint"
+    checkpoint.write_text("earlier")
+    flags = "--device", "cpu", "--inputs", inputs, "--steps", 1, "--save", checkpoint
+    done = rn50.run("train", *flags, preexec_fn=room_for(1 << 20, killed))
+    assert done.returncode < 0 if killed else "checkpoint: cannot write it" in done.stderr
+    assert checkpoint.read_text() == "earlier"

@@ -27,9 +27,9 @@ class Repository:
         assert run.returncode == 0, run.stderr
         return run.stdout.strip()
 
-    def start(self, *arguments):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.program, *arguments], cwd=self.folder, env=self.environment, text=True, **pipes)
+    def start(self, *arguments, **options):
+        options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([self.program, *arguments], cwd=self.folder, env=self.environment, text=True, **options)
 
     def relspeed(self, *arguments, code=0):
         """All that it printed: stdout, then stderr where it failed."""

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from full_disk import killed_or_not, room_for
 from histories import BRANCH, Repository, record, runner
 
 
@@ -111,3 +112,17 @@ def test_a_missing_baseline_is_said_and_never_passes(repo):
     assert f"no baseline exists for commit {new[:12]}: the branch {BRANCH}" in message
     assert f"history:{old[:12]}, 1 commit earlier" in message
     against_history(repo, 100, old[:12])
+
+
+@killed_or_not
+@pytest.mark.parametrize("room", [0, 100, 400])
+def test_a_write_that_stops_halfway_leaves_the_history_whole(repo, room, killed):
+    repo.make_commits(["First"])
+    repo.relspeed(*recording(1))
+    tip = repo.git("rev-parse", BRANCH)
+    stopped = repo.start(*recording(2), preexec_fn=room_for(room, killed))
+    stopped.communicate(timeout=120)
+    assert stopped.returncode != 0 and repo.git("rev-parse", BRANCH) == tip
+    repo.git("fsck", "--strict")
+    repo.relspeed(*recording(3, "--commit", "HEAD"))
+    assert repo.history()["cases"][0]["values"] == [1, 3]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from full_disk import killed_or_not, room_for
 
 
 def record(lab, command, *flags):
@@ -94,3 +95,19 @@ def test_calibrate_measures_the_noise_and_its_thresholds_work(lab):
 def test_calibrate_gives_no_advice_without_evidence(lab):
     assert lab.run("calibrate", "--run", "false").returncode == 2
     assert "pairs" in lab.refused("calibrate", "--run", lab.runner("a=1"), "--min-pairs", 1)
+
+
+@killed_or_not
+def test_a_write_that_stops_halfway_leaves_the_old_baseline(lab, killed):
+    flags = "record", "--run", lab.runner("a=1 b=2"), "--runs", 2, "--append", "--output", "b.json"
+    assert lab.run(*flags).returncode == 0
+    old = lab.read("b.json")
+    done = lab.run(*flags, preexec_fn=room_for(len(old) // 2, killed))
+    assert lab.read("b.json") == old
+    if killed:
+        assert done.returncode < 0
+    else:
+        assert done.returncode == 2 and "b.json: cannot write it" in done.stderr
+        assert [path.name for path in lab.folder.iterdir()] == ["b.json"]
+    assert lab.run(*flags).returncode == 0
+    assert len(json.loads(lab.read("b.json"))["sittings"]) == 2
