@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/path.h"
 #include "base/suggest.h"
 
 typedef struct {
@@ -167,9 +168,18 @@ rs_status rs_args_apply_config(rs_args *args, json_t *config, const char *place,
     return RS_OK;
 }
 
-static rs_status load_config(rs_args *args, const slot *s, rs_error *err) {
-    const char *path = *(const char **)s->field;
-    if (!path || (s->source == RS_FROM_DEFAULT && access(path, F_OK) != 0)) return RS_OK;
+/* "configs/NAME" means the same outside the checkout, unless the user has a file of that name. */
+static bool is_installed_config(rs_path *installed, const char *path) {
+    if (!rs_after(path, "configs/") || access(path, F_OK) == 0) return false;
+    rs_error ignored;
+    return rs_path_from_program(installed, "../" RS_DATA_DIR, path, &ignored) == RS_OK &&
+           access(installed->text, F_OK) == 0;
+}
+
+static rs_status load_config(rs_args *args, const char *path, bool by_default, rs_error *err) {
+    if (!path || (by_default && access(path, F_OK) != 0)) return RS_OK;
+    rs_path installed;
+    if (is_installed_config(&installed, path)) path = installed.text;
     json_t *config;
     RS_TRY(rs_json_load(&config, path, err));
     rs_status status = rs_args_apply_config(args, config, path, err);
@@ -248,7 +258,8 @@ static rs_status parse(rs_args *args, rs_error *err) {
     RS_TRY(take_words(args, err));
     const slot *end = args->slots + args->n_slots;
     for (const slot *s = args->slots; s < end; s++)
-        if (s->option->type == RS_OPTION_CONFIG && !command->loads_config_itself) RS_TRY(load_config(args, s, err));
+        if (s->option->type == RS_OPTION_CONFIG && !command->loads_config_itself)
+            RS_TRY(load_config(args, *(const char **)s->field, s->source == RS_FROM_DEFAULT, err));
     for (const slot *s = args->slots; s < end; s++)
         if (s->option->required && s->source == RS_FROM_DEFAULT)
             return rs_fail(err, RS_INVALID, "%s%s is missing; see `%s %s --help`",
@@ -289,6 +300,10 @@ rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, ch
     }
     if (!strcmp(argv[1], "--version")) {
         printf("%s %s\n", program->name, program->version);
+        return RS_OK;
+    }
+    if (!strcmp(argv[1], "--man")) {
+        rs_print_manual(stdout, program);
         return RS_OK;
     }
     bool help_command = !strcmp(argv[1], "help"), help = help_command || asks_for_help(argv + 1);

@@ -83,11 +83,12 @@ typedef struct {
 
 typedef struct {
     const char *name, *version, *summary, *examples;
+    const char *exit_codes; /* optional, for the manual page: one a line */
     const rs_command *const *commands;
     size_t n_commands;
 } rs_program;
 
-/* Runs the command that `argv` names, or answers --help, `help COMMAND` or --version on stdout. */
+/* Runs the command that `argv` names, or answers --help, `help COMMAND`, --man or --version on stdout. */
 rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, char **argv, rs_error *err);
 
 typedef enum { RS_FROM_DEFAULT, RS_FROM_CONFIG, RS_FROM_FLAG } rs_option_source;
@@ -107,5 +108,17 @@ const char *rs_args_typed(const rs_args *args, const char *name);
  * and the rule, but not the option's name. */
 rs_status rs_option_parse(void *field, const rs_option *option, const char *text, rs_error *err);
 
+/* The phrases that --help and the manual page share. */
+typedef struct {
+    char text[256];
+} rs_phrase;
+
+rs_phrase rs_option_label(const rs_option *option);        /* "--batch N,..." */
+rs_phrase rs_option_default_note(const rs_option *option); /* "(default: 32)" */
+rs_phrase rs_command_usage(const rs_program *program, const rs_command *command);
+size_t rs_command_count_groups(const rs_command *command);
+
+/* The whole program as a page for man(1). */
+void rs_print_manual(FILE *out, const rs_program *program);
 void rs_print_program_help(FILE *out, const rs_program *program);
 void rs_print_command_help(FILE *out, const rs_program *program, const rs_command *command);

@@ -27,27 +27,43 @@ static int print_wrapped(FILE *out, const char *text, int column, int indent) {
     return column;
 }
 
-static int print_option_name(FILE *out, const rs_option *option) {
-    if (option->positional) return fprintf(out, "  %s", value_name(option));
-    if (option->type == RS_OPTION_JSON) return fprintf(out, "  \"%s\" (config only)", option->name);
-    if (option->type == RS_OPTION_FLAG) return fprintf(out, "  --%s", option->name);
-    return fprintf(out, "  --%s %s%s", option->name, value_name(option),
-                   option->type == RS_OPTION_CHOICES && !option->value ? ",..." : "");
+__attribute__((format(printf, 2, 3))) static void append(rs_phrase *phrase, const char *format, ...) {
+    size_t used = strlen(phrase->text);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, args);
+    va_end(args);
+}
+
+rs_phrase rs_option_label(const rs_option *option) {
+    rs_phrase label = {0};
+    if (option->positional)
+        append(&label, "%s", value_name(option));
+    else if (option->type == RS_OPTION_JSON)
+        append(&label, "\"%s\" (config only)", option->name);
+    else if (option->type == RS_OPTION_FLAG)
+        append(&label, "--%s", option->name);
+    else
+        append(&label, "--%s %s%s", option->name, value_name(option),
+               option->type == RS_OPTION_CHOICES && !option->value ? ",..." : "");
+    return label;
+}
+
+rs_phrase rs_option_default_note(const rs_option *option) {
+    rs_phrase note = {0};
+    if (option->fallback) append(&note, "(default: %s)", option->fallback);
+    return note;
 }
 
 static void print_option(FILE *out, const rs_option *option) {
-    int column = print_option_name(out, option);
+    int column = fprintf(out, "  %s", rs_option_label(option).text);
     if (column + 2 > HELP_COLUMN) {
         fputc('\n', out);
         column = 0;
     }
     fprintf(out, "%*s", HELP_COLUMN - column, "");
     column = print_wrapped(out, option->help, HELP_COLUMN, HELP_COLUMN);
-    if (option->fallback) {
-        char note[WIDTH * 2];
-        snprintf(note, sizeof note, "(default: %s)", option->fallback);
-        print_wrapped(out, note, column, HELP_COLUMN);
-    }
+    print_wrapped(out, rs_option_default_note(option).text, column, HELP_COLUMN);
     fputc('\n', out);
 }
 
@@ -61,28 +77,38 @@ static void print_examples(FILE *out, const char *examples) {
     }
 }
 
-static void print_usage_of_group(FILE *out, const rs_option_group *group) {
+static void add_usage_of_group(rs_phrase *usage, const rs_option_group *group) {
     for (const rs_option *option = group->options; option < group->options + group->n_options; option++) {
         const char *more = option->type == RS_OPTION_TEXTS ? "..." : "";
         if (option->positional)
-            fprintf(out, option->required ? " %s%s" : " [%s%s]", value_name(option), more);
+            append(usage, option->required ? " %s%s" : " [%s%s]", value_name(option), more);
         else if (option->required)
-            fprintf(out, " --%s %s", option->name, value_name(option));
+            append(usage, " --%s %s", option->name, value_name(option));
     }
 }
 
+size_t rs_command_count_groups(const rs_command *command) {
+    size_t count = 0;
+    while (count < RS_COMMAND_MAX_GROUPS && command->groups[count].group) count++;
+    return count;
+}
+
+rs_phrase rs_command_usage(const rs_program *program, const rs_command *command) {
+    rs_phrase usage = {0};
+    append(&usage, "%s %s", program->name, command->name);
+    for (size_t g = 0; g < rs_command_count_groups(command); g++) add_usage_of_group(&usage, command->groups[g].group);
+    append(&usage, " [OPTIONS]");
+    return usage;
+}
+
 void rs_print_command_help(FILE *out, const rs_program *program, const rs_command *command) {
-    size_t n_groups = 0;
-    while (n_groups < RS_COMMAND_MAX_GROUPS && command->groups[n_groups].group) n_groups++;
-    fprintf(out, "%s\n\nUsage: %s %s", command->summary, program->name, command->name);
-    for (size_t g = 0; g < n_groups; g++) print_usage_of_group(out, command->groups[g].group);
-    fputs(" [OPTIONS]\n", out);
+    fprintf(out, "%s\n\nUsage: %s\n", command->summary, rs_command_usage(program, command).text);
     if (command->details) {
         fputc('\n', out);
         print_wrapped(out, command->details, 0, 0);
         fputc('\n', out);
     }
-    for (size_t g = 0; g < n_groups; g++) {
+    for (size_t g = 0; g < rs_command_count_groups(command); g++) {
         const rs_option_group *group = command->groups[g].group;
         fprintf(out, "\n%s:\n", group->title);
         for (size_t i = 0; i < group->n_options; i++) print_option(out, &group->options[i]);

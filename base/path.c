@@ -25,6 +25,19 @@ rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err) {
     return rs_path_join(out, usual.text, name, err);
 }
 
+rs_status rs_path_of_program(rs_path *out, rs_error *err) {
+    if (realpath("/proc/self/exe", out->text)) return RS_OK;
+    return rs_fail(err, RS_IO, "cannot find this program's own file: %s", strerror(errno));
+}
+
+rs_status rs_path_from_program(rs_path *out, const char *folder, const char *name, rs_error *err) {
+    rs_path program, parent;
+    RS_TRY(rs_path_of_program(&program, err));
+    *strrchr(program.text, '/') = '\0';
+    RS_TRY(rs_path_join(&parent, program.text, folder, err));
+    return rs_path_join(out, parent.text, name, err);
+}
+
 rs_status rs_path_make_scratch(rs_path *out, rs_error *err) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";

@@ -15,6 +15,12 @@ rs_status rs_path_join(rs_path *out, const char *folder, const char *name, rs_er
 /* `name` in $XDG_CACHE_HOME, or else in ~/.cache. It is not created. */
 rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err);
 
+/* The running program's file, with every link resolved. */
+rs_status rs_path_of_program(rs_path *out, rs_error *err);
+
+/* "FOLDER/NAME", where `folder` starts at the folder of the running program. */
+rs_status rs_path_from_program(rs_path *out, const char *folder, const char *name, rs_error *err);
+
 /* Creates a private folder in $TMPDIR and gives its absolute path. */
 rs_status rs_path_make_scratch(rs_path *out, rs_error *err);
 

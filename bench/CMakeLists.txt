@@ -12,5 +12,8 @@ string(REGEX REPLACE "[\"\\;#]" "" flags "${flags}")
 set_property(SOURCE session.c PROPERTY COMPILE_DEFINITIONS RN_BUILD_FLAGS="${flags}"
              RN_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
 
-add_executable(rn50 main.c)
-target_link_libraries(rn50 PRIVATE bench)
+add_program(rn50 bench)
+if(RELSPEED_HAVE_CUDA) # CMake takes nvcc's own folders for ones that the loader knows
+  get_filename_component(cuda_libraries ${CUDA_cudart_LIBRARY} DIRECTORY)
+  set_target_properties(rn50 PROPERTIES INSTALL_RPATH ${cuda_libraries})
+endif()

@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "bench/commands/commands.h"
+#include "commit.h"
 #include "ddp/launch.h"
 
 int main(int argc, char **argv) {
@@ -10,10 +11,11 @@ int main(int argc, char **argv) {
                                                  &rn_check_command, &rn_collectives_command, &rn_env_command};
     static const rs_program program = {
         .name = "rn50",
-        .version = RELSPEED_VERSION,
+        .version = RELSPEED_VERSION " (commit " RELSPEED_COMMIT ")",
         .summary = "ResNet50 inference and training, as a benchmark",
         .examples = "rn50 bench --workload train,infer --batch 1,16\n"
                     "rn50 infer --weights model.safetensors cat.jpg",
+        .exit_codes = "0  success\n1  a check found a wrong result\n2  any other failure",
         .commands = commands,
         .n_commands = RS_COUNT(commands),
     };

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/interrupt.h"
 #include "base/json.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -43,7 +44,8 @@ typedef struct {
     bool through_mpirun;
     char *command_line; /* its words, each ended by a NUL */
     size_t command_bytes;
-    char *program, *fault_file, *answer_file;
+    rs_path program;
+    char *fault_file, *answer_file;
     rs_process **children; /* one for each rank, or mpirun alone; NULL once ended */
     int n_children;
     double sound_at, occupied_at; /* when there was last no fault, and last a rank */
@@ -110,7 +112,7 @@ static rs_status start(launch *l, int rank, rs_error *err) {
     push(&environment, "RN50_JOB=", strrchr(l->fault_file, '/') + 1);
     push(&environment, FAULT_FILE "=", l->fault_file);
     push(&environment, ANSWER_FILE "=", l->answer_file);
-    push(&argv, l->program, "");
+    push(&argv, l->program.text, "");
     const char *word = l->command_line, *end = word + l->command_bytes;
     while ((word += strlen(word) + 1) < end) push(&argv, word, "");
     rs_process_spec process = {.argv = (const char *const *)argv.items,
@@ -210,7 +212,7 @@ rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *e
     if (!l.children) return rs_fail_memory(err);
     rs_status status;
     rs_interrupt_catch();
-    RS_CHECK(rn_own_path(&l.program, err));
+    RS_CHECK(rs_path_of_program(&l.program, err));
     RS_CHECK(rs_file_read(&l.command_line, &l.command_bytes, "/proc/self/cmdline", MAX_COMMAND_BYTES, err));
     RS_CHECK(create_file(&l.fault_file, err));
     RS_CHECK(create_file(&l.answer_file, err));
@@ -222,7 +224,6 @@ done:
     remove_file(l.fault_file);
     remove_file(l.answer_file);
     free(l.command_line);
-    free(l.program);
     free(l.children);
     return status;
 }
@@ -247,9 +248,4 @@ bool rn_launch_report(const rs_error *err) {
     bool written = dprintf(file, "%s\n", err->message) > 0;
     close(file);
     return written;
-}
-
-rs_status rn_own_path(char **path, rs_error *err) {
-    *path = realpath("/proc/self/exe", NULL);
-    return *path ? RS_OK : rs_fail(err, RS_IO, "cannot find this program's own file: %s", strerror(errno));
 }

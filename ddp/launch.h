@@ -19,6 +19,3 @@ rs_status rn_launch_answer(const json_t *answer, rs_error *err);
 /* Hands rn_launch an error, so that the user reads it once rather than from each rank. False in any other process,
  * which prints the error itself. */
 bool rn_launch_report(const rs_error *err);
-
-/* The path of this program's executable, which the caller frees. */
-rs_status rn_own_path(char **path, rs_error *err);

@@ -4,20 +4,24 @@
 
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "commit.h"
 #include "reporter/commands/commands.h"
 
 enum { EXIT_INVALID = 2, EXIT_SIGNALLED = 128 };
 
 static const rs_command *const commands[] = {
-    &rs_compare_command, &rs_report_command,  &rs_post_command,      &rs_ci_command,
-    &rs_record_command,  &rs_history_command, &rs_calibrate_command, &rs_bisect_command,
+    &rs_init_command,   &rs_compare_command, &rs_report_command,    &rs_post_command,   &rs_ci_command,
+    &rs_record_command, &rs_history_command, &rs_calibrate_command, &rs_bisect_command,
 };
 
 static const rs_program program = {
     .name = "relspeed",
-    .version = RELSPEED_VERSION,
+    .version = RELSPEED_VERSION " (commit " RELSPEED_COMMIT ")",
     .summary = "Tells whether a change made your code slower, by how much, and where.",
-    .examples = "relspeed compare --git main --build make --run ./bench",
+    .examples = "relspeed init\n"
+                "relspeed compare --git main --build make --run ./bench",
+    .exit_codes = "0  pass, or inconclusive\n1  fail\n2  invalid: bad usage or input, or nothing could be measured\n"
+                  "3  inconclusive, with --strict\n4  the verdict could not be published",
     .commands = commands,
     .n_commands = sizeof commands / sizeof(rs_command *),
 };

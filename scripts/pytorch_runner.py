@@ -33,7 +33,7 @@ def probe_machine(options: argparse.Namespace, *, forked: bool = True) -> Machin
     except Failure as failure:
         if forked and "initializ" in str(failure):  # some import started CUDA, which does not survive a fork
             return probe_machine(options, forked=False)
-        advice = "; `scripts/run --against pytorch` installs what is needed" if "No module" in str(failure) else ""
+        advice = "; it needs `pip install torch torchvision`" if "No module" in str(failure) else ""
         raise UsageError(f"{failure}{advice}") from failure
     return machine
 

@@ -13,6 +13,8 @@ die() {
 is_installed() {
     case $1 in
     build-essential) command -v cc && command -v c++ ;;
+    dpkg-dev) command -v dpkg-shlibdeps ;;
+    groff-base) command -v groff ;;
     ninja-build) command -v ninja ;;
     openmpi-bin) command -v mpirun ;;
     libopenmpi-dev) command -v mpicc && pkg-config --exists ompi-c ;;

@@ -2,26 +2,22 @@
 #include "ddp/engine.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "base/text.h"
-#include "ddp/launch.h"
+#include "base/path.h"
+
+#define MODULE "rn50-mpi.so"
 
 rs_status rn_mpi_engine(const rn_engine **out, rs_error *err) {
-    char *path;
-    RS_TRY(rn_own_path(&path, err));
-    *strrchr(path, '/') = '\0';
-    rs_status status = rs_string_format(&path, err, "%s/rn50-mpi.so", path);
+    rs_path path;
+    RS_TRY(rs_path_from_program(&path, ".", MODULE, err));
+    if (access(path.text, F_OK) != 0) RS_TRY(rs_path_from_program(&path, "../" RN_MODULE_DIR, MODULE, err));
     /* MPI's own plug-ins look for its symbols in the global scope. */
-    void *module = status == RS_OK ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : NULL;
-    free(path);
-    RS_TRY(status);
+    void *module = dlopen(path.text, RTLD_NOW | RTLD_GLOBAL);
     *out = module ? dlsym(module, "rn_mpi_module") : NULL;
     if (*out) return RS_OK;
-    return rs_fail(
-        err, RS_UNSUPPORTED,
-        "ranks on CPUs need MPI: %s; install it (on Debian or Ubuntu: apt install libopenmpi-dev openmpi-bin) "
-        "and build again",
-        dlerror());
+    return rs_fail(err, RS_UNSUPPORTED,
+                   "ranks on CPUs need MPI: %s; install the package relspeed-mpi, or MPI itself (on Debian or Ubuntu: "
+                   "apt install libopenmpi-dev openmpi-bin) and build again",
+                   dlerror());
 }

@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 
+extern const rs_command rs_init_command;
 extern const rs_command rs_compare_command;
 extern const rs_command rs_report_command;
 extern const rs_command rs_post_command;

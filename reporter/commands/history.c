@@ -27,31 +27,14 @@ static const rs_option trend_options[] = {
 };
 static const rs_option_group trend_group = RS_OPTION_GROUP("Trends", trend_options);
 
-/* Turns https://USER:TOKEN@HOST/PATH.git, ssh://git@HOST:22/PATH and git@HOST:PATH into a page's address, and adds
- * nothing for a folder. The page may be published, so the credentials must go. */
-static void add_commit_url(rs_text *out, const char *remote) {
-    const char *scheme_end = strstr(remote, "://"), *host = scheme_end ? scheme_end + 3 : remote;
-    for (const char *c = host; *c && *c != '/'; c++)
-        if (*c == '@') host = c + 1;
-    bool web = rs_after(remote, "https://") || rs_after(remote, "http://");
-    size_t host_size = strcspn(host, web ? "/" : ":/");
-    const char *path = scheme_end ? strchr(host, '/') : host[host_size] == ':' ? host + host_size + 1 : NULL;
-    if (!path || !host_size) return;
-    path += *path == '/';
-    size_t path_size = strcspn(path, "?#");
-    if (path_size && path[path_size - 1] == '/') path_size--;
-    if (path_size >= 4 && rs_after(path + path_size - 4, ".git")) path_size -= 4;
-    rs_text_addf(out, "%s://%.*s/%.*s/commit/", rs_after(remote, "http://") ? "http" : "https", (int)host_size, host,
-                 (int)path_size, path);
-}
-
 static rs_status write_page(rs_text *out, const rs_trends *trends, const history_settings *s, rs_error *err) {
     rs_text found = {0};
     if (!s->commit_url) {
         char *remote;
         RS_TRY(rs_git(&remote, NULL,
                       RS_GIT_ARGS("ls-remote", "--get-url", "--", s->place.remote ? s->place.remote : "origin"), err));
-        add_commit_url(&found, remote);
+        rs_remote_add_web_url(&found, remote);
+        if (found.size) rs_text_add(&found, "/commit/");
         free(remote);
     }
     rs_history_write_page(out, trends, s->commit_url ? s->commit_url : found.data);

@@ -65,3 +65,19 @@ rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *
     RS_TRY(rs_remote_fetch(remote, revision, NULL, 1, err));
     return rs_git_resolve(commit, NULL, "FETCH_HEAD", err);
 }
+
+void rs_remote_add_web_url(rs_text *out, const char *remote) {
+    const char *scheme_end = strstr(remote, "://"), *host = scheme_end ? scheme_end + 3 : remote;
+    for (const char *c = host; *c && *c != '/'; c++)
+        if (*c == '@') host = c + 1;
+    bool web = rs_after(remote, "https://") || rs_after(remote, "http://");
+    size_t host_size = strcspn(host, web ? "/" : ":/");
+    const char *path = scheme_end ? strchr(host, '/') : host[host_size] == ':' ? host + host_size + 1 : NULL;
+    if (!path || !host_size) return;
+    path += *path == '/';
+    size_t path_size = strcspn(path, "?#");
+    if (path_size && path[path_size - 1] == '/') path_size--;
+    if (path_size >= 4 && rs_after(path + path_size - 4, ".git")) path_size -= 4;
+    rs_text_addf(out, "%s://%.*s/%.*s", rs_after(remote, "http://") ? "http" : "https", (int)host_size, host,
+                 (int)path_size, path);
+}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/text.h"
 #include "reporter/git/git.h"
 
 typedef struct {
@@ -19,6 +20,10 @@ rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char
 
 /* The full id of a commit or a tag, which is fetched if the checkout lacks it. The caller frees it. */
 rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err);
+
+/* Turns https://USER:TOKEN@HOST/PATH.git, ssh://git@HOST:22/PATH and git@HOST:PATH into a page's address, and adds
+ * nothing for a folder. What holds the address may be published, so the credentials go. */
+void rs_remote_add_web_url(rs_text *out, const char *remote);
 
 bool rs_checkout_is_shallow(void);
 /* Whether the current folder lies in no repository. */

@@ -144,8 +144,12 @@ def make_parser(description: str | None) -> Parser:
 
 def config_flags(path: str) -> list[str]:
     """A suite's keys, as the flags that they stand for."""
+    file = Path(path)
+    shipped = Path(__file__).resolve().parents[2] / path
+    if path.startswith("configs/") and not file.exists() and shipped.exists():
+        file = shipped
     try:
-        config = json.loads(Path(path).read_text())
+        config = json.loads(file.read_text())
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read the suite {path}: {error}") from error
     if not isinstance(config, dict):

@@ -1,0 +1,47 @@
+# What is installed beside the programs, and the packages. Each component is a .deb, so that the reporter needs no
+# OpenBLAS or CUDA, and rn50 no MPI; the tarball holds them all.
+install(DIRECTORY docs templates DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed)
+install(FILES LICENSE action.yml DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed OPTIONAL)
+install(DIRECTORY configs DESTINATION ${RELSPEED_DATA_DIR} COMPONENT relspeed)
+install(FILES scripts/timing.py DESTINATION ${RELSPEED_DATA_DIR}/scripts COMPONENT relspeed)
+
+if(RELSPEED_RN50)
+  install(PROGRAMS scripts/pytorch_runner.py DESTINATION ${RELSPEED_DATA_DIR}/scripts COMPONENT rn50)
+  install(DIRECTORY scripts/peer DESTINATION ${RELSPEED_DATA_DIR}/scripts COMPONENT rn50 PATTERN __pycache__ EXCLUDE)
+  file(MAKE_DIRECTORY ${RELSPEED_GENERATED})
+  file(CREATE_LINK ../${RELSPEED_DATA_DIR}/scripts/pytorch_runner.py ${RELSPEED_GENERATED}/rn50-pytorch SYMBOLIC)
+  install(PROGRAMS ${RELSPEED_GENERATED}/rn50-pytorch DESTINATION bin COMPONENT rn50)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_FILE_NAME relspeed-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The relspeed project" CACHE STRING "The maintainer that the packages name")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Speed comparison and merge gate for GPU code")
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
+set(CPACK_DEBIAN_RELSPEED_PACKAGE_NAME relspeed)
+set(CPACK_DEBIAN_RELSPEED_PACKAGE_RECOMMENDS "ca-certificates, git (>= 1:2.31)")
+set(CPACK_DEBIAN_RN50_PACKAGE_SUGGESTS "python3, relspeed-mpi")
+set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS openmpi-bin)
+if(RELSPEED_HAVE_CUDA)
+  # NVIDIA's names. Not dependencies, as many machines get these libraries in another way.
+  set(cuda ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})
+  set(CPACK_DEBIAN_RN50_PACKAGE_RECOMMENDS
+      "cuda-cudart-${cuda}, libcublas-${cuda}, libcudnn9-cuda-${CUDAToolkit_VERSION_MAJOR}, libnccl2")
+endif()
+
+include(CPack)
+cpack_add_component(relspeed DESCRIPTION "relspeed runs two builds in turn, judges their times and posts the verdict.")
+cpack_add_component(rn50 DESCRIPTION "rn50 is a ResNet50 benchmark, and rn50-pytorch its peer." DEPENDS relspeed)
+cpack_add_component(mpi DESCRIPTION "This module lets rn50 run several ranks on CPUs." DEPENDS rn50)
