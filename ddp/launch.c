@@ -22,7 +22,8 @@
 
 enum { MAX_COMMAND_BYTES = 1 << 24 };
 
-static const double AFTER_FAULT_S = 1, WITHOUT_RANKS_S = 60;
+/* mpirun takes up to three seconds to end a job by itself, and may crash if it is signalled meanwhile. */
+static const double AFTER_FAULT_S = 4, WITHOUT_RANKS_S = 60;
 
 /* What Open MPI needs to run on one node anywhere: as root, in a container, without ssh, on fewer cores than ranks; and
  * to keep off the network, and leave the telling of a fault to us. A variable that the user has set is left alone. */
