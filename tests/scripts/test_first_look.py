@@ -1,6 +1,7 @@
 """scripts/run on the programs that are already built, and the installing that it shares with scripts/test."""
 
 import os
+import shlex
 import shutil
 import subprocess
 
@@ -25,6 +26,8 @@ def test_it_prints_a_labelled_table_and_what_to_try_next(run, bin_dir):
     table, next_steps = done.stdout.split("Try next:")
     assert "/b1/32px" in table and "rn50 --no-fusion" in table and "train/" not in table
     assert "scripts/run --against pytorch" in next_steps
+    suggested = shlex.split(next_steps.splitlines()[-1])
+    assert suggested[1:4] == ["compare", "--git", "HEAD"] and "infer/*/b1/*" in shlex.split(suggested[-1])
 
 
 @pytest.mark.parametrize(
