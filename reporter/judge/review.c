@@ -20,11 +20,20 @@ static bool matches_any(const rs_judgement *judgement, const char *pattern) {
     return false;
 }
 
+/* The base's cases must all be there, but an old anchor may lack some. */
+static void review_anchor(rs_judgement *judgement) {
+    if (!judgement->comparison->sides[RS_ANCHOR].n_runs) return;
+    for (size_t i = 0; i < judgement->n_cases; i++)
+        if (judgement->cases[i].example[RS_ANCHOR]) return;
+    rs_judgement_warn(judgement, "the anchor has none of these cases, so it holds nothing");
+}
+
 void rs_review_rules(rs_judgement *judgement) {
     const rs_comparison *comparison = judgement->comparison;
     const rs_rules *rules = &comparison->rules;
     if (!judgement->n_cases) return;
     review_min_speed(judgement, rules->min_speed);
+    review_anchor(judgement);
     for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
         const json_t *threshold = json_array_get(rules->thresholds, i);
         const char *pattern = rs_json_get_string(threshold, "cases");

@@ -134,3 +134,9 @@ def test_thresholds_have_a_limit(report):
     side = result(case("x", 1))
     done = report(side, side, config={"thresholds": [{"cases": "x"}] * 10_001})
     assert done.returncode == 2 and "limit of 10000 thresholds" in done.stderr
+
+
+@pytest.mark.parametrize("name, noted", [("x", False), ("renamed", True)])
+def test_an_anchor_that_holds_nothing_is_reported(report, name, noted):
+    side = result(case("x", 1))
+    assert ("holds nothing" in report.text("json", side, side, "--anchor", result(case(name, 1)))) == noted
