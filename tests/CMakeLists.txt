@@ -83,6 +83,7 @@ foreach(folder base model ddp bench reporter)
 endforeach()
 register_folder(scripts)
 register_folder(install)
+register_folder(stored)
 
 set(RELSPEED_TEST_PORT 21200 CACHE STRING "First of the loopback ports that the distributed tests use")
 if(TARGET ddp AND pytest_python)
