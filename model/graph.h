@@ -21,7 +21,8 @@ typedef struct {
 
 typedef enum {
     RN_SCRATCH,   /* lives from its first writer to its last reader; then its memory is reused */
-    RN_KEPT,      /* inputs, outputs, gradients, momenta, derived filters */
+    RN_RESULT,    /* lives from its first writer to the end of the step: filters' gradients */
+    RN_KEPT,      /* inputs, outputs, momenta, derived filters */
     RN_PARAMETER, /* float32, under torchvision's name */
     RN_BUFFER,    /* running statistics: float32, under torchvision's name */
 } rn_storage;
@@ -93,6 +94,7 @@ typedef enum {
     RN_LANE_BRANCH, /* projections */
     RN_LANE_WGRAD_A,
     RN_LANE_WGRAD_B,
+
     RN_LANE_UPDATE,
     RN_LANE_NETWORK,
     RN_LANE_COUNT,

@@ -13,17 +13,6 @@ static rs_status enqueue_collective(rn_cuda_plan *plan, const rn_node *node, cud
                                     : peers->all_reduce(peers->context, buffers, node->in.z ? 2 : 1, stream, err);
 }
 
-static void find_upcoming(rn_queue *queue, const rn_task *task) {
-    const rn_nodes *step = &task->graph->step;
-    for (const rn_node *next = task->node + 1; next < step->nodes + step->count; next++) {
-        if (next->lane != task->node->lane || (next->op != RN_CONV && next->op != RN_CONV_DGRAD)) continue;
-        rn_id filters = next->in.pw ? next->in.pw : next->in.w; /* a projection's are the larger */
-        queue->upcoming = rn_task_data(task, filters);
-        queue->upcoming_bytes = rn_tensor_bytes(rn_task_tensor(task, filters));
-        return;
-    }
-}
-
 rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t stream, bool chained, rs_error *err) {
     if (rn_op_is_collective(node->op)) return enqueue_collective(plan, node, stream, err);
     const rn_graph *graph = plan->base.graph;
@@ -32,7 +21,7 @@ rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t 
         in_step ? plan->step_kernels[node - graph->step.nodes] : plan->setup_kernels[node - graph->setup.nodes];
     rn_task task = rn_cuda_task(plan, node);
     rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->lane], .chained = chained};
-    if (in_step) find_upcoming(&queue, &task);
+
     return rn_kernel_launch(kernel, &task, &queue, err);
 }
 
@@ -41,23 +30,27 @@ static bool may_overlap(const rn_graph *graph, const rn_node *other, const rn_op
     return !rn_op_is_collective(other->op) && !rn_operands_overlap(graph, &other->out, early);
 }
 
-/* Our kernels let the next start only once they have waited for the one before, so one earlier kernel can still be
- * running. A library's may not keep to that, so two are allowed for. Side lanes are not chained: a kernel that starts
- * early holds its share of a multiprocessor, which the main lane could use. */
+/* A kernel that starts early may find earlier ones of its lane still running, and those that they wait for. A
+ * library's convolution may let the next start at once, so any run of them can be; our other kernels do so only after
+ * their own wait, so the search ends at the first of those. Side lanes are not chained: a kernel that starts early
+ * holds its share of a multiprocessor, which the main lane could use. */
 static bool may_chain(const rn_cuda_plan *plan, int index) {
     const rn_graph *graph = plan->base.graph;
-    const rn_node *node = &graph->step.nodes[index];
-    if (plan->gpu.capability < 90 || (int)node->lane > rn_knob("K_LANES", RN_LANE_BRANCH)) return false;
+    const rn_node *nodes = graph->step.nodes, *node = &nodes[index];
+    if (plan->gpu.capability < 90 || node->lane > RN_LANE_BRANCH) return false;
     rn_operands early = rn_early_operands(node);
-    for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-        if (node->after[lane] && (!may_overlap(graph, &graph->step.nodes[node->after[lane] - 1], &early))) return false;
-    int seen = 0;
-    for (int i = index - 1; i >= 0 && seen < 2; i--) {
-        if (graph->step.nodes[i].lane != node->lane) continue;
-        if (!may_overlap(graph, &graph->step.nodes[i], &early)) return false;
-        seen++;
+    bool any_before = false;
+    for (const rn_node *other = node; other >= nodes; other--) {
+        if (other->lane != node->lane) continue;
+        if (other != node) {
+            if (!may_overlap(graph, other, &early)) return false;
+            if (!rn_op_is_conv(other->op)) return true;
+            any_before = true;
+        }
+        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
+            if (other->after[lane] && !may_overlap(graph, &nodes[other->after[lane] - 1], &early)) return false;
     }
-    return seen > 0;
+    return any_before;
 }
 
 /* ends[0] is the step's start, and ends[i + 1] the end of node i: the numbering of a node's `after`. */

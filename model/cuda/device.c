@@ -73,7 +73,7 @@ rs_status rn_gpu_describe(rn_device_info *info, json_t *environment, int device,
     rn_gpu gpu = {.capability = 10 * properties.major + properties.minor};
     for (size_t precision = 0; precision < RS_COUNT(info->supports); precision++) {
         info->supports[precision] = supports(&properties, precision);
-        info->merges_layers[precision] = rn_gpu_runs_wgmma(&gpu, precision) && rn_knob("K_MERGE", 1);
+        info->merges_layers[precision] = rn_gpu_runs_wgmma(&gpu, precision);
     }
     spell_uuid(info->uuid, sizeof info->uuid, &properties.uuid);
     fill_peaks(info, &properties, device);

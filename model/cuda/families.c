@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 extern const rn_family rn_batch_norm_family, rn_cublas_family, rn_cudnn_family, rn_elementwise_family, rn_fold_family,
@@ -63,5 +62,3 @@ void rn_handles_close(rn_handles *handles) {
     for (int i = 0; i < rn_family_count; i++)
         if (rn_families[i]->close) rn_families[i]->close(handles);
 }
-
-int rn_knob(const char *name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }

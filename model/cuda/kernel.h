@@ -45,9 +45,6 @@ typedef struct {
     /* The kernel may start while the one before it still runs, and read its early operands (see rn_early_operands)
      * before it waits for that one. */
     bool chained;
-    /* The filters of the lane's next convolution, which a kernel may ask the L2 cache for. */
-    const void *upcoming;
-    size_t upcoming_bytes;
 } rn_queue;
 
 enum { RN_MAX_SETTINGS = 40, RN_MAX_OFFERS = 128, RN_KERNEL_NAME_BYTES = 160 };
@@ -57,6 +54,7 @@ typedef struct {
     int family;                      /* an index into rn_families, filled in by the tuner */
     char name[RN_KERNEL_NAME_BYTES]; /* tells it from the task's other candidates */
     bool unordered;                  /* sums with atomics, so its bits vary from run to run */
+    float spared;                    /* the share of the GPU's processors that it leaves to other lanes, if known */
     int settings[RN_MAX_SETTINGS];   /* the family's own */
 } rn_candidate;
 
@@ -104,5 +102,3 @@ void rn_handles_close(rn_handles *handles);
 
 /* Finishes a convolution that a library computed bare: y = relu?(y + b + z). */
 rs_status rn_launch_epilogue(const rn_task *task, const rn_queue *queue, rs_error *err);
-
-int rn_knob(const char *name, int fallback);

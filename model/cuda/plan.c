@@ -31,15 +31,14 @@ static void destroy(rn_plan *base) {
     free(plan);
 }
 
-/* The step is as long as its main lane, so the lanes that only feed the update give way. */
+/* Only collectives go first, as other ranks wait for them. Putting the main lane first gains nothing: filters'
+ * gradients then pile up behind it, and run at the end with nothing beside them. */
 static rs_status create_streams(rn_cuda_plan *plan, rs_error *err) {
     int lowest, highest;
     RS_TRY(RN_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest)));
-    for (int lane = 0; lane < RN_LANE_COUNT; lane++) {
-        bool urgent = lane == RN_LANE_MAIN || lane == RN_LANE_BRANCH || lane == RN_LANE_NETWORK;
-        RS_TRY(RN_CUDA(
-            cudaStreamCreateWithPriority(&plan->streams[lane], cudaStreamNonBlocking, urgent ? highest : lowest)));
-    }
+    for (int lane = 0; lane < RN_LANE_COUNT; lane++)
+        RS_TRY(RN_CUDA(cudaStreamCreateWithPriority(&plan->streams[lane], cudaStreamNonBlocking,
+                                                    lane == RN_LANE_NETWORK ? highest : lowest)));
     return RS_OK;
 }
 

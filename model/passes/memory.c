@@ -6,7 +6,7 @@
 
 /* A side lane runs ahead of or behind its place in the list. Reusing its operands' memory too near that place would
  * be safe, as lanes are ordered afterwards, but would make one lane wait for the other. */
-enum { SIDE_LANE_LEAD = 4, SIDE_LANE_LAG = 4, WGRAD_LANE_LAG = 24 };
+enum { SIDE_LANE_LEAD = 4, SIDE_LANE_LAG = 4, WGRAD_LANE_LAG = 12 };
 
 typedef struct {
     rn_id id;
@@ -19,20 +19,25 @@ static void extend(block *b, int first, int last) {
     if (last > b->last) b->last = last;
 }
 
+static rn_id owner_of(const rn_graph *graph, rn_id id) {
+    return graph->tensors[id].parent ? graph->tensors[id].parent : id;
+}
+
 static void find_lifetimes(block *blocks, const rn_graph *graph) {
     for (rn_id id = 0; id < graph->n_tensors; id++) {
         const rn_tensor *tensor = &graph->tensors[id];
         size_t bytes = (rn_tensor_bytes(tensor) + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
         blocks[id] = (block){.id = id, .first = INT_MAX, .last = INT_MIN, .bytes = tensor->parent ? 0 : bytes};
-        if (tensor->storage != RN_SCRATCH) extend(&blocks[id], INT_MIN, INT_MAX);
+        if (tensor->storage != RN_SCRATCH)
+            extend(&blocks[id], tensor->storage == RN_RESULT ? INT_MAX : INT_MIN, INT_MAX);
     }
     for (int i = 0; i < graph->step.count; i++) {
         const rn_node *node = &graph->step.nodes[i];
         bool beside = node->lane != RN_LANE_MAIN;
         int lag = node->op == RN_CONV_WGRAD ? WGRAD_LANE_LAG : beside ? SIDE_LANE_LAG : 0;
         for (int role = 0; role < RN_ROLE_COUNT; role++) {
-            extend(&blocks[node->in.all[role]], i, i + lag);
-            extend(&blocks[node->out.all[role]], i - (beside ? SIDE_LANE_LEAD : 0), i + lag);
+            extend(&blocks[owner_of(graph, node->in.all[role])], i, i + lag);
+            extend(&blocks[owner_of(graph, node->out.all[role])], i - (beside ? SIDE_LANE_LEAD : 0), i + lag);
         }
     }
 }

@@ -1,18 +1,20 @@
-/* Parameters lie end to end in the order that their gradients become ready, and so do gradients, momenta and casts.
- * A bucket is then one range of each. Filters and vectors are kept apart, as their gradients differ in type. */
+/* Parameters lie end to end in the order that their gradients become ready, and so do their momenta and casts. A bucket
+ * is then one range of each, and one tensor of gradients, which can take memory that the backward pass has freed by
+ * then. Filters and vectors are kept apart, as their gradients differ in type. */
 #include <stdio.h>
 
 #include "model/passes/passes.h"
 
 enum {
-    SLOT_ELEMENTS = RN_ALIGNMENT / 2, /* keeps every type aligned; the gaps hold zeros */
+
     LOCAL_BUCKET_BYTES = 8 << 20,
     SHARED_BUCKET_BYTES = 25 << 20, /* as in PyTorch's DDP */
 };
 
-/* Tensors with one element for each parameter. `sum` is where gradients are averaged, if in another type. */
+/* Tensors with one element for each parameter. `gradients` are the open bucket's. */
 typedef struct {
-    rn_id weights, gradients, velocities, casts, sum;
+    const char *name;
+    rn_id weights, velocities, casts, gradients;
     size_t count, closed; /* elements so far, and those already in a bucket */
 } flat_group;
 
@@ -25,38 +27,41 @@ typedef struct {
     int position; /* where the next node goes */
 } update;
 
+/* Keeps what follows aligned in any type. Only the stem's filter needs no gap: it comes last. */
 static size_t slot_size(const rn_tensor *tensor) {
-    return (rn_shape_count(tensor->shape) + SLOT_ELEMENTS - 1) / SLOT_ELEMENTS * SLOT_ELEMENTS;
+    size_t count = rn_shape_count(tensor->shape), unit = RN_ALIGNMENT / 2;
+    return tensor->shape.n > 1 ? count : (count + unit - 1) / unit * unit;
 }
 
 static void put_inside(rn_graph *graph, rn_id id, rn_id parent, size_t start) {
     if (!id) return;
-    rn_tensor *tensor = &graph->tensors[id];
-    if (tensor->storage == RN_SCRATCH) tensor->storage = RN_KEPT;
+    rn_tensor *tensor = &graph->tensors[id], *whole = &graph->tensors[parent];
+    if (tensor->storage == RN_SCRATCH) tensor->storage = whole->storage;
     tensor->parent = parent;
     tensor->start = start;
-    graph->tensors[parent].shape = rn_vector(start + slot_size(tensor));
+    size_t end = start + slot_size(tensor);
+    if (end > rn_shape_count(whole->shape)) whole->shape = rn_vector(end);
 }
 
-static flat_group create_group(update *u, const char *name, rn_dtype gradient_type, rn_dtype sum_type) {
-    rn_graph *graph = u->graph;
+static flat_group create_group(rn_graph *graph, const char *name) {
     rn_dtype dtype = rn_precision_dtype(graph->precision);
     rn_shape empty = rn_vector(0);
-    flat_group group = {0};
+    flat_group group = {.name = name};
     group.weights = rn_graph_add_tensor(graph, RN_KEPT, RN_F32, empty, "%s", name);
-    group.gradients = rn_graph_add_tensor(graph, RN_KEPT, gradient_type, empty, "%s.grad", name);
     group.velocities = rn_graph_add_tensor(graph, RN_KEPT, RN_F32, empty, "%s.velocity", name);
     if (dtype != RN_F32) group.casts = rn_graph_add_tensor(graph, RN_KEPT, dtype, empty, "%s.cast", name);
-    if (u->config->sharing.world > 1 && sum_type != gradient_type)
-        group.sum = rn_graph_add_tensor(graph, RN_KEPT, sum_type, empty, "%s.sum", name);
     return group;
 }
 
-static void add_parameter(rn_graph *graph, flat_group *group, rn_id id) {
+/* The gaps between vectors must hold zeros, so their gradients' memory is never reused. */
+static void add_parameter(rn_graph *graph, flat_group *group, rn_id id, rn_storage gradient_storage) {
     const rn_tensor *parameter = &graph->tensors[id];
+    if (!group->gradients)
+        group->gradients = rn_graph_add_tensor(graph, gradient_storage, graph->tensors[parameter->gradient].dtype,
+                                               rn_vector(0), "%s[%zu:].grad", group->name, group->closed);
     put_inside(graph, id, group->weights, group->count);
-    put_inside(graph, parameter->gradient, group->gradients, group->count);
     put_inside(graph, parameter->cast, group->casts, group->count);
+    put_inside(graph, parameter->gradient, group->gradients, group->count - group->closed);
     group->count += slot_size(parameter);
 }
 
@@ -85,18 +90,20 @@ static void emit_sgd(update *u, const char *layer, flat_group *group, rn_id grad
                    .momentum = u->config->momentum,
                    .lane = RN_LANE_UPDATE});
     group->closed = group->count;
+    group->gradients = 0;
 }
 
 static void close_bucket(update *u, bool with_vectors) {
     const rn_sharing *sharing = &u->config->sharing;
     char layer[RN_NAME_BYTES];
     snprintf(layer, sizeof layer, "bucket%d", u->buckets++);
-    rn_id filters = open_range(u, &u->filters, u->filters.gradients);
-    rn_id vectors = with_vectors ? open_range(u, &u->vectors, u->vectors.gradients) : 0;
+    rn_id filters = u->filters.gradients, vectors = with_vectors ? u->vectors.gradients : 0;
     if (sharing->world > 1) {
         rn_lane lane = sharing->blocking_reduce ? RN_LANE_MAIN : RN_LANE_NETWORK;
-        rn_id sum = open_range(u, &u->filters, u->filters.sum);
-        if (sum) {
+        const rn_tensor *own = &u->graph->tensors[filters];
+        rn_dtype sent = sharing->bf16_gradients ? RN_BF16 : RN_F32;
+        if (sent != own->dtype) {
+            rn_id sum = rn_graph_add_tensor(u->graph, RN_RESULT, sent, own->shape, "%s.sum", layer);
             emit(u, layer, (rn_node){.op = RN_CONVERT, .in.x = filters, .out.y = sum, .lane = lane});
             filters = sum;
         }
@@ -116,7 +123,7 @@ static int collect(update *u, const rn_node *node) {
         if (tensor->gradient != node->out.dw && tensor->gradient != node->out.db && tensor->gradient != node->out.dx)
             continue;
         bool is_filter = tensor->shape.n > 1;
-        add_parameter(u->graph, is_filter ? &u->filters : &u->vectors, id);
+        add_parameter(u->graph, is_filter ? &u->filters : &u->vectors, id, is_filter ? RN_RESULT : RN_KEPT);
         filters += is_filter;
     }
     return filters;
@@ -143,9 +150,8 @@ void rn_add_update(rn_graph *graph, const rn_model_config *config, float loss_sc
                           : shared              ? SHARED_BUCKET_BYTES
                                                 : LOCAL_BUCKET_BYTES;
     update u = {.graph = graph, .config = config, .scale = 1 / (loss_scale * (float)(shared ? sharing->world : 1))};
-    u.filters =
-        create_group(&u, "filters", rn_precision_dtype(graph->precision), sharing->bf16_gradients ? RN_BF16 : RN_F32);
-    u.vectors = create_group(&u, "vectors", RN_F32, RN_F32);
+    u.filters = create_group(graph, "filters");
+    u.vectors = create_group(graph, "vectors");
     for (int left = count_filters(graph); left > 0;) {
         if (!collect(&u, &graph->step.nodes[u.position++])) continue;
         left--;

@@ -68,12 +68,13 @@ static void has_the_parameters_of_torchvision(void **state) {
 /* Follows the step, and notes of each scratch tensor whether its bytes still hold what was written to it. */
 static void follow_memory(const rn_graph *graph, const rn_model_config *config) {
     (void)config;
-    bool intact[RN_MAX_TENSORS] = {0};
+    bool intact[RN_MAX_TENSORS] = {0}, begun[RN_MAX_TENSORS] = {0};
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
         for (int role = 0; role < RN_ROLE_COUNT; role++) {
             rn_id out = node->out.all[role];
             if (!out) continue;
             const rn_tensor *written = &graph->tensors[out];
+            begun[written->parent ? written->parent : out] = true;
             assert_true(written->offset % RN_ALIGNMENT == 0);
             assert_true(written->offset + rn_tensor_bytes(written) <= graph->arena_bytes);
             for (rn_id id = 1; id < graph->n_tensors; id++) {
@@ -82,7 +83,9 @@ static void follow_memory(const rn_graph *graph, const rn_model_config *config) 
                 intact[id] = false;
                 bool related =
                     written->parent ? written->parent == id || written->parent == other->parent : other->parent == out;
-                assert_that(other->storage == RN_SCRATCH || related, "%s overwrites %s", written->name, other->name);
+                bool not_yet = other->storage == RN_RESULT && !begun[other->parent ? other->parent : id];
+                assert_that(other->storage == RN_SCRATCH || not_yet || related, "%s overwrites %s", written->name,
+                            other->name);
             }
         }
         for (int role = 0; role < RN_ROLE_COUNT; role++) {
@@ -147,22 +150,23 @@ static bool holds(const rn_graph *graph, rn_id view, const rn_tensor *parameter,
 /* Once its gradient is written, it is summed over the ranks once, and applied once, after the weight's last use. */
 static void follow_parameter(const rn_graph *graph, rn_id id, bool shared) {
     const rn_tensor *parameter = &graph->tensors[id];
-    rn_id group = graph->tensors[parameter->gradient].parent;
+    const rn_tensor *gradient = &graph->tensors[parameter->gradient];
+    rn_id bucket = gradient->parent;
     int written = 0, summed = 0, applied = 0;
-    assert_int_equal(graph->tensors[parameter->gradient].start, parameter->start);
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
-        if (node->op == RN_CONVERT && holds(graph, node->in.x, parameter, group)) {
+        if (node->op == RN_CONVERT && node->in.x == bucket) {
             assert_true(written);
-            group = graph->tensors[node->out.y].parent;
+            bucket = node->out.y;
         } else if (node->op == RN_ALL_REDUCE) {
-            summed +=
-                written && (holds(graph, node->in.x, parameter, group) || holds(graph, node->in.z, parameter, group));
+            summed += written && (node->in.x == bucket || node->in.z == bucket);
         } else if (node->op == RN_SGD && holds(graph, node->in.w, parameter, parameter->parent)) {
-            assert_true(written == 1 && summed == shared && holds(graph, node->in.dw, parameter, group));
+            assert_true(written == 1 && summed == shared && node->in.dw == bucket);
+            assert_int_equal(graph->tensors[node->in.w].start + gradient->start, parameter->start);
+            assert_int_equal(graph->tensors[node->in.w].shape.c, graph->tensors[bucket].shape.c);
             assert_true(!parameter->cast || overlap(graph, node->out.y, parameter->cast));
             applied++;
         } else {
-            written += touches(graph, &node->out, parameter->gradient);
+            for (int role = 0; role < RN_ROLE_COUNT; role++) written += node->out.all[role] == parameter->gradient;
             assert_false(applied && (touches(graph, &node->in, id) || touches(graph, &node->in, parameter->cast)));
         }
     }

@@ -1,5 +1,5 @@
 /* Convolution and its data gradient on Hopper, as implicit matrix products: A is pixels, which the copy engine gathers
- * tap by tap, and B is the filters. The gradient reads the same filters, transposed by wgmma. */
+ * tap by tap, and B is the filters. The gradient reads the same filters, transposed. */
 #include "model/cuda/hopper/gemm.cuh"
 
 namespace {
@@ -31,6 +31,7 @@ struct Shape {
 };
 
 template <typename T, bool gradient> struct Convolution : Shape {
+    using Element = T;
     static constexpr bool a_transposed = false, b_transposed = gradient, has_addend = true;
     static constexpr int block_channels = ROW_BYTES / sizeof(T);
     CUtensorMap a, b, projection_a, projection_b;
@@ -85,9 +86,9 @@ template <typename T, bool gradient> struct Convolution : Shape {
             int place = own.places >> 4 * tap & 15, channel = block * block_channels;
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
                 if (gradient) {
-                    copy_box(to, landed, b, column, place, channel);
-                    if (ring.stage_bytes > SQUARE_BYTES)
-                        copy_box(to + SQUARE_BYTES, landed, b, column + 64, place, channel);
+                    for (int first = 0; first < 128; first += block_channels)
+                        if (first * ROW_BYTES < ring.stage_bytes)
+                            copy_box(to + first * ROW_BYTES, landed, b, column + first, place, channel);
                 } else if (in_projection(block)) {
                     copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column);
                 } else {
@@ -99,10 +100,6 @@ template <typename T, bool gradient> struct Convolution : Shape {
     }
 };
 
-int blocks_of(int channels, const rn_task *task) {
-    return ceil_div<int>(channels * rn_dtype_bytes(rn_precision_dtype(task->graph->precision)), ROW_BYTES);
-}
-
 void add_tap(Taps &taps, int right, int down, int place) {
     taps.offsets |= uint64_t(right + 4 * down) << 4 * taps.count;
     taps.places |= uint64_t(place) << 4 * taps.count++;
@@ -113,7 +110,7 @@ bool describe_forward(Shape &shape, const rn_task *task) {
     shape.output = shape_of(task, task->node->out.y);
     shape.spread = 1;
     int width = shape.filter.w, count = shape.filter.h * width;
-    shape.projection_blocks = blocks_of(shape_of(task, task->node->in.px).c, task);
+    shape.projection_blocks = ceil_div(shape_of(task, task->node->in.px).c, row_elements(task));
     shape.projection_stride = task->node->projection_stride;
     if (task->node->pool || (shape.projection_blocks && count > 1) || shape_of(task, task->node->in.x).c % 8)
         return false;
@@ -147,10 +144,9 @@ bool describe(Shape &shape, const rn_task *task, bool halo) {
     rn_precision precision = task->graph->precision;
     if (!rn_gpu_runs_wgmma(task->gpu, precision)) return false;
     shape = {};
-    bool possible = node->op == RN_CONV
-                        ? describe_forward(shape, task)
-                        : node->op == RN_CONV_DGRAD && precision != RN_PRECISION_TF32 && describe_gradient(shape, task);
-    shape.channel_blocks = blocks_of(shape.sweep.images.c, task);
+    bool possible = node->op == RN_CONV ? describe_forward(shape, task)
+                                        : node->op == RN_CONV_DGRAD && describe_gradient(shape, task);
+    shape.channel_blocks = ceil_div(shape.sweep.images.c, row_elements(task));
     shape.halo = halo;
     shape.sweep.width += halo;
     shape.sweep.height += halo;
@@ -167,8 +163,10 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
         product.repeats = shape.spread * shape.spread;
         product.a_tiles =
             shape.channel_blocks * (halo ? 1 : max(shape.taps[product.repeats - 1].count, 1)) + shape.projection_blocks;
+        product.groups = 1;
         product.halo_pitch = halo ? shape.sweep.width : 0;
-        product.min_columns = task->node->op == RN_CONV ? 32 : 64;
+        product.min_columns = task->node->op == RN_CONV ? 32 : row_elements(task);
+        product.turned_over = task->node->op == RN_CONV_DGRAD && row_elements(task) == 32;
         product.max_split = 8;
         rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
     }
@@ -184,7 +182,7 @@ rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue,
     rn_shape filter = conv.filter;
     RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, err));
     RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
-                         gradient ? 64 : plan.columns, err));
+                         gradient ? conv.block_channels : plan.columns, err));
     if (in.px) {
         rn_shape x = shape_of(task, in.px);
         rn_sweep sweep = {x, x.c, x.w * x.c, conv.sweep.width, conv.sweep.height, 0, conv.projection_stride};
@@ -202,10 +200,8 @@ rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue,
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.w), [&](auto type) {
-        using T = decltype(type);
-        if constexpr (sizeof(T) == 2)
-            if (task->node->op == RN_CONV_DGRAD) return run<T, true>(rn_tiling_of(kernel), task, queue, err);
-        return run<T, false>(rn_tiling_of(kernel), task, queue, err);
+        return (task->node->op == RN_CONV ? run<decltype(type), false>
+                                          : run<decltype(type), true>)(rn_tiling_of(kernel), task, queue, err);
     });
 }
 

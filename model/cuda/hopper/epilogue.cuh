@@ -65,7 +65,7 @@ template <typename T, int columns, bool may_add> struct Epilogue {
     __device__ void prefetch(int row) const {
         for (int at = blockIdx.y * lanes + lane / 16 * 8; at < min(int(blockIdx.y + 1) * lanes, out.row_packs);
              at += 16)
-            if (row >= 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(out.addend + row * out.row_packs + at));
+            if (row >= 0) prefetch_line(out.addend + row * out.row_packs + at);
     }
 
     __device__ void put(const float (&sums)[columns / 2]) const {
@@ -101,7 +101,8 @@ template <typename T, int columns, bool may_add> struct Epilogue {
 
     __device__ void finish(const float (&sums)[columns / 2]) {
         put(sums);
-        float bias[size], floor = out.rectify ? 0 : -INFINITY;
+        Pack<T> floor = floor_for<T>(out.rectify);
+        float bias[size];
         for (int j = 0; j < size; j++) bias[j] = biases[0][j] + biases[1][j];
         if (!narrow) locate(0), fetch();
         if (split > 1) gathered.wait(0);
@@ -117,7 +118,7 @@ template <typename T, int columns, bool may_add> struct Epilogue {
                 if (at[pass] < 0) continue;
                 int row = (first + pass) * step + lane / lanes;
                 float values[size];
-                for (int j = 0; j < size; j++) values[j] = has_addend() ? bias[j] + added[pass][j] : bias[j];
+                for (int j = 0; j < size; j++) values[j] = may_add ? bias[j] + added[pass][j] : -0.0f;
                 add_slot(values, row);
                 if (2 * (first + pass) < passes && split > 1) { /* with a split, the later passes have no rows */
                     add_slot(values, owned + row);
@@ -125,8 +126,8 @@ template <typename T, int columns, bool may_add> struct Epilogue {
                     for (int part = 2; part < split; part += 2)
                         add_slot(values, part * owned + row), add_slot(values, (part + 1) * owned + row);
                 }
-                for (int j = 0; j < size; j++) values[j] = at_least(values[j], floor);
-                out.data[at[pass]] = Pack<T>::of(values);
+                Pack<T> result = Pack<T>::of(values);
+                out.data[at[pass]] = may_add ? larger(result, floor) : result;
             }
         }
         __syncwarp(); /* the next tile goes over the same staging */

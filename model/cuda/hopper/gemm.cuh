@@ -5,33 +5,46 @@
  * four warpgroups multiply. Where a layer has too few tiles to fill the GPU, a cluster splits the reduction.
  *
  * A `Problem` says what A, B and the output's rows are:
- *   a_tiles(tile)                       the length of a tile's reduction, in tiles of A
- *   feed_a, feed_b(ring, tile, span)    copy the tiles of that span
- *   output_row(tile, row)               where a row of a tile goes, or -1
+ *   Element, a_transposed, b_transposed   an operand is transposed if the reduction runs down its rows
+ *   a_tiles(tile)                         the length of a tile's reduction, in tiles of A
+ *   feed_a, feed_b(ring, tile, span)      copy the tiles of that span
+ *   output_row(tile, row)                 where a row of a tile goes, or -1
  * The grid is (split, tiles across, blocks down). */
 #pragma once
 
 #include "model/cuda/hopper/epilogue.cuh"
+#include "model/cuda/hopper/transpose.cuh"
 
 extern "C" {
 #include "model/cuda/hopper/tensor_map.h"
 }
 
-enum { FEEDING_THREADS = 64 };
+enum { FEEDING_WARPS = 2 };
 
+/* A stage goes round: empty, landed (only if it must be turned over), full. The first ring is for A with a halo;
+ * without one, A and B advance together and share the second. */
 struct Header {
-    uint64_t full[2][RN_MAX_STAGES], empty[2][RN_MAX_STAGES], gathered[RN_MAX_TILE_ROWS / 16];
+    uint64_t full[2][RN_MAX_STAGES], landed[RN_MAX_STAGES], empty[2][RN_MAX_STAGES], gathered[RN_MAX_TILE_ROWS / 16];
 };
 static_assert(sizeof(Header) <= RN_TILE_HEADER_BYTES);
 
-/* Without a halo, A and B advance together and share their barriers. */
+/* Who transposes an operand: wgmma, or our own warps. */
+template <typename Problem> struct Transposing {
+    static constexpr bool tf32 = sizeof(typename Problem::Element) == 4;
+    static constexpr bool wgmma_a = Problem::a_transposed && !tf32, wgmma_b = Problem::b_transposed && !tf32;
+    static constexpr bool own_a = Problem::a_transposed && tf32, own_b = Problem::b_transposed && tf32;
+};
+
 struct Ring {
     uint32_t data, stage_bytes, barriers;
-    int stages, stage = 0;
+    int stages;
+    bool turned_over;
+    int stage = 0;
     uint32_t parity = 0; /* of the laps done */
 
     __device__ uint32_t tile() const { return data + stage * stage_bytes; }
     __device__ Barrier full() const { return {barriers + 8 * stage}; }
+    __device__ Barrier landed() const { return {full().address + (turned_over ? 8 * RN_MAX_STAGES : 0)}; }
     __device__ Barrier empty() const { return {full().address + uint32_t(offsetof(Header, empty))}; }
     __device__ void advance() {
         if (++stage == stages) stage = 0, parity ^= 1;
@@ -40,8 +53,8 @@ struct Ring {
     template <typename Copy> __device__ void fill(uint32_t bytes, Copy copy) {
         empty().wait(parity ^ 1); /* on the first lap this passes at once */
         if (elected()) {
-            full().arrive_expecting(bytes);
-            copy(tile(), full());
+            landed().arrive_expecting(bytes);
+            copy(tile(), landed());
         }
         advance();
     }
@@ -53,9 +66,6 @@ struct Span {
 
 struct Plan : rn_tiling {
     int split_bits;
-    const char *upcoming; /* filters that a later kernel will want, of which each block fetches a slice */
-    unsigned upcoming_bytes, slice_bytes;
-    int trigger;
 };
 
 template <typename Problem> __device__ Span span_of(const Problem &problem, int tile, const Plan &plan) {
@@ -65,10 +75,11 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
 
 /* Multiplies the tiles as they land. Each stage is handed back one step late, so that the tensor cores never idle.
  * A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every one here counts. */
-template <typename T, typename Problem, int count>
+template <typename Problem, int count>
 __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, int halo_pitch, int warp) {
-    constexpr int a_step = (Problem::a_transposed ? 16 * ROW_BYTES : 32) / 16;
-    constexpr int b_step = (Problem::b_transposed ? 16 * ROW_BYTES : 32) / 16;
+    constexpr bool a_transposed = Transposing<Problem>::wgmma_a, b_transposed = Transposing<Problem>::wgmma_b;
+    constexpr int a_step = (a_transposed ? 16 * ROW_BYTES : 32) / 16,
+                  b_step = (b_transposed ? 16 * ROW_BYTES : 32) / 16;
     const uint32_t first_a = tile_descriptor(a.data + warp / 4 * SQUARE_BYTES), first_b = tile_descriptor(b.data);
     const bool leader = threadIdx.x % 32 == 0;
     Barrier used = {}, used_a = {};
@@ -78,7 +89,7 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
         mma_begin();
 #pragma unroll
         for (int k = 0; k < 4; k++)
-            mma<T, Problem::a_transposed, Problem::b_transposed>(sums, a_tile + k * a_step, b_tile + k * b_step);
+            mma<typename Problem::Element, a_transposed, b_transposed>(sums, a_tile + k * a_step, b_tile + k * b_step);
         mma_commit();
         mma_wait<1>();
         used.arrive_if(leader && used.address);
@@ -109,7 +120,7 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
 }
 
 /* All that the multiplying warps do. */
-template <typename T, int columns, typename Problem>
+template <int columns, typename Problem, typename T>
 __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, int warp, const Plan &plan,
                         const Output<T> &out) {
     using Writer = Epilogue<T, columns, Problem::has_addend>;
@@ -127,7 +138,6 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
     writer.output_row = output_row(blockIdx.z);
     if (Writer::narrow) writer.locate(0);
     if (plan.split > 1) cluster_wait();
-    if (plan.trigger == 2) let_next_start();
     wait_for_previous_after(Writer::narrow ? writer.places[Writer::batch - 1] : writer.output_row);
     let_next_start();
     if (!Writer::narrow && writer.has_addend()) writer.prefetch(writer.output_row);
@@ -139,7 +149,7 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
         if (tile < plan.row_tiles && writer.has_addend()) writer.prefetch(next_row);
 
         float sums[columns / 2] = {};
-        multiply<T, Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
+        multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
         /* Staging that lies over the stages must wait until every warp has read them. */
         if (plan.staging_offset == RN_TILE_HEADER_BYTES)
             asm volatile("bar.sync 1, %0;" ::"r"(plan.rows * 2) : "memory");
@@ -150,61 +160,93 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
     }
 }
 
-/* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on a processor. */
-template <typename T, int columns, typename Problem>
-__global__ void __launch_bounds__(640) gemm(const __grid_constant__ Problem problem, const __grid_constant__ Plan plan,
-                                            const __grid_constant__ Output<T> out) {
-    extern __shared__ __align__(1024) char shared[];
-    Header &header = *reinterpret_cast<Header *>(shared);
-    int warp = uniform(threadIdx.x / 32), feeder = warp - plan.rows / 16; /* negative for the warps that multiply */
-    if (feeder >= 0) {
-        int stage = threadIdx.x % 32;
-        if (stage < RN_MAX_STAGES) {
-            Barrier{shared_address(&header.full[feeder][stage])}.init(plan.halo_pitch ? 1 : 2);
-            Barrier{shared_address(&header.empty[feeder][stage])}.init(plan.rows / 16); /* one arrival a warp */
+/* What a transposing warp does for one tile. Squares are dealt round these warps from one step to the next, so that
+ * all have work even where a stage has few; `next` counts the squares until this warp's turn. */
+template <typename Problem> __device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, int warps) {
+    int a_squares = Transposing<Problem>::own_a ? a.stage_bytes / FLOAT_SQUARE_BYTES : 0;
+    int squares = a_squares + b.stage_bytes / FLOAT_SQUARE_BYTES;
+#pragma unroll 1
+    for (int i = 0; i < steps; i++, next -= squares, b.advance()) {
+        a.stage = b.stage;
+        b.landed().wait(b.parity);
+#pragma unroll 1
+        for (; next < squares; next += warps) {
+            uint32_t square = next < a_squares ? a.tile() + next * FLOAT_SQUARE_BYTES
+                                               : b.tile() + (next - a_squares) * FLOAT_SQUARE_BYTES;
+            transpose_square(reinterpret_cast<float4 *>(shared + (square - shared_address(shared))));
+            publish_shared();
         }
-        if (elected()) prefetch_map(feeder ? problem.b : problem.a);
-    } else if (plan.split > 1 && threadIdx.x % 32 == 0) {
+        __syncwarp();
+        b.full().arrive_if(threadIdx.x % 32 == 0);
+    }
+}
+
+/* For one thread of each warp. Setting up a barrier takes some 60 cycles, and a warp's threads cannot overlap theirs.
+ */
+template <typename Problem, int columns> __device__ void set_up_barriers(Header &header, int warp, const Plan &plan) {
+    using Own = Transposing<Problem>;
+    int warps = blockDim.x / 32, multiplying = plan.rows / 16;
+    int from_a = !plan.halo_pitch && !Own::own_a, from_b = Own::own_b ? plan.transposing_warps : 1;
+#pragma unroll 1
+    for (int i = warp; i < plan.b_stages + (plan.halo_pitch ? plan.a_stages : 0); i += warps) {
+        int ring = i < plan.b_stages, stage = ring ? i : i - plan.b_stages;
+        Barrier{shared_address(&header.full[ring][stage])}.init(ring ? from_a + from_b : 1);
+        Barrier{shared_address(&header.empty[ring][stage])}.init(multiplying);
+        if (Own::own_b && ring) Barrier{shared_address(&header.landed[stage])}.init(1 + Own::own_a);
+    }
+    if (plan.split > 1 && warp < multiplying) {
         Barrier gathered = {shared_address(&header.gathered[warp])};
         gathered.init(1);
-        gathered.arrive_expecting(Epilogue<T, columns, false>::sent_bytes);
+        gathered.arrive_expecting(Epilogue<float, columns, false>::sent_bytes);
     }
     publish_barriers();
+}
+
+/* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on a processor. */
+template <int columns, typename Problem, typename T>
+__global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, const __grid_constant__ Output<T> out,
+                                            const __grid_constant__ Problem problem) {
+    using Own = Transposing<Problem>;
+    extern __shared__ __align__(1024) char shared[];
+    Header &header = *reinterpret_cast<Header *>(shared);
+
+    int warp = uniform(threadIdx.x / 32), helper = warp - plan.rows / 16; /* negative for the warps that multiply */
+    if (elected()) {
+        set_up_barriers<Problem, columns>(header, warp, plan);
+        if (helper == 0 || helper == 1) prefetch_map(helper ? problem.b : problem.a);
+    }
     __syncthreads();
     if (plan.split > 1) cluster_arrive();
 
     Ring a = {shared_address(shared) + RN_TILE_HEADER_BYTES, uint32_t(plan.a_bytes),
-              shared_address(header.full[plan.halo_pitch ? 0 : 1]), plan.a_stages};
-    Ring b = {a.data + a.stages * a.stage_bytes, columns * ROW_BYTES, shared_address(header.full[1]), plan.b_stages};
-    if (feeder < 0) return compute<T, columns>(problem, header, a, b, warp, plan, out);
+              shared_address(header.full[plan.halo_pitch ? 0 : 1]), plan.a_stages, Own::own_a};
+    Ring b = {a.data + a.stages * a.stage_bytes, columns * ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
+              Own::own_b};
+    if (helper < 0) return compute<columns>(problem, header, a, b, warp, plan, out);
+    int next_square = helper - FEEDING_WARPS;
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {
         Span span = span_of(problem, tile, plan);
         if (span.begin == span.end) continue;
-        if (feeder == 0) problem.feed_a(a, tile, span, plan);
-        if (feeder == 1) problem.feed_b(b, tile, span, plan);
+        if (helper == 0) problem.feed_a(a, tile, span, plan);
+        if (helper == 1) problem.feed_b(b, tile, span, plan);
+        if (Own::own_b && helper >= FEEDING_WARPS)
+            turn_over<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
+                               plan.transposing_warps);
     }
-    unsigned start = ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * plan.slice_bytes;
-    if (feeder == 1 && start < plan.upcoming_bytes && elected())
-        prefetch_range(plan.upcoming + start, min(plan.slice_bytes, plan.upcoming_bytes - start));
 }
 
-template <typename T, typename Problem>
+template <typename Problem, typename T>
 rs_status launch_gemm(const Problem &problem, const rn_tiling &tiling, const Output<T> &out, const rn_queue *queue,
                       rs_error *err) {
     dim3 grid(tiling.split, ceil_div(out.row_packs * Pack<T>::size, tiling.columns), tiling.blocks_down);
-    unsigned upcoming_bytes = rn_knob("K_AHEAD", 1) ? queue->upcoming_bytes / 16 * 16 : 0;
-    Plan plan = {tiling,
-                 __builtin_ctz(tiling.split),
-                 static_cast<const char *>(queue->upcoming),
-                 upcoming_bytes,
-                 ceil_div(upcoming_bytes, grid.x * grid.y * grid.z * 1024) * 1024,
-                 rn_knob("K_TRIGGER", 0)};
-    Geometry geometry = {grid, tiling.rows * 2u + FEEDING_THREADS, size_t(tiling.shared_bytes), grid.x};
-    auto kernel = plan.columns == 128 ? gemm<T, 128, Problem> : gemm<T, 64, Problem>;
-    if constexpr (!Problem::b_transposed) /* a transposed tile is at least one row wide */
-        if (plan.columns == 32) kernel = gemm<T, 32, Problem>;
-    return launch_kernel(kernel, geometry, queue, err, problem, plan, out);
+    Plan plan = {tiling, __builtin_ctz(tiling.split)};
+    unsigned warps = tiling.rows / 16 + FEEDING_WARPS + tiling.transposing_warps;
+    auto kernel = tiling.columns == 128 ? gemm<128, Problem, T> : gemm<64, Problem, T>;
+    if constexpr (!Transposing<Problem>::wgmma_b) /* what wgmma transposes is at least one row wide */
+        if (tiling.columns == 32) kernel = gemm<32, Problem, T>;
+    return launch_kernel(kernel, {grid, 32 * warps, size_t(tiling.shared_bytes), grid.x}, queue, err, plan, out,
+                         problem);
 }
 
 /* Where position `index` of a sweep lies: (column, row, image). */
@@ -220,3 +262,7 @@ inline __device__ int3 first_pixel(int3 position, const rn_sweep &sweep) {
 inline __device__ int3 uniform(int3 value) { return {uniform(value.x), uniform(value.y), uniform(value.z)}; }
 
 inline int count_positions(const rn_sweep &sweep) { return sweep.images.n * sweep.height * sweep.width; }
+
+inline int row_elements(const rn_task *task) {
+    return ROW_BYTES / rn_dtype_bytes(rn_precision_dtype(task->graph->precision));
+}

@@ -104,13 +104,6 @@ template <typename T> __device__ void store_pair(Pack<T> *row, int column, const
     if constexpr (sizeof(T) == 2) *reinterpret_cast<uint32_t *>(to) = Pack<T>::join(pair, 0);
 }
 
-template <typename T> __device__ uint32_t larger(uint32_t a, uint32_t b) {
-    if constexpr (std::is_same_v<T, float>) asm("max.NaN.f32 %0, %0, %1;" : "+r"(a) : "r"(b));
-    if constexpr (std::is_same_v<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-    if constexpr (std::is_same_v<T, half>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-    return a;
-}
-
 template <typename T, bool pool>
 __device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T> &stem) {
     using Shape = Tile<T, pool>;
@@ -122,14 +115,11 @@ __device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T>
             row = down + (pool ? (origin.y + 1) / 2 : origin.y);
         if (down >= Shape::out_height || row >= stem.out.h || column >= stem.out.w) continue;
         int pixel = (down * Shape::width + across) * (pool ? 2 : 1);
-        uint4 best = tile.outputs[pixel][pack].bits;
+        Pack<T> best = floor_for<T>(stem.rectify);
 #pragma unroll
-        for (int tap = 1; tap < (pool ? 9 : 1); tap++) {
-            uint4 next = tile.outputs[pixel + tap / 3 * Shape::width + tap % 3][pack].bits;
-            best = {larger<T>(best.x, next.x), larger<T>(best.y, next.y), larger<T>(best.z, next.z),
-                    larger<T>(best.w, next.w)};
-        }
-        stem.y[((origin.z * stem.out.h + row) * stem.out.w + column) * Shape::packs + pack].bits = best;
+        for (int tap = 0; tap < (pool ? 9 : 1); tap++)
+            best = larger(best, tile.outputs[pixel + tap / 3 * Shape::width + tap % 3][pack]);
+        stem.y[((origin.z * stem.out.h + row) * stem.out.w + column) * Shape::packs + pack] = best;
     }
 }
 
@@ -168,14 +158,13 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
 #pragma unroll
         for (int i = 0; i < 2; i++) {
             int at = pixel + 8 * i;
-            /* After the ReLU no value is below 0, so 0 can stand in for the pool's padding. */
+            /* The ReLU comes with the pool, so 0 can stand in for the pool's padding. */
             bool padding = pool && (unsigned(origin.y + at / Shape::width) >= stem.conv_height ||
                                     unsigned(origin.x + at % Shape::width) >= stem.conv_width);
 #pragma unroll
             for (int j = 0; j < FILTERS / 8; j++) {
                 float pair[2];
-                for (int k = 0; k < 2; k++)
-                    pair[k] = padding ? 0 : at_least(sums[4 * j + 2 * i + k], stem.rectify ? 0 : -INFINITY);
+                for (int k = 0; k < 2; k++) pair[k] = padding ? 0 : sums[4 * j + 2 * i + k];
                 store_pair(tile.outputs[at], 8 * j + 2 * quarter, pair);
             }
         }

@@ -9,6 +9,9 @@ enum {
     BLOCK_OVERHEAD_BYTES = 1024,
     MAX_BOX_ROWS = 1024,
     MAX_GRID = 65535,
+    MAX_THREADS = 640, /* on a processor, at the kernel's 96 registers */
+    FEEDING_WARPS = 2,
+    LONG_CYCLES = 3000,
     BYTES_A_CYCLE = 50, /* about what one processor can pull from the L2 cache */
 };
 
@@ -61,7 +64,10 @@ static void offer(const search *s, rn_tiling tiling, int budget, int most_reside
         rn_offer(s->offers, "rn50:%s%s%s %dx%d split %d stages %d %dK", s->name, tiling.halo_pitch ? " halo" : "",
                  is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns, tiling.split,
                  tiling.b_stages, tiling.shared_bytes >> 10);
-    if (candidate) memcpy(candidate->settings, &tiling, sizeof tiling);
+    if (!candidate) return;
+    memcpy(candidate->settings, &tiling, sizeof tiling);
+    int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
+    candidate->spared = larger(0, s->processors - blocks) / (float)s->processors;
 }
 
 /* Roughly how long a block keeps its processor's tensor cores or its path to the L2 cache busy. */
@@ -77,16 +83,13 @@ static int busy_cycles(const search *s, const rn_tiling *tiling) {
  * next kernel start beside them. */
 static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
     int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->processors);
-    int by_registers = tiling.rows == 64 ? 3 : tiling.rows == 128 ? 2 : 1;
-    bool is_long = busy_cycles(s, &tiling) * waves > rn_knob("K_LONG", 3000);
-    if (waves == 1 && is_long) {
-        if (rn_knob("K_SIZES", 3) & 1) offer(s, tiling, share_of(2) + 2048, 1);
-        if (rn_knob("K_SIZES", 3) & 2) offer(s, tiling, share_of(1), 1);
-    } else if (waves == 1) {
-        offer(s, tiling, share_of(2) - 2048, 0);
+    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (FEEDING_WARPS + tiling.transposing_warps));
+    bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
+    if (waves == 1) {
+        offer(s, tiling, share_of(is_long ? 1 : 2), is_long);
     } else if (tiling.row_tiles <= MAX_GRID) {
         int resident = smaller(waves, by_registers);
-        offer(s, tiling, share_of(resident) - 2048, is_long ? resident : 0);
+        offer(s, tiling, share_of(resident), is_long ? resident : 0);
     }
     for (int resident = smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
         /* An odd count deals a strided gradient's four kinds of tile, which differ in length, round the blocks. */
@@ -105,7 +108,9 @@ static void offer_splits(const search *s, rn_tiling tiling) {
         int blocks = tiling.row_tiles * column_tiles * tiling.split;
         bool too_few = 5 * blocks < s->processors && !(smallest && 2 * tiling.split > most_split);
         bool too_many = blocks > 2 * s->processors && (tiling.split > 1 || (tiling.columns == 32 && column_tiles > 1));
-        if (!too_few && !too_many) offer_depths(s, tiling, column_tiles);
+        bool wasteful =
+            product->groups > 1 && (tiling.split > 1 || 2 * blocks <= s->processors || blocks > s->processors);
+        if (!too_few && !too_many && !wasteful) offer_depths(s, tiling, column_tiles);
     }
 }
 
@@ -114,7 +119,10 @@ void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *pro
     search s = {offers, name, product, gpu->processors};
     for (size_t i = 0; i < RS_COUNT(tiles); i++) {
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
-        tiling.blocks_down = tiling.row_tiles = ceil_div(product->rows, tiling.rows) * product->repeats;
+        tiling.groups = product->groups;
+        tiling.blocks_down = tiling.row_tiles =
+            ceil_div(product->rows, tiling.rows) * product->repeats * product->groups;
+        if (product->turned_over) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
         tiling.a_rows = tiling.rows + (tiling.halo_pitch ? 2 * tiling.halo_pitch + 2 : 0);
         tiling.a_bytes = ceil_div(tiling.a_rows * ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||

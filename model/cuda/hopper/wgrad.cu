@@ -1,50 +1,64 @@
 /* A filter's gradient on Hopper: dw[filter][tap, channel] is the sum over pixels of dy[pixel][filter] times
- * x[pixel + tap][channel]. Both are copied as they lie, 64 pixels at a time, and transposed by wgmma. */
+ * x[pixel + tap][channel]. Both are copied as they lie, in squares of as many pixels as a row has channels.
+ *
+ * Early layers have small filters and many pixels, more than a cluster can split among its blocks. Their pixels are cut
+ * into groups, whose float32 sums go to the workspace and are added, in order, by a second kernel. */
+#include <stdio.h>
+
 #include "model/cuda/hopper/gemm.cuh"
 
 namespace {
 
-struct FilterGradient {
-    static constexpr int max_squares = 2;
-    static constexpr bool a_transposed = true, b_transposed = true, has_addend = false;
-    CUtensorMap a, b;
+struct Shape {
     rn_sweep sweep;
     rn_shape filter;
     int pixel_blocks;
+    int group_blocks, filter_tiles; /* a tile is one of filter_tiles, for one group */
+};
 
-    __device__ int a_tiles(int) const { return pixel_blocks; }
+template <typename T> struct FilterGradient : Shape {
+    using Element = T;
+    static constexpr bool a_transposed = true, b_transposed = true, has_addend = false;
+    static constexpr int side = ROW_BYTES / sizeof(T), square_bytes = side * ROW_BYTES, max_squares = 128 / side;
+    CUtensorMap a, b;
+
+    __device__ int first_block(int tile) const { return tile / filter_tiles * group_blocks; }
+    __device__ int a_tiles(int tile) const { return max(min(group_blocks, pixel_blocks - first_block(tile)), 0); }
 
     __device__ int output_row(int tile, int row, const Plan &plan) const {
-        row += tile * plan.rows;
-        return row < filter.n ? row : -1;
+        row += tile % filter_tiles * plan.rows;
+        return row < filter.n ? tile / filter_tiles * filter.n + row : -1;
     }
 
     __device__ void feed_a(Ring &ring, int tile, Span span, const Plan &plan) const {
+        int first_filter = uniform(tile % filter_tiles * plan.rows), first = uniform(first_block(tile));
         wait_for_previous();
 #pragma unroll 1
         for (int block = span.begin; block < span.end; block++)
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
 #pragma unroll 1
-                for (int row = 0; row < plan.rows; row += 64)
-                    copy_box(to + row * ROW_BYTES, landed, a, tile * plan.rows + row, 0, 64 * block);
+                for (int row = 0; row < plan.rows; row += side)
+                    copy_box(to + row * ROW_BYTES, landed, a, first_filter + row, 0, side * (first + block));
             });
     }
 
-    __device__ void feed_b(Ring &ring, int, Span span, const Plan &plan) const {
-        /* A square is 64 channels of one tap. One beyond the filter's end repeats the last, and is not written. */
+    __device__ void feed_b(Ring &ring, int tile, Span span, const Plan &plan) const {
+        /* A square has channels of one tap. One beyond the filter's end repeats the last, and is not written. */
         int3 squares[max_squares]; /* first channel, right, down */
         for (int i = 0; i < max_squares; i++) {
-            int column = min(int(blockIdx.y) * plan.columns + 64 * i, filter.h * filter.w * filter.c - 64);
-            squares[i] = uniform({column % filter.c, column / filter.c % filter.w, column / filter.c / filter.w});
+            unsigned column = min(int(blockIdx.y) * plan.columns + side * i, filter.h * filter.w * filter.c - side);
+            squares[i] =
+                uniform(make_int3(column % filter.c, column / filter.c % filter.w, column / filter.c / filter.w));
         }
-        int3 at = uniform(position_of(64 * span.begin, sweep)), leap = uniform(position_of(64, sweep));
+        int3 at = uniform(position_of(side * (first_block(tile) + span.begin), sweep)),
+             leap = uniform(position_of(side, sweep));
         wait_for_previous();
 #pragma unroll 1
         for (int block = span.begin; block < span.end; block++) {
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
                 for (int i = 0; i < max_squares; i++)
-                    if (i * SQUARE_BYTES < ring.stage_bytes)
-                        copy_pixels(to + i * SQUARE_BYTES, landed, b, squares[i].x, first_pixel(at, sweep),
+                    if (i * square_bytes < ring.stage_bytes)
+                        copy_pixels(to + i * square_bytes, landed, b, squares[i].x, first_pixel(at, sweep),
                                     squares[i].y, squares[i].z);
             });
             at = {at.x + leap.x, at.y + leap.y, at.z + leap.z};
@@ -54,49 +68,90 @@ struct FilterGradient {
     }
 };
 
+enum { ADDING_THREADS = 8 }; /* share the groups of four values, so that each has few loads to wait for */
+
+template <typename T> __global__ void add_groups(T *dw, const float4 *sums, int groups, int fours) {
+    constexpr int across = 32 / ADDING_THREADS;
+    int i = min(int(global_thread() / 32 * across + threadIdx.x % across), fours - 1), part = threadIdx.x % 32 / across;
+    float total[4] = {};
+    take_turn();
+#pragma unroll 8
+    for (int group = part; group < groups; group += ADDING_THREADS) {
+        float4 four = sums[group * fours + i];
+        total[0] += four.x, total[1] += four.y, total[2] += four.z, total[3] += four.w;
+    }
+    for (int distance = across; distance < 32; distance *= 2)
+        for (float &value : total) value += __shfl_xor_sync(~0u, value, distance);
+    if (part < 4) dw[4 * i + part] = T(part == 0 ? total[0] : part == 1 ? total[1] : part == 2 ? total[2] : total[3]);
+}
+
 /* Returns whether this kernel can do the task. */
-bool describe(FilterGradient &problem, const rn_task *task) {
-    if (task->node->op != RN_CONV_WGRAD || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision) ||
-        dtype_of(task, task->node->in.x) == RN_F32)
-        return false;
-    problem.sweep = rn_forward_sweep(&problem.filter, task->graph, task->node);
-    problem.pixel_blocks = ceil_div(count_positions(problem.sweep), 64);
-    return problem.filter.c % 64 == 0;
+bool describe(Shape &shape, const rn_task *task) {
+    if (task->node->op != RN_CONV_WGRAD || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
+    shape.sweep = rn_forward_sweep(&shape.filter, task->graph, task->node);
+    shape.pixel_blocks = ceil_div(count_positions(shape.sweep), row_elements(task));
+    return shape.filter.c % row_elements(task) == 0;
 }
 
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
-    FilterGradient problem = {};
-    if (!describe(problem, task)) return RS_OK;
+    Shape shape;
+    if (!describe(shape, task)) return RS_OK;
     rn_product product = {};
-    product.rows = problem.filter.n;
-    product.columns = problem.filter.h * problem.filter.w * problem.filter.c;
+    product.rows = shape.filter.n;
+    product.columns = shape.filter.h * shape.filter.w * shape.filter.c;
     product.repeats = 1;
-    product.a_tiles = problem.pixel_blocks;
+
     product.min_columns = 64;
     product.max_split = 16;
-    rn_offer_tilings(offers, "wgrad", &product, task->gpu);
+    product.turned_over = row_elements(task) == 32;
+    int last = 0;
+    for (int tiles : {task->gpu->processors, 36, 18, 9, 8, 5, 4, 3, 2, 1}) { /* what the network's layers come to */
+        product.groups = task->gpu->processors / tiles;
+        product.a_tiles = ceil_div(shape.pixel_blocks, max(product.groups, 1));
+        if (product.groups <= last || (product.groups > 1 && product.a_tiles < 4)) continue;
+        char name[32] = "wgrad";
+        if (product.groups > 1) snprintf(name, sizeof name, "wgrad %d groups", product.groups);
+        rn_offer_tilings(offers, name, &product, task->gpu);
+        last = product.groups;
+    }
     return RS_OK;
 }
 
-template <typename T> rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    const rn_node *node = task->node;
-    FilterGradient problem = {};
-    describe(problem, task);
-    rn_dtype dtype = dtype_of(task, node->in.x);
-    rn_shape filter = problem.filter;
-    RS_TRY(rn_matrix_map(&problem.a, rn_task_data(task, node->in.dy), dtype, count_positions(problem.sweep), 1,
-                         filter.n, 64, err));
-    RS_TRY(rn_pixel_map(&problem.b, rn_task_data(task, node->in.x), dtype, &problem.sweep, 64, err));
-    Output<T> output = {
-        packs_of<T>(task, node->out.dw), {}, nullptr, filter.h * filter.w * filter.c / Pack<T>::size, false};
-    return launch_gemm(problem, plan, output, queue, err);
+rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
+    int groups = rn_tiling_of(kernel).groups;
+    if (groups > 1)
+        kernel->workspace_bytes = groups * rn_shape_count(shape_of(task, task->node->out.dw)) * sizeof(float);
+    return RS_OK;
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    return (dtype_of(task, task->node->in.x) == RN_BF16 ? run<bf16> : run<half>)(rn_tiling_of(kernel), task, queue,
-                                                                                 err);
+    const rn_node *node = task->node;
+    rn_dtype dtype = dtype_of(task, node->in.x);
+    return with_type(dtype, [&](auto type) {
+        using T = decltype(type);
+        FilterGradient<T> problem = {};
+        describe(problem, task);
+        rn_tiling tiling = rn_tiling_of(kernel);
+        problem.group_blocks = ceil_div(problem.pixel_blocks, tiling.groups);
+        problem.filter_tiles = tiling.row_tiles / tiling.groups;
+        rn_shape filter = problem.filter;
+        RS_TRY(rn_matrix_map(&problem.a, rn_task_data(task, node->in.dy), dtype, count_positions(problem.sweep), 1,
+                             filter.n, problem.side, err));
+        RS_TRY(rn_pixel_map(&problem.b, rn_task_data(task, node->in.x), dtype, &problem.sweep, problem.side, err));
+        int row = filter.h * filter.w * filter.c, fours = filter.n * row / 4;
+        if (tiling.groups == 1)
+            return launch_gemm(problem, tiling,
+                               Output<T>{packs_of<T>(task, node->out.dw), {}, nullptr, row / Pack<T>::size}, queue,
+                               err);
+        RS_TRY(launch_gemm(problem, tiling,
+                           Output<float>{static_cast<Pack<float> *>(queue->workspace), {}, nullptr, row / 4}, queue,
+                           err));
+        return launch_kernel(add_groups<T>, threads_for(fours * ADDING_THREADS), queue, err,
+                             data_of<T>(task, node->out.dw), static_cast<const float4 *>(queue->workspace),
+                             tiling.groups, fours);
+    });
 }
 
 } // namespace
 
-RN_FAMILY(hopper_wgrad, offer, nullptr, launch);
+RN_FAMILY(hopper_wgrad, offer, build, launch);

@@ -17,6 +17,7 @@ struct Layout {
     int rows, packs; /* the tensor, as a matrix */
     int lane_bits;   /* 2^lane_bits neighbouring threads cover the block's packs of one row */
     int slice_rows;
+
     float2 *partials; /* [slice][channel] between two launches */
 };
 
@@ -51,6 +52,11 @@ template <typename T> struct Forward {
         own = {weight[c], bias[c], running_mean[c], running_variance[c]};
     }
     __device__ void load_late(Channel &own, int c) const { own.origin = float(reinterpret_cast<const T *>(x)[c]); }
+
+    __device__ void prefetch(int i, bool for_output) const {
+        prefetch_line(x + i);
+        if (for_output && z) prefetch_line(z + i);
+    }
 
     __device__ void add(float2 &sums, const Row &row, const Origin &origin, int j) const {
         float offset = row.x[j] - origin.values[j];
@@ -122,6 +128,7 @@ template <typename T> struct Backward {
     __device__ void load_late(Row &row, int i, bool) const { row.dy = dy[i]; }
     __device__ void load_early(Channel &own, int c, int channels) const { own = {weight[c], stats[channels + c]}; }
     __device__ void load_late(Channel &, int) const {}
+    __device__ void prefetch(int i, bool) const { prefetch_line(x + i), prefetch_line(dy + i); }
 
     __device__ void add(float2 &sums, const Row &row, const Origin &origin, int j) const {
         sums.x += row.gradient(j);
@@ -245,10 +252,14 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
         for_rows(begin, [&](int k, int i, bool inside) {
             if (inside) op.load_late(held[k], i, passes == BOTH);
         });
+        /* Registers hold too few loads to keep memory busy, so each batch asks the L2 cache for the next. */
         for (int start = begin + batch_rows; start < end; start += batch_rows) {
             typename Op::Row rows[IN_FLIGHT] = {};
             for_rows(start, [&](int k, int i, bool inside) {
                 if (inside) op.load_early(rows[k], i), op.load_late(rows[k], i, false);
+            });
+            for_rows(start + batch_rows, [&](int, int i, bool inside) {
+                if (inside) op.prefetch(i, false);
             });
             add_rows(start, rows);
         }
@@ -292,6 +303,7 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
         for_rows(start, [&](int k, int i, bool inside) {
             if (inside) op.load_early(held[k], i), op.load_late(held[k], i, true);
         });
+        if (start - batch_rows > begin) for_rows(start - batch_rows, [&](int, int i, bool) { op.prefetch(i, true); });
         for_rows(start, [&](int k, int i, bool inside) { op.write(held[k], origin, factors, i, inside); });
     }
 }
@@ -349,6 +361,7 @@ rs_status run(const Op &op, const int *settings, const rn_task *task, const rn_q
     Layout layout = matrix_of(task);
     layout.lane_bits = __builtin_ctz(settings[LANES]);
     layout.slice_rows = ceil_div(layout.rows, settings[SLICES]);
+
     layout.partials = static_cast<float2 *>(queue->workspace);
     Geometry geometry = {dim3(settings[SLICES], layout.packs / settings[LANES]), unsigned(settings[THREADS])};
     if (!is_two_launches(settings)) {

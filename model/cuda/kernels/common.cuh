@@ -57,6 +57,8 @@ inline __device__ float at_least(float value, float floor) {
 
 inline __device__ float relu(float value) { return at_least(value, 0); }
 
+inline __device__ void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 /* Blocks until the kernel before this one has ended and its writes can be seen. Every block must call this, before it
@@ -98,9 +100,8 @@ rs_status launch_kernel(void (*kernel)(Parameters...), const Geometry &geometry,
     if (geometry.shared_bytes > size_t(compiled.maxDynamicSharedSizeBytes))
         RS_TRY(
             RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, geometry.shared_bytes)));
-    RS_TRY(RN_CUDA(
-        cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                             geometry.shared_bytes > 8192 ? rn_knob("K_BIGCARVE", 100) : rn_knob("K_CARVE", -1))));
+    if (geometry.shared_bytes) /* a processor must drain before it can give more to shared memory */
+        RS_TRY(RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, 100)));
     cudaLaunchAttribute attributes[2] = {};
     unsigned count = 0;
     /* Code that was compiled for an older GPU has no wait in it. */

@@ -65,7 +65,7 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
     const rn_node *node = task->node;
     unsigned count = rn_shape_count(shape_of(task, node->in.w));
     /* Few blocks, which leave room on every multiprocessor for the main lane's. */
-    unsigned blocks = min(ceil_div(count, 4u * THREADS * IN_FLIGHT), unsigned(rn_knob("K_SGD", task->gpu->processors)));
+    unsigned blocks = min(ceil_div(count, 4u * THREADS * IN_FLIGHT), unsigned(task->gpu->processors));
     return with_type(dtype_of(task, node->in.dw), [&](auto gradient) {
         return with_type(dtype_of(task, node->out.y), [&](auto cast) {
             return launch_kernel(sgd<decltype(gradient), decltype(cast)>, {blocks, THREADS}, queue, err,

@@ -8,6 +8,10 @@
 
 /* A candidate this close to the fastest wins if it was offered earlier. */
 #define NEAR_TIE 1.01
+/* A library's kernel loses about this much between ours, which start early only behind one another. */
+#define UNCHAINED_US 1.0
+/* About this much of what a filter's gradient leaves of the GPU is put to use by the other lanes. */
+#define SPARING_WEIGHT 0.5
 
 void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn_node *node) {
     int used = snprintf(out, RN_PROBLEM_BYTES, "%s_%s", rn_op_name(node->op), rn_precision_name(graph->precision));
@@ -72,10 +76,23 @@ static rs_status measure_missing(rn_offers *offers, rn_tuner *tuner, const rn_ta
     return rn_cache_save(cache, err);
 }
 
-static int fastest(const rn_offers *offers, const rn_cache *cache, bool deterministic) {
+/* What a candidate adds to the step, which is not quite its time alone. */
+static double cost_us(const rn_candidate *candidate, double time_us, const rn_task *task) {
+    const rn_node *node = task->node;
+    if (node->op != RN_CONV_WGRAD)
+        return time_us + (rn_families[candidate->family]->library_version ? UNCHAINED_US : 0);
+    /* Filters' gradients run beside the main lane, so how much of the GPU they hold counts too. The exception is the
+     * stem's, on the packed images: it comes last, with nothing beside it. */
+    bool beside = rn_task_tensor(task, node->in.x)->shape.c >= 64;
+    return time_us * (beside ? 1 - SPARING_WEIGHT * candidate->spared : 1);
+}
+
+static int fastest(const rn_offers *offers, const rn_cache *cache, const rn_task *task, bool deterministic) {
     double times[RN_MAX_OFFERS], best = INFINITY;
     for (int i = 0; i < offers->count; i++) {
-        times[i] = deterministic && offers->items[i].unordered ? INFINITY : rn_cache_time_us(cache, &offers->items[i]);
+        const rn_candidate *candidate = &offers->items[i];
+        bool allowed = !deterministic || !candidate->unordered;
+        times[i] = allowed ? cost_us(candidate, rn_cache_time_us(cache, candidate), task) : INFINITY;
         best = fmin(best, times[i]);
     }
     for (int i = 0; i < offers->count && isfinite(best); i++)
@@ -94,7 +111,7 @@ static rs_status choose_by_time(int *index, rn_offers *offers, rn_tuner *tuner, 
     RS_CHECK(rn_cache_open(&cache, task->gpu, problem, err));
     RS_CHECK(gather(offers, &whole, tuner, task, &cache, false, err));
     if (!whole || !all_timed(offers, &cache)) RS_CHECK(measure_missing(offers, tuner, task, &cache, err));
-    *index = fastest(offers, &cache, tuner->options->deterministic);
+    *index = fastest(offers, &cache, task, tuner->options->deterministic);
 done:
     rn_cache_close(&cache);
     return status;

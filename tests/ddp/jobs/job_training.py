@@ -64,7 +64,8 @@ def test_benchmark(row):
     assert result["environment"]["nccl" if row.gpu else "mpi"]
     report = [row.program.with_name("relspeed"), "report", "--format=speed-stats", *[row.folder / "output"] * 2]
     block, _ = row.succeed(row.spawn(report))
-    assert ", ddp, world size=2" + (", shared GPU" if "shared GPU" in out else "") in block
+    lines = [line for line in block.splitlines() if ", ddp, world size=2" in line]
+    assert len(lines) == 2 and all(line.endswith(", shared GPU)") == ("shared GPU" in out) for line in lines)
 
     spans = [
         event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X" and event["pid"] == 2
