@@ -9,6 +9,9 @@
 
 enum { SAVED_VERSION = 1 };
 
+/* Many runs that each keep within the limits of JSON could add up to a file that we cannot read. */
+enum { MAX_SAVED_SAMPLES = RS_JSON_MAX_VALUES / 4 };
+
 /* A string field of a struct, and its key. A table of them ends with a NULL key. */
 typedef struct {
     const char *key;
@@ -68,7 +71,27 @@ static rs_status put_pair(json_t *pairs, const rs_pair *pair, rs_error *err) {
     return put_strings(object, pair, pair_strings, err);
 }
 
-static rs_status put_side(json_t *sides, const rs_side *side, rs_role role, rs_error *err) {
+static bool has_too_many_samples(const rs_comparison *comparison) {
+    size_t count = 0;
+    for (const rs_side *side = comparison->sides; side < comparison->sides + RS_N_ROLES; side++)
+        for (size_t r = 0; r < side->n_runs; r++)
+            for (size_t i = 0; i < side->runs[r].result.n_cases; i++) count += side->runs[r].result.cases[i].n_samples;
+    return count > MAX_SAVED_SAMPLES;
+}
+
+/* The median is all that the judge takes from a process. */
+static rs_status keep_medians(json_t *saved, const rs_run *run, rs_error *err) {
+    if (run->result.per_process && run->pair == RS_APART) return RS_OK;
+    for (size_t i = 0; i < run->result.n_cases; i++) {
+        json_t *entry = json_array_get(json_object_get(saved, "cases"), i);
+        double median = rs_case_value(&run->result.cases[i]);
+        if (isfinite(median) && !run->result.cases[i].sitting)
+            RS_TRY(rs_json_put(&entry, "samples", rs_json_numbers(&median, 1), err));
+    }
+    return RS_OK;
+}
+
+static rs_status put_side(json_t *sides, const rs_side *side, rs_role role, bool medians_only, rs_error *err) {
     json_t *object, *list, *run, *result;
     RS_TRY(put_new(&object, sides, rs_role_name(role), json_object(), err));
     RS_TRY(put_strings(object, side, side_strings, err));
@@ -78,6 +101,7 @@ static rs_status put_side(json_t *sides, const rs_side *side, rs_role role, rs_e
         if (side->runs[i].pair != RS_APART) RS_TRY(rs_json_put(&run, "pair", json_integer(side->runs[i].pair), err));
         RS_TRY(rs_result_to_json(&result, &side->runs[i].result, err));
         RS_TRY(rs_json_put(&run, "result", result, err));
+        if (medians_only) RS_TRY(keep_medians(result, &side->runs[i], err));
     }
     if (side->n_profiles) RS_TRY(put_new(&list, object, "profiles", json_array(), err));
     for (size_t i = 0; i < side->n_profiles; i++) {
@@ -116,9 +140,11 @@ static rs_status put_comparison(json_t *root, const rs_comparison *comparison, r
     RS_TRY(put_new(&pairs, root, "pairs", json_array(), err));
     for (size_t i = 0; i < comparison->n_pairs; i++) RS_TRY(put_pair(pairs, &comparison->pairs[i], err));
     RS_TRY(put_new(&sides, root, "sides", json_object(), err));
+    bool medians_only = has_too_many_samples(comparison);
+    if (medians_only) RS_TRY(rs_json_put(&root, "medians_only", json_true(), err));
     for (rs_role role = 0; role < RS_N_ROLES; role++)
         if (rs_comparison_has(comparison, role) || comparison->sides[role].commit)
-            RS_TRY(put_side(sides, &comparison->sides[role], role, err));
+            RS_TRY(put_side(sides, &comparison->sides[role], role, medians_only, err));
     return RS_OK;
 }
 

@@ -4,7 +4,7 @@ import copy
 import json
 
 import pytest
-from comparisons import H100, case, comparison, result
+from comparisons import H100, baseline, case, comparison, result
 
 
 def rich():
@@ -102,3 +102,11 @@ def test_a_log_has_a_limit_of_lines_that_only_look_like_json(report):
     lines, side = '{"step": done}\n' * 1000, result(case("x", 1))
     assert report(side, "-", stdin=lines + json.dumps(side)).returncode == 0
     assert "limit of 1000 log lines" in report(side, "-", stdin=lines * 2 + json.dumps(side)).stderr
+
+
+def test_millions_of_samples_are_saved_as_their_medians(report, tmp_path):
+    base, head = result(case("x", *[1, 2, 9] * 850_000)), baseline("x", [3, 4, 5])
+    assert report.json(base, head, "--save", "both.json") == report.json("both.json")
+    saved = json.loads((tmp_path / "both.json").read_text())
+    assert saved["medians_only"]
+    assert [side["runs"][0]["result"]["cases"][0]["samples"] for side in saved["sides"].values()] == [[2], [3, 4, 5]]
