@@ -39,4 +39,4 @@ rs_status rn_cuda_capture(cudaGraphExec_t *out, rn_cuda_plan *plan, rn_capture_o
 rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err);
 
 /* trace.c: the back end's `trace`. */
-rs_status rn_cuda_trace(rn_span *spans, rn_plan *plan, int steps, rs_error *err);
+rs_status rn_cuda_trace(rn_span *spans, rn_plan *base, int steps, rs_error *err);

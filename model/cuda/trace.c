@@ -123,8 +123,8 @@ done:
 
 #else
 
-rs_status rn_cuda_trace(rn_span *spans, rn_plan *plan, int steps, rs_error *err) {
-    (void)spans, (void)plan, (void)steps;
+rs_status rn_cuda_trace(rn_span *spans, rn_plan *base, int steps, rs_error *err) {
+    (void)spans, (void)base, (void)steps;
     return rs_fail(err, RS_UNSUPPORTED, "profiling needs CUPTI; install its headers, and build rn50 again");
 }
 
