@@ -25,6 +25,8 @@ if(TARGET bench)
   add_executable(rn50_planted ${PROJECT_SOURCE_DIR}/bench/main.c support/planted.c)
   set_target_properties(rn50_planted PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(rn50_planted PRIVATE bench)
+  target_include_directories(rn50_planted PRIVATE ${RELSPEED_GENERATED})
+  add_dependencies(rn50_planted commit_header)
   target_link_options(rn50_planted PRIVATE LINKER:--wrap=rn_cpu_run)
 endif()
 
