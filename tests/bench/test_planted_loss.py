@@ -7,7 +7,7 @@ LAYER = "layer3.0.conv2"
 
 
 def test_a_slowed_convolution_is_named_first(relspeed, bin_dir, tmp_path):
-    """The step takes some ten times as long, which is far more than a busy machine can hide or imitate."""
+    """The step takes about seven times as long, which is far more than a busy machine can hide or imitate."""
     program = shlex.quote(str(bin_dir.parent / "tests" / "rn50_planted"))
     base = f"{program} bench --device cpu --workload infer --batch 1 --image-size 32 --steps 3 --warmup 0"
     sides = "--base", base, "--head", f"PLANTED_LAYER={LAYER} {base}"
