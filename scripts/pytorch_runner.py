@@ -48,7 +48,8 @@ def plan_jobs(options: argparse.Namespace, machine: Machine) -> list[Job]:
     steps, warmup = (50, 10) if machine.gpus else (5, 1)
     steps, warmup = options.steps or steps, warmup if options.warmup is None else options.warmup
     wanted = [case for case in cases if timing.is_wanted(case.name)]
-    jobs = [Job(case, mode, machine.gpus, options.seed, steps, warmup) for case in wanted for mode in modes]
+    # A wave lasts as long as its slowest job, so the jobs of one mode stay together.
+    jobs = [Job(case, mode, machine.gpus, options.seed, steps, warmup) for mode in modes for case in wanted]
     if any(job.shares_gpu for job in jobs) and not options.share_gpu:
         raise UsageError(f"--world {max(options.world)} needs as many GPUs, not {machine.gpus}; or use --share-gpu")
     return jobs
