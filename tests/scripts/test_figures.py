@@ -1,0 +1,41 @@
+"""The scripts that make the performance page's chart and table."""
+
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+
+def run(root, script, *args, text=""):
+    command = [sys.executable, root / "scripts" / script, *args]
+    return subprocess.run(command, input=text, capture_output=True, text=True)
+
+
+def test_bars_are_as_tall_as_their_speeds(root):
+    speeds = {"train/bf16/b1": 2.4, "train/bf16/b2": 1.2, "train/bf16/b4": None, "other": 9}
+    report = json.dumps({"cases": [{"name": name, "speed": speed} for name, speed in speeds.items()]})
+    chart = ElementTree.fromstring(run(root, "plot_speed.py", text=report).stdout)
+    heights = []
+    for bar in (part.get("d") for part in chart if part.tag.endswith("path") and part.get("fill")):
+        top, bottom = bar.split()[1].split("h")[0], bar.split("V")[1].split("H")[0]
+        heights.append(float(bottom) - float(top))
+    assert len(heights) == 2 and heights[0] == 2 * heights[1]
+
+
+def test_a_chart_needs_a_report(root):
+    result = run(root, "plot_speed.py", text="Case  base  head")
+    assert (result.returncode, result.stdout) == (2, "") and "--format json" in result.stderr
+
+
+def test_layers_show_the_fastest_of_each_side(root, tmp_path):
+    times = {
+        "hopper_conv 13.0 ab us": {"rn50:a": 5.0, "rn50:b": 3.0, "rn50:refused": None},
+        "cudnn 91400 cd offers": [["cudnn:a", False]],
+        "cudnn 91400 cd us": {"cudnn:a": 8.0},
+        "cublas 130100 ef us": {"cublas:a": 7.0},
+    }
+    for inputs in ("f", "3"):  # with bias and residual; then training's, with neither
+        (tmp_path / f"conv_fp16_4x14x14x256_1024x1x1x256_s1p0_{inputs}-10_relu.json").write_text(json.dumps(times))
+    rows = run(root, "layer_table.py", tmp_path).stdout.splitlines()[2:]
+    assert rows == ["| `1x1/1 256>1024 @14 +` |  | 3.0 / 7.0 |  |"]
+    assert "has no such times" in run(root, "layer_table.py", tmp_path, "--precision", "tf32").stderr
