@@ -86,6 +86,7 @@ endforeach()
 register_folder(scripts)
 register_folder(install)
 register_folder(stored)
+register_folder(docs)
 
 set(RELSPEED_TEST_PORT 21200 CACHE STRING "First of the loopback ports that the distributed tests use")
 if(TARGET ddp AND pytest_python)
