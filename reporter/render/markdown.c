@@ -21,6 +21,18 @@ static const char *icon_of(rs_verdict verdict) {
     return icons[verdict];
 }
 
+/* Prose is escaped word by word, which would split a name with spaces. So one that opens the sentence is set whole. */
+static void put_sentence(const comment *c, const rs_row *subject, const char *sentence) {
+    const char *name = subject ? subject->cells[RS_COLUMN_CASE] : "";
+    const char *rest = strchr(name, ' ') ? rs_after(sentence, name) : NULL;
+    if (rest && (*rest == ' ' || *rest == ':')) {
+        rs_escape_code_span(c->out, name);
+        rs_text_add(c->out, *rest == ':' ? ": " : " ");
+        sentence = rest + 1;
+    }
+    rs_escape_prose(c->out, sentence);
+}
+
 static void put_headline(const comment *c, size_t max_bytes) {
     const rs_report *report = c->report;
     rs_verdict verdict = report->judgement->verdict;
@@ -33,7 +45,8 @@ static void put_headline(const comment *c, size_t max_bytes) {
         rs_escape_code_span(c->out, rs_report_clean(report, suite, at_most(max_bytes, 100)));
     }
     rs_text_addf(c->out, ": %s%s** — ", report->outcome, accepted ? ", accepted" : "");
-    rs_escape_prose(c->out, rs_report_clean(report, report->headline, max_bytes));
+    const rs_row *worst = report->n_rows ? rs_report_worst(report, 0) : NULL;
+    put_sentence(c, worst, rs_report_clean(report, report->headline, max_bytes));
     if (accepted) {
         rs_text_add(c->out, "; accepted by the label ");
         rs_escape_code_span(c->out, rs_report_clean(report, accepted, 100));
@@ -115,10 +128,10 @@ static void put_cases(const comment *c) {
     put_left_out(c, c->report->n_rows, n_rows, "cases, none of them worse,");
 }
 
-static void put_list(const comment *c, const char *bullet, const rs_lines *lines) {
+static void put_list(const comment *c, const char *bullet, const rs_row *subject, const rs_lines *lines) {
     for (size_t i = 0; i < at_most(lines->count, c->max_items); i++) {
         rs_text_add(c->out, bullet);
-        rs_escape_prose(c->out, lines->items[i]);
+        put_sentence(c, subject, lines->items[i]);
         rs_text_add_char(c->out, '\n');
     }
 }
@@ -127,10 +140,12 @@ static void put_findings(const comment *c) {
     const rs_report *report = c->report;
     size_t start = c->out->size;
     rs_text_add_char(c->out, '\n');
-    put_list(c, "- ⛔ ", &report->problems);
-    for (size_t rank = 0; rank < at_most(report->n_rows, at_most(c->max_items, OPEN_FINDINGS)); rank++)
-        put_list(c, "- ", &rs_report_worst(report, rank)->findings);
-    put_list(c, "- Note: ", &report->remarks);
+    put_list(c, "- ⛔ ", NULL, &report->problems);
+    for (size_t rank = 0; rank < at_most(report->n_rows, at_most(c->max_items, OPEN_FINDINGS)); rank++) {
+        const rs_row *row = rs_report_worst(report, rank);
+        put_list(c, "- ", row, &row->findings);
+    }
+    put_list(c, "- Note: ", NULL, &report->remarks);
     if (c->out->size == start + 1) c->out->data[--c->out->size] = '\0';
 }
 
@@ -155,7 +170,7 @@ static void put_blame(const comment *c) {
         rs_text_add(c->out, "- ");
         rs_escape_code_span(c->out, row->cells[RS_COLUMN_CASE]);
         rs_text_addf(c->out, " lost %s\n", rs_word_span(c->report, row->judged->blame.loss_ms));
-        put_list(c, "  - ", &row->blame);
+        put_list(c, "  - ", NULL, &row->blame);
     }
     if (n_listed) close_fold(c);
 }

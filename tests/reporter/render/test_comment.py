@@ -37,6 +37,15 @@ def test_a_row_shows_its_verdict_or_why_it_has_none(report):
     assert sorted(cells[1:]) == sorted(["❌&nbsp;`a`", "✅&nbsp;`b`", "`c` *new*"])
 
 
+def test_a_name_with_spaces_is_one_code_span(report):
+    slow, broken = "copy/Device=0 T=F32", "fill of size=4"
+    base = result(case(slow, 1), case(broken, 1))
+    comment = report.text("markdown", comparison(base=base, head=result(case(slow, 2), case(broken, 1))))
+    assert f"— `{slow}` is " in comment and f"\n- `{slow}` is " in comment
+    comment = report.text("markdown", comparison(base=base, head=result(case(slow, 1))))
+    assert f"— `{broken}`: " in comment
+
+
 def test_inconclusive_says_whether_it_blocks(report):
     saved = comparison(base=result(case("a", 97)), head=result(case("a", 100)))
     assert "does not block" in report.text("markdown", saved).splitlines()[0]
