@@ -132,19 +132,6 @@ size_t rs_gpu_list(rs_gpu gpus[RS_MAX_GPUS]) {
     return count;
 }
 
-bool rs_gpu_find(rs_gpu *gpu, const unsigned char uuid[16]) {
-    char text[48] = "GPU";
-    size_t length = 3;
-    for (int i = 0; i < 16; i++) {
-        bool opens_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s%02x", opens_group ? "-" : "", uuid[i]);
-    }
-    rs_gpu all[RS_MAX_GPUS];
-    const rs_gpu *found = rs_gpu_named(all, list_all(all), text, length);
-    if (found) *gpu = *found;
-    return found != NULL;
-}
-
 const char *rs_gpu_driver_version(void) {
     static char version[80];
     return load_nvml() && NVML(driver_version, version, sizeof version) ? version : NULL;

@@ -24,9 +24,6 @@ size_t rs_gpu_list(rs_gpu gpus[RS_MAX_GPUS]);
 /* The GPU that the first `length` bytes of `word` name, as an index or the start of a UUID; or NULL. */
 const rs_gpu *rs_gpu_named(const rs_gpu *gpus, size_t count, const char *word, size_t length);
 
-/* Finds a GPU by the 16 bytes of cudaDeviceProp.uuid. */
-bool rs_gpu_find(rs_gpu *gpu, const unsigned char uuid[16]);
-
 /* "580.65.06", or NULL without a driver. */
 const char *rs_gpu_driver_version(void);
 

@@ -12,7 +12,8 @@ void rs_history_word_span(rs_text *out, const rs_trends *trends) {
                  commits == 1 ? "" : "s", records[0].date, records[count - 1].date);
 }
 
-void rs_history_word_change(rs_text *out, const rs_trend *trend, double before, double after) {
+/* "8.3% slower" for a relative speed of 0.917; "higher" or "lower" for a case without a direction. */
+static void word_change(rs_text *out, const rs_trend *trend, double before, double after) {
     bool directed = trend->points->better != RS_BETTER_UNKNOWN;
     double ratio = directed ? rs_trend_speed(trend, before, after) : after / before;
     const char *way = ratio < 1 ? (directed ? "slower" : "lower") : (directed ? "faster" : "higher");
@@ -23,7 +24,7 @@ void rs_history_word_overall(rs_text *out, const rs_trend *trend) {
     if (trend->steps.first == trend->steps.last && !trend->steps.count)
         rs_text_add(out, "no step");
     else
-        rs_history_word_change(out, trend, trend->steps.first, trend->steps.last);
+        word_change(out, trend, trend->steps.first, trend->steps.last);
 }
 
 void rs_history_word_step(rs_text *out, const rs_trend_step *change) {
@@ -32,7 +33,7 @@ void rs_history_word_step(rs_text *out, const rs_trend_step *change) {
     rs_text_add(out, " → ");
     rs_add_figure(out, step->after, change->trend->points->unit, step->after);
     rs_text_add(out, ", ");
-    rs_history_word_change(out, change->trend, step->before, step->after);
+    word_change(out, change->trend, step->before, step->after);
     if (step->tentative) rs_text_add(out, " (rests on one record)");
 }
 

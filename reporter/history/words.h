@@ -5,8 +5,6 @@
 
 /* "120 records of 118 commits, 2026-01-05 to 2026-03-02" */
 void rs_history_word_span(rs_text *out, const rs_trends *trends);
-/* "8.3% slower" for a relative speed of 0.917; "higher" or "lower" for a case without a direction. */
-void rs_history_word_change(rs_text *out, const rs_trend *trend, double before, double after);
 /* From the first level to the last, or "no step". */
 void rs_history_word_overall(rs_text *out, const rs_trend *trend);
 /* "7.480 ms → 8.160 ms, 8.3% slower" */

@@ -25,7 +25,8 @@ int rs_speed_decimals(const rs_test *test) {
 
 bool rs_case_has_verdict(const rs_judged_case *judged) { return judged->problem || judged->standing == RS_CASE_GATED; }
 
-const char *rs_word_outcome(const rs_judged_case *judged) {
+/* The case's verdict if it has one, else why not: "new", "report only", "shared GPU" or "not gated". */
+static const char *word_outcome(const rs_judged_case *judged) {
     static const char *const standings[] = {[RS_CASE_NO_LIMIT] = "not gated",
                                             [RS_CASE_NEW] = "new",
                                             [RS_CASE_REPORT_ONLY] = "report only",
@@ -61,7 +62,7 @@ static void fill_row(const rs_report *report, rs_row *row) {
     cells[RS_COLUMN_CASE] = rs_report_clean(report, judged->name, MAX_NAME_BYTES);
     cells[RS_COLUMN_OTHER] = rs_word_figure(report, other, judged->unit, head);
     cells[RS_COLUMN_HEAD] = rs_word_figure(report, head, judged->unit, head);
-    cells[RS_COLUMN_VERDICT] = rs_word_outcome(judged);
+    cells[RS_COLUMN_VERDICT] = word_outcome(judged);
     if (test->measured) cells[RS_COLUMN_SPEED] = speed_text(pool, test->value);
     if (!isnan(test->low))
         cells[RS_COLUMN_INTERVAL] =

@@ -84,8 +84,6 @@ const char *rs_word_place(const rs_report *report, const rs_difference *differen
 /* The last lines of a failure's output, each cleaned and ended by a newline. */
 const char *rs_word_output(const rs_report *report, const char *output);
 bool rs_case_has_verdict(const rs_judged_case *judged);
-/* The case's verdict if it has one, else why not: "new", "report only", "shared GPU" or "not gated". */
-const char *rs_word_outcome(const rs_judged_case *judged);
 
 /* As rs_add_figure; "" for NAN. */
 const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like);
