@@ -1,12 +1,15 @@
 #include <cblas.h>
 #include <omp.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "model/cpu/ops.h"
 #include "model/reference/reference.h"
 
 /* OpenBLAS keeps a buffer for each caller, and distributions build it for this many. */
 enum { MAX_THREADS = 64 };
+/* The address space that a thread takes in its first step: that buffer, a stack, and an arena of malloc. */
+enum { THREAD_MIB = 128 + 8 + 64 };
 
 /* Ops that are absent here take too little of a step to be worth a second version: they run the reference. */
 static const struct {
@@ -50,6 +53,18 @@ static size_t node_bytes(const rn_graph *graph, const rn_node *node, int threads
     return 0;
 }
 
+/* OpenBLAS tries for ever to map a buffer that does not fit. */
+static rs_status check_address_space(int threads, rs_error *err) {
+    size_t bytes = (size_t)threads * THREAD_MIB << 20;
+    void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return rs_fail(err, RS_NO_MEMORY,
+                       "out of host memory: OpenBLAS needs %d MiB more; raise `ulimit -v`, or lower OMP_NUM_THREADS",
+                       threads * THREAD_MIB);
+    munmap(room, bytes);
+    return RS_OK;
+}
+
 rs_status rn_cpu_workspace_init(rn_cpu_workspace *workspace, const rn_graph *graph, rs_error *err) {
     /* Built on OpenMP, OpenBLAS stays on one thread inside our loops by itself, and this call would take ours away. */
     if (openblas_get_parallel() != OPENBLAS_OPENMP) openblas_set_num_threads(1);
@@ -61,7 +76,10 @@ rs_status rn_cpu_workspace_init(rn_cpu_workspace *workspace, const rn_graph *gra
             if (bytes > workspace->bytes) workspace->bytes = bytes;
         }
     }
-    return posix_memalign(&workspace->data, RN_ALIGNMENT, workspace->bytes) ? rs_fail_memory(err) : RS_OK;
+    if (posix_memalign(&workspace->data, RN_ALIGNMENT, workspace->bytes)) return rs_fail_memory(err);
+    rs_status status = check_address_space(workspace->threads, err);
+    if (status != RS_OK) rn_cpu_workspace_free(workspace);
+    return status;
 }
 
 void rn_cpu_workspace_free(rn_cpu_workspace *workspace) {

@@ -1,5 +1,6 @@
 """rn50 bench, check and env."""
 
+import functools
 import json
 import resource
 import statistics
@@ -121,6 +122,18 @@ def test_running_out_of_memory_gets_one_line(rn50):
         pytest.skip("ASan needs more address space than the limit leaves")
     args = ("bench", "--workload", "train", "--batch", 256, "--image-size", 448)
     assert "memory" in rn50.refusal(*args, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (8 << 30,) * 2))
+
+
+def test_no_limit_on_address_space_leaves_openblas_waiting_for_its_buffer(rn50):
+    if "sanitize" in rn50.output("env"):
+        pytest.skip("ASan needs more address space than the limit leaves")
+    args, refusals = ("bench", "--device", "cpu", "--workload", "infer", *TINY), ""
+    for limit in range(100 << 20, 4 << 30, 100 << 20):  # in steps smaller than that buffer
+        done = rn50.run(*args, preexec_fn=functools.partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit)))
+        if done.returncode == 0:
+            break
+        refusals += done.stderr
+    assert done.returncode == 0 and "ulimit -v" in refusals
 
 
 def test_falling_back_to_the_cpu_is_said(rn50):
