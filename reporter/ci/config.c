@@ -7,11 +7,26 @@
 #include "base/decode.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "base/progress.h"
 #include "reporter/git/git.h"
+
+/* These say which change is judged, and whether it is told. They are needed before the base is known, so a config that
+ * set them would be the change's own. */
+static rs_status apply_without_job_keys(rs_args *args, json_t *config, const char *place, rs_error *err) {
+    static const char *const job_keys[] = {"pr", "sha", "dry_run", "dry-run", "no_post", "no-post"};
+    json_t *rest = json_copy(config);
+    if (config && !rest) return rs_fail_memory(err);
+    for (size_t i = 0; i < RS_COUNT(job_keys); i++)
+        if (json_object_del(rest, job_keys[i]) == 0)
+            rs_note("relspeed: %s: \"%s\" is ignored, as `ci` takes it only as a flag", place, job_keys[i]);
+    rs_status status = rs_args_apply_config(args, rest, place, err);
+    json_decref(rest);
+    return status;
+}
 
 /* `gate` is one of the structs that `args` fills. */
 static rs_status apply(rs_args *args, json_t *config, const char *place, const rs_gate_flags *gate, rs_error *err) {
-    RS_TRY(rs_args_apply_config(args, config, place, err));
+    RS_TRY(apply_without_job_keys(args, config, place, err));
     rs_rules rules = RS_DEFAULT_RULES;
     rs_status status = rs_rules_set_thresholds(&rules, gate->thresholds, err);
     if (status != RS_OK) rs_error_prefix(err, "%s", place);

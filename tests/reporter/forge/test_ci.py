@@ -199,6 +199,9 @@ def test_runners_tune_on_a_private_copy_of_the_cache(push, project, tmp_path):
         config(min_speed=0.5),
         config(thresholds=[{"cases": "*", "report_only": True}]),
         config(max_pairs=1, suite="other", accept_label="automerge", remove_label=""),
+        config(dry_run=True),
+        config(no_post=True),
+        config(**{"dry-run": True, "no-post": True}),
         config(run="sed -i s/125/100/ kernel.conf; ./bench"),
         None,
     ],
@@ -208,6 +211,21 @@ def test_a_change_cannot_loosen_its_gate(push, project, github, loose):
     assert push(project, {"kernel.conf": "cost=125", "relspeed.json": loose}).returncode == 1
     assert github.states(github.head) == {"relspeed": "failure"} and not github.labels()
     assert "differs from the base" in github.comments()[0][1]
+
+
+def test_a_change_cannot_borrow_the_label_of_another_pull_request(ci, project, github, tmp_path):
+    github.add_label("speed-accepted")
+    head = project.commit("topic", {"kernel.conf": "cost=125", "relspeed.json": config(pr=github.pull)})
+    run = ci(project.checkout(head), **actions_variables(github, tmp_path, "push", {"before": project.start}, head))
+    assert run.returncode == 1 and github.states(head) == {"relspeed": "failure"}
+    assert '"pr" is ignored' in run.stderr
+
+
+def test_a_change_cannot_have_another_commit_measured(ci, project, github):
+    harmless = project.commit("topic", {})
+    github.head = project.commit("topic", {"kernel.conf": "cost=125", "relspeed.json": config(sha=harmless)})
+    run = ci(project.checkout(github.head), *flags_for(github), RELSPEED_TOKEN=TOKEN)
+    assert run.returncode == 1 and run.commits == (project.start, github.head)
 
 
 @pytest.mark.parametrize(("base", "words"), [(None, "The base has no"), ({"min_sped": 1}, "is not valid")])
