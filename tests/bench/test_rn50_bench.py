@@ -110,11 +110,17 @@ def test_a_failed_case_has_no_time_and_spares_the_others(rn50, tmp_path):
         (("--workload", "train", "--batch", 1, "--image-size", 32), "no variance"),
         (("--batch", 256, "--image-size", 4096), "smaller batch"),
         (("--output", "/absent/result.json"), "/absent"),
-        (("--device", "cuda"), "CUDA"),
     ],
 )
 def test_bad_usage_gets_one_line(rn50, args, words):
     assert words in rn50.refusal("bench", *args)
+
+
+def test_cuda_without_a_gpu_says_what_is_missing(rn50, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    causes = ("built without CUDA", "no NVIDIA driver", "no usable GPU")
+    message = rn50.refusal("bench", "--device", "cuda")
+    assert any(cause in message for cause in causes), message
 
 
 def test_running_out_of_memory_gets_one_line(rn50):

@@ -96,7 +96,9 @@ def test_the_slowest_rank_counts_in_each_step():
 
 def test_a_case_is_its_fastest_mode_unless_one_failed():
     jobs = plan(GPU, "--workload=infer", "--batch=1,2,4", "--mode=graph,compiled")
-    outcomes = dict(zip(jobs, [measured(2), measured(1, 3, 3), measured(1), Failure("no memory")], strict=False))
+    given = {(1, "graph"): measured(2), (1, "compiled"): measured(1, 3, 3)}
+    given |= {(2, "graph"): measured(1), (2, "compiled"): Failure("no memory")}
+    outcomes = {job: given[job.case.batch, job.mode] for job in jobs if job.case.batch < 4}
     fastest, failed, unreached = pytorch_runner.describe(jobs, outcomes, GPU)["cases"]
     assert (fastest["samples"], fastest["method"], fastest["metrics"]["compiled_ms"]) == ([2], {"mode": "graph"}, 3)
     assert (failed["samples"], failed["error"]) == ([], "compiled: no memory")
