@@ -42,15 +42,6 @@ typedef struct {
     rs_text remark; /* on the config */
 } ci_run;
 
-/* The pull request can edit the config, and must not say where the token goes. */
-static rs_status check_token_route(const ci_run *ci, rs_error *err) {
-    bool api_from_config =
-        rs_args_source(ci->args, "api-url") == RS_FROM_CONFIG && ci->to.api_url != ci->to.job.api_url;
-    if (!api_from_config && rs_args_source(ci->args, "ca-file") != RS_FROM_CONFIG) return RS_OK;
-    return rs_fail(err, RS_INVALID, "%s: `ci` takes %s only as a flag, since a pull request can edit this file",
-                   ci->settings->compare.suite.config, api_from_config ? "--api-url" : "--ca-file");
-}
-
 static bool builds_nothing(const rs_compare_flags *flags) {
     return flags->side.sides[RS_BASE] || flags->side.sides[RS_HEAD];
 }
@@ -65,7 +56,7 @@ static rs_status identify(ci_run *ci, rs_error *err) {
                        "a fork's code must not run under %s, which holds this repository's secrets; "
                        "measure under pull_request, as docs/bot.md shows under \"Forks\"",
                        to->job.event);
-    RS_TRY(check_token_route(ci, err));
+    RS_TRY(rs_destination_check_route(to, s->compare.suite.config, ci->args, err));
     if (!s->no_post) RS_TRY(rs_destination_connect(to, &s->forge, ci->args, err));
     ci->remote = (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
 

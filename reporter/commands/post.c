@@ -75,6 +75,7 @@ static rs_status run(int *exit_code, void *settings, rs_args *args, rs_error *er
     }
     /* `ci` took its rules from the base commit, and the config in this checkout may be the pull request's. */
     bool keeps_rules = comparison.pull_request.sha && !to.job.relays;
+    if (keeps_rules) RS_CHECK(rs_destination_check_route(&to, s->suite.config, args, err));
     RS_CHECK(rs_flags_apply(&comparison, &s->suite, &s->gate, args, keeps_rules ? RS_FROM_FLAG : RS_FROM_CONFIG, err));
     RS_CHECK(rs_publish_stamp(&comparison, &to, err));
     if (rs_print_verdict(exit_code, &comparison, &s->print, s->gate.strict, err) != RS_OK)

@@ -96,6 +96,13 @@ rs_status rs_destination_find(rs_destination *to, const rs_forge_flags *flags, c
     return choose_change(to, &job->change, flags, args, err);
 }
 
+rs_status rs_destination_check_route(const rs_destination *to, const char *config, const rs_args *args, rs_error *err) {
+    bool api_from_config = rs_args_source(args, "api-url") == RS_FROM_CONFIG && to->api_url != to->job.api_url;
+    if (!api_from_config && rs_args_source(args, "ca-file") != RS_FROM_CONFIG) return RS_OK;
+    return rs_fail(err, RS_INVALID, "%s: %s is taken only as a flag here, since a pull request can edit this file",
+                   config, api_from_config ? "--api-url" : "--ca-file");
+}
+
 rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err) {
     if (!choose_kind(&to->kind, &to->job, flags, args))
         return rs_fail(err, RS_INVALID, "this is no CI that names its forge; give --forge " RS_FORGE_NAMES);

@@ -28,6 +28,9 @@ typedef struct {
 /* A flag wins over the CI, and the CI over the config. Takes the token out of the environment. Free either way. */
 rs_status rs_destination_find(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err);
 
+/* For a checkout that may be a pull request's: refuses a `config` that says where the token goes. */
+rs_status rs_destination_check_route(const rs_destination *to, const char *config, const rs_args *args, rs_error *err);
+
 /* Checks that enough is known to post. Sends nothing. */
 rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err);
 

@@ -116,8 +116,7 @@ def test_bad_usage_gets_one_line(rn50, args, words):
     assert words in rn50.refusal("bench", *args)
 
 
-def test_cuda_without_a_gpu_says_what_is_missing(rn50, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+def test_cuda_without_a_gpu_says_what_is_missing(rn50):
     causes = ("built without CUDA", "no NVIDIA driver", "no usable GPU")
     message = rn50.refusal("bench", "--device", "cuda")
     assert any(cause in message for cause in causes), message

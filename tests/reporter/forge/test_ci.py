@@ -267,6 +267,15 @@ def test_the_heads_config_cannot_say_where_the_token_goes(ci, project):
     assert run.returncode == 2 and "only as a flag" in run.stderr and not other.requests
 
 
+def test_nor_can_it_in_a_later_post(push, project, bin_dir, tmp_path):
+    assert push(project, {}, "--no-post").returncode == 0
+    with MockServer() as other:
+        project.commit("topic", {"relspeed.json": config(api_url=other.origin)})
+        flags = ["--forge", "gitea", "--repo", "acme/engine", "--pr", 7]
+        run = relspeed(bin_dir, project.path, "post", tmp_path / "result.json", *flags, RELSPEED_TOKEN=TOKEN)
+    assert run.returncode == 2 and "only as a flag" in run.stderr and not other.requests
+
+
 def test_a_fork_is_never_run_with_secrets(ci, project, github, tmp_path):
     head = project.commit("topic", {})
     target = pull_variables(github, tmp_path, head, project.start, "visitor/engine", "pull_request_target")
