@@ -8,6 +8,7 @@ from array import array
 
 import pytest
 from full_disk import killed_or_not, room_for
+from leaks import LEAK_CHECK
 
 from peer.tensor_file import Tensor, load, save
 
@@ -175,7 +176,7 @@ def test_bad_usage_gets_one_line(rn50, folder, weights, inputs):
     assert "pictures or --inputs" in rn50.refusal("infer", "--weights", weights)
     assert "2 lines" in rn50.refusal("infer", "--weights", weights, "--inputs", inputs, "--labels", folder / "names")
     assert "--resize" in rn50.refusal("infer", "--weights", weights, "cat.png", "--resize", 100)
-    assert "split evenly" in rn50.refusal("train", "--inputs", inputs, "--world", 2)
+    assert "split evenly" in rn50.refusal("train", "--inputs", inputs, "--world", 2, env={"LSAN_OPTIONS": LEAK_CHECK})
 
 
 def test_diverged_training_leaves_the_saved_file_alone(rn50, folder, inputs):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from leaks import LEAK_CHECK
 
 PATIENCE_S = 240
 OPEN_MPI = {
@@ -20,8 +21,6 @@ OPEN_MPI = {
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_oob_tcp_if_include": "lo",
 }
-# Open MPI's leaks can be told from ours only by whole stacks.
-LEAK_CHECK = f"suppressions={Path(__file__).with_name('open_mpi.supp')}:print_suppressions=0:fast_unwind_on_malloc=0"
 
 
 class Row:
