@@ -33,8 +33,9 @@ endif()
 # Tests share the cores, where threads that spin while they wait would hold each other up.
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
-                       ENVIRONMENT "RELSPEED_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1;OMP_WAIT_POLICY=passive")
+  set(variables RELSPEED_BIN=${PROJECT_BINARY_DIR}/bin PYTHONDONTWRITEBYTECODE=1 OMP_WAIT_POLICY=passive
+                ASAN_OPTIONS=intercept_tls_get_addr=0) # support/leaks.py says why
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${variables}")
   if(name MATCHES "_gpu$")
     set_tests_properties(${name} PROPERTIES LABELS gpu RESOURCE_LOCK gpu)
   endif()
