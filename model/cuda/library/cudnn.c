@@ -17,7 +17,9 @@ static rs_status cudnn_status(cudnnStatus_t code, rs_error *err) {
     if (code == CUDNN_STATUS_SUCCESS) return RS_OK;
     char detail[512] = "";
     cudnnGetLastErrorString(detail, sizeof detail);
-    rs_error_set(err, "cuDNN: %s %s", cudnnGetErrorString(code), detail);
+    bool unloaded = CUDNN_STATUS_CATEGORY(code) == CUDNN_STATUS_CATEGORY(CUDNN_STATUS_NOT_INITIALIZED);
+    rs_error_set(err, "cuDNN: %s %s%s", cudnnGetErrorString(code), detail,
+                 unloaded ? "; see that LD_LIBRARY_PATH finds NVRTC and all of cuDNN's libraries, in one version" : "");
     /* Running out of memory says nothing about an engine, so it must not be stored as a refusal. */
     return code == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
                    code == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED
@@ -122,19 +124,22 @@ static rs_status ask(rn_offers *offers, const rn_task *task, bool fused, cudnnBa
     return status;
 }
 
+/* A heuristic may refuse a graph, as others remain. Any other failure would leave a short list in the cache. */
+static rs_status allow_refusal(rs_status status) { return status == RS_UNSUPPORTED ? RS_OK : status; }
+
 static rs_status offer(rn_offers *offers, const rn_task *task, rs_error *err) {
     RS_TRY(open_handle(task->handles, err));
     int first = offers->count;
-    if (has_epilogue(task->node)) { /* a graph that cuDNN cannot fuse is no failure: the bare engines remain */
-        ask(offers, task, true, CUDNN_HEUR_MODE_A, 10, err);
-        ask(offers, task, true, CUDNN_HEUR_MODE_B, 4, err);
+    if (has_epilogue(task->node)) {
+        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_A, 10, err)));
+        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_B, 4, err)));
     }
     int bare = offers->count;
-    ask(offers, task, false, CUDNN_HEUR_MODE_A, bare > first ? 2 : 10, err);
-    if (bare == first) ask(offers, task, false, CUDNN_HEUR_MODE_B, 4, err);
+    RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_A, bare > first ? 2 : 10, err)));
+    if (bare == first) RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_B, 4, err)));
     if (offers->count > bare + 1) return RS_OK;
     rs_status status = ask(offers, task, false, CUDNN_HEUR_MODE_FALLBACK, 3, err);
-    return offers->count > first ? RS_OK : status;
+    return offers->count > first ? allow_refusal(status) : status;
 }
 
 static cudnnBackendDescriptor_t configure(rn_descriptors *all, const int *settings, const rn_task *task) {
