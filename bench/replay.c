@@ -1,9 +1,6 @@
 #include "bench/replay.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-/* The tensors that a step writes and that outlive it. A snapshot holds them end to end. */
+/* The tensors that a step writes and that outlive it. A snapshot holds them end to end, on the device. */
 typedef struct {
     const rn_tensor *tensors[RN_MAX_TENSORS];
     int count;
@@ -37,31 +34,38 @@ static rs_status restore(rn_plan *plan, const char *snapshot, const lasting *kep
 }
 
 /* Tensors are in the order that the step writes them, so the first to differ is nearest to the cause. */
-static const rn_tensor *first_difference(const char *a, const char *b, const lasting *kept) {
+static rs_status find_difference(const rn_tensor **out, const rn_backend *backend, const char *a, const char *b,
+                                 const lasting *kept, rs_error *err) {
+    bool same = true;
     size_t at = 0;
-    for (int i = 0; i < kept->count; at += rn_tensor_bytes(kept->tensors[i++]))
-        if (memcmp(a + at, b + at, rn_tensor_bytes(kept->tensors[i])) != 0) return kept->tensors[i];
-    return NULL;
+    for (int i = 0; i < kept->count && same; at += rn_tensor_bytes(kept->tensors[i++])) {
+        *out = kept->tensors[i];
+        RS_TRY(backend->compare(&same, a + at, b + at, rn_tensor_bytes(*out), err));
+    }
+    return RS_OK;
 }
 
 rs_status rn_replay(rn_replay_outcome *outcome, rn_plan *plan, int replays, rs_error *err) {
+    const rn_backend *backend = plan->backend;
     *outcome = (rn_replay_outcome){0};
     lasting kept = {0};
     find_lasting(&kept, plan->graph);
     if (!kept.bytes) return RS_OK;
-    char *before = malloc(3 * kept.bytes);
-    if (!before) return rs_fail_memory(err);
-    char *first = before + kept.bytes, *again = first + kept.bytes;
+    void *snapshots;
+    RS_TRY(backend->allocate(&snapshots, 3 * kept.bytes, "comparing replays", err));
+    char *before = snapshots, *first = before + kept.bytes, *again = first + kept.bytes;
     rs_status status;
     RS_CHECK(save(before, plan, &kept, err));
     for (int run = 0; run <= replays; run++) {
-        RS_CHECK(plan->backend->step(plan, err));
+        RS_CHECK(backend->step(plan, err));
         RS_CHECK(save(run ? again : first, plan, &kept, err));
         RS_CHECK(restore(plan, before, &kept, err));
-        const rn_tensor *tensor = run ? first_difference(first, again, &kept) : NULL;
-        if (tensor && !outcome->differing++) outcome->tensor = tensor;
+        bool same = true;
+        if (run) RS_CHECK(backend->compare(&same, first, again, kept.bytes, err));
+        if (!same && !outcome->differing++)
+            RS_CHECK(find_difference(&outcome->tensor, backend, first, again, &kept, err));
     }
 done:
-    free(before);
+    backend->release(snapshots);
     return status;
 }

@@ -38,6 +38,7 @@ typedef struct {
     /* 0: the tuner chooses. k > 0, for tests: every node takes its k-th candidate kernel, ours first, with no timing
      * and no cache; `prepare` returns RS_UNSUPPORTED if no node has that many. */
     int candidate;
+    bool own_only; /* for tests: the libraries offer no candidates */
     /* Told of tuning, if there is any to do. May be NULL. */
     void (*progress)(void *context, int nodes_done, int nodes);
     void *progress_context;
@@ -72,9 +73,13 @@ struct rn_backend {
     rs_status (*describe)(rn_device_info *info, json_t *environment, int device, rs_error *err);
     /* Allocates and tunes. The arena starts as zeros. `graph` must outlive `*out`. */
     rs_status (*prepare)(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err);
-    /* Copy bytes to and from the arena; both block. */
+    /* Copy bytes to and from the arena; both block. `host` may also be memory from `allocate`. */
     rs_status (*write)(rn_plan *plan, size_t offset, const void *host, size_t bytes, rs_error *err);
     rs_status (*read)(void *host, rn_plan *plan, size_t offset, size_t bytes, rs_error *err);
+    /* Memory on the device, beside the arena. `release` accepts NULL; `compare` takes two ranges of it, and blocks. */
+    rs_status (*allocate)(void **out, size_t bytes, const char *purpose, rs_error *err);
+    void (*release)(void *memory);
+    rs_status (*compare)(bool *same, const void *a, const void *b, size_t bytes, rs_error *err);
     /* Runs one node of the graph's setup or step, with the kernel that a step uses, and blocks. */
     rs_status (*run_node)(rn_plan *plan, const rn_node *node, rs_error *err);
     /* Runs the whole step and blocks until the device has finished it. This is what a benchmark times. */

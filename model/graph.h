@@ -94,7 +94,6 @@ typedef enum {
     RN_LANE_BRANCH, /* projections */
     RN_LANE_WGRAD_A,
     RN_LANE_WGRAD_B,
-
     RN_LANE_UPDATE,
     RN_LANE_NETWORK,
     RN_LANE_COUNT,

@@ -122,13 +122,10 @@ rs_status rn_resnet50_create(rn_graph **out, const rn_model_config *config, rs_e
     if (!config->no_fusion) rn_fuse(graph);
     if (merge) rn_merge_layers(graph);
     rn_cast_filters(graph);
-    if (!merge || config->train) rn_pack_stem(graph, config->train);
-    if (config->train) {
-        float loss_scale = config->precision == RN_PRECISION_FP16 ? RN_FP16_LOSS_SCALE : 1;
-        rn_add_backward(graph, loss_scale);
-        if (merge) rn_unpack_forward_stem(graph);
-        rn_add_update(graph, config, loss_scale);
-    }
+    float loss_scale = config->precision == RN_PRECISION_FP16 ? RN_FP16_LOSS_SCALE : 1;
+    if (config->train) rn_add_backward(graph, loss_scale);
+    rn_pack_stem(graph, !merge);
+    if (config->train) rn_add_update(graph, config, loss_scale);
     rn_graph_finish(graph);
     *out = graph;
     return RS_OK;

@@ -120,6 +120,18 @@ static rs_status read_arena(void *host, rn_plan *plan, size_t offset, size_t byt
     return RS_OK;
 }
 
+static rs_status allocate(void **out, size_t bytes, const char *purpose, rs_error *err) {
+    *out = malloc(bytes);
+    if (*out) return RS_OK;
+    return rs_fail(err, RS_NO_MEMORY, "out of host memory: %zu MiB are needed for %s", bytes >> 20, purpose);
+}
+
+static rs_status compare(bool *same, const void *a, const void *b, size_t bytes, rs_error *err) {
+    (void)err;
+    *same = !memcmp(a, b, bytes);
+    return RS_OK;
+}
+
 static rn_buffer buffer_of(const rn_array *array) { return (rn_buffer){array->data, array->count, array->dtype}; }
 
 /* A collective has only started when this returns. */
@@ -201,6 +213,9 @@ const rn_backend rn_cpu_backend = {
     .prepare = prepare,
     .write = write_arena,
     .read = read_arena,
+    .allocate = allocate,
+    .release = free,
+    .compare = compare,
     .run_node = run_node,
     .step = step,
     .trace = trace,

@@ -21,7 +21,6 @@ rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t 
         in_step ? plan->step_kernels[node - graph->step.nodes] : plan->setup_kernels[node - graph->setup.nodes];
     rn_task task = rn_cuda_task(plan, node);
     rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->lane], .chained = chained};
-
     return rn_kernel_launch(kernel, &task, &queue, err);
 }
 

@@ -100,5 +100,8 @@ rs_status rn_kernel_launch(const rn_kernel *kernel, const rn_task *task, const r
 void rn_kernel_release(rn_kernel *kernel);
 void rn_handles_close(rn_handles *handles);
 
+/* The back end's `compare`. */
+rs_status rn_cuda_compare(bool *same, const void *a, const void *b, size_t bytes, rs_error *err);
+
 /* Finishes a convolution that a library computed bare: y = relu?(y + b + z). */
 rs_status rn_launch_epilogue(const rn_task *task, const rn_queue *queue, rs_error *err);

@@ -81,16 +81,18 @@ done:
 static rs_status write_arena(rn_plan *base, size_t offset, const void *host, size_t bytes, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
     cudaStream_t stream = plan->streams[RN_LANE_MAIN];
-    RS_TRY(RN_CUDA(cudaMemcpyAsync(plan->arena + offset, host, bytes, cudaMemcpyHostToDevice, stream)));
+    RS_TRY(RN_CUDA(cudaMemcpyAsync(plan->arena + offset, host, bytes, cudaMemcpyDefault, stream)));
     return rn_cuda_wait(plan, err);
 }
 
 static rs_status read_arena(void *host, rn_plan *base, size_t offset, size_t bytes, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
     cudaStream_t stream = plan->streams[RN_LANE_MAIN];
-    RS_TRY(RN_CUDA(cudaMemcpyAsync(host, plan->arena + offset, bytes, cudaMemcpyDeviceToHost, stream)));
+    RS_TRY(RN_CUDA(cudaMemcpyAsync(host, plan->arena + offset, bytes, cudaMemcpyDefault, stream)));
     return rn_cuda_wait(plan, err);
 }
+
+static void release(void *memory) { cudaFree(memory); }
 
 static rs_status run_node(rn_plan *base, const rn_node *node, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
@@ -115,6 +117,9 @@ const rn_backend rn_cuda_backend = {
     .prepare = prepare,
     .write = write_arena,
     .read = read_arena,
+    .allocate = rn_cuda_allocate,
+    .release = release,
+    .compare = rn_cuda_compare,
     .run_node = run_node,
     .step = step,
     .trace = rn_cuda_trace,

@@ -25,9 +25,8 @@ static void emit(rn_graph *graph, const rn_node *forward, rn_node node) {
 }
 
 /* The common case: one input, whose gradient nothing else adds to. */
-static void emit_unary(rn_graph *graph, const rn_node *forward, rn_op op, rn_operands in, rn_lane lane) {
-    emit(graph, forward,
-         (rn_node){.op = op, .in = in, .out.dx = new_gradient(graph, forward->in.x, false), .lane = lane});
+static void emit_unary(rn_graph *graph, const rn_node *forward, rn_op op, rn_operands in) {
+    emit(graph, forward, (rn_node){.op = op, .in = in, .out.dx = new_gradient(graph, forward->in.x, false)});
 }
 
 static void conv_backward(backward *b, const rn_node *conv, rn_id dy) {
@@ -75,15 +74,11 @@ static void node_backward(backward *b, rn_node *node) {
     case RN_CONV: conv_backward(b, node, dy); break;
     case RN_BN: norm_backward(graph, node, dy); break;
     case RN_ADD: graph->tensors[node->in.x].gradient = graph->tensors[node->in.z].gradient = dy; break;
-    case RN_RELU: emit_unary(graph, node, RN_RELU_GRAD, (rn_operands){.dy = dy, .y = node->out.y}, node->lane); break;
+    case RN_RELU: emit_unary(graph, node, RN_RELU_GRAD, (rn_operands){.dy = dy, .y = node->out.y}); break;
     case RN_MAX_POOL:
-        emit_unary(graph, node, RN_MAX_POOL_GRAD, (rn_operands){.dy = dy, .mask = add_mask(graph, node, 1)},
-                   node->lane);
+        emit_unary(graph, node, RN_MAX_POOL_GRAD, (rn_operands){.dy = dy, .mask = add_mask(graph, node, 1)});
         break;
-    case RN_AVG_POOL: emit_unary(graph, node, RN_AVG_POOL_GRAD, (rn_operands){.dy = dy}, node->lane); break;
-    case RN_SPACE_TO_DEPTH:
-        emit_unary(graph, node, RN_SPACE_TO_DEPTH_GRAD, (rn_operands){.dy = dy}, b->wgrad_lane);
-        break;
+    case RN_AVG_POOL: emit_unary(graph, node, RN_AVG_POOL_GRAD, (rn_operands){.dy = dy}); break;
     default: assert(!"the op has no gradient");
     }
 }

@@ -12,14 +12,12 @@ void rn_merge_layers(rn_graph *graph);
 /* Makes convolutions read 16-bit copies of their parameters, if the step runs in 16 bits. */
 void rn_cast_filters(rn_graph *graph);
 
-/* Rewrites the 7x7 stem on 3 channels, which suits no matrix unit, as a 4x4 convolution on 16. */
-void rn_pack_stem(rn_graph *graph, bool train);
-
 /* Appends the loss and every gradient. */
 void rn_add_backward(rn_graph *graph, float loss_scale);
 
-/* For a back end that can run the stem on plain images: only the stem's gradient goes on using packed ones. */
-void rn_unpack_forward_stem(rn_graph *graph);
+/* Rewrites the 7x7 stem on 3 channels, which suits no matrix unit, as a 4x4 convolution on 16: its gradient always,
+ * and with `forward` the stem itself. */
+void rn_pack_stem(rn_graph *graph, bool forward);
 
 /* Lays parameters out in buckets, and puts each bucket's all-reduce and SGD right after its last gradient. */
 void rn_add_update(rn_graph *graph, const rn_model_config *config, float loss_scale);

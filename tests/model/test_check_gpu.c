@@ -30,6 +30,32 @@ static void blames_the_one_wrong_node(void **state) {
 
 static void catches_every_halved_gradient(void **state) { expect_every_gradient_caught(*state, 0.5f, true); }
 
+/* What `rn50 check --replays` rests on. The arena's last bytes stand in for a snapshot. */
+static void compare_finds_one_changed_byte(void **state) {
+    enum { BYTES = 3000001 };
+    rn_plan *plan = ((faulty *)*state)->inner;
+    const rn_backend *backend = plan->backend;
+    size_t offset = plan->graph->arena_bytes - BYTES;
+    rs_error err;
+    void *copies;
+    assert_ok(backend->allocate(&copies, (size_t)2 * BYTES, "a test", &err));
+    char *before = copies, *after = before + BYTES;
+    assert_ok(backend->read(before, plan, offset, BYTES, &err));
+    for (size_t at = 0; at < BYTES; at += (BYTES - 1) / 4) {
+        for (int flips = 1; flips <= 2; flips++) {
+            uint8_t byte;
+            bool same;
+            assert_ok(backend->read(&byte, plan, offset + at, 1, &err));
+            byte ^= 1;
+            assert_ok(backend->write(plan, offset + at, &byte, 1, &err));
+            assert_ok(backend->read(after, plan, offset, BYTES, &err));
+            assert_ok(backend->compare(&same, before, after, BYTES, &err));
+            assert_int_equal(same, flips == 2);
+        }
+    }
+    backend->release(copies);
+}
+
 int main(int argc, char **argv) {
     (void)argc;
     if (!gpu_open(&info, argv[0]) || !info.supports[RN_PRECISION_BF16]) return EXIT_SKIPPED;
@@ -37,6 +63,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(passes_a_right_plan),
         cmocka_unit_test(blames_the_one_wrong_node),
         cmocka_unit_test(catches_every_halved_gradient),
+        cmocka_unit_test(compare_finds_one_changed_byte),
     };
     return cmocka_run_group_tests(tests, open_plan, close_plan);
 }

@@ -1,6 +1,7 @@
 /* Every op on the CUDA back end, against the reference. Arguments narrow the run, in any order:
  *   fp32 tf32 bf16 fp16   only these precisions
  *   untuned               leave out the runs in which the tuner chooses among cuDNN's engines
+ *   own                   leave out every kernel of the libraries, in which racecheck finds hazards
  *   small                 leave out the large rows, which are slow under compute-sanitizer
  *   any other text        only rows whose description holds it, such as "wgrad" or "k3 s2" */
 #include <stdio.h>
@@ -30,6 +31,8 @@ static selection parse_arguments(op_test *test, char **argv) {
             wanted.precisions |= 1u << precision;
         } else if (!strcmp(*argv, "untuned")) {
             test->skip_library = true;
+        } else if (!strcmp(*argv, "own")) {
+            test->skip_library = test->own_only = true;
         } else if (!strcmp(*argv, "small")) {
             wanted.skipped |= LARGE;
         } else {

@@ -38,6 +38,7 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn
 static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, const rn_task *task, rn_cache *cache,
                         bool may_ask, rs_error *err) {
     bool is_conv = rn_op_is_conv(task->node->op);
+    bool libraries = is_conv && !rn_node_is_merged(task->node) && !tuner->options->own_only;
     offers->count = 0;
     *whole = true;
     for (int index = 0; index < rn_family_count; index++) {
@@ -45,7 +46,7 @@ static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, c
         int first = offers->count;
         if (!family->library_version) {
             if (!is_conv || !tuner->options->library_only) RS_TRY(family->offer(offers, task, err));
-        } else if (is_conv && !rn_node_is_merged(task->node) && !(cache && rn_cache_offers(offers, cache, index))) {
+        } else if (libraries && !(cache && rn_cache_offers(offers, cache, index))) {
             if (may_ask) RS_TRY(family->offer(offers, task, err));
             if (may_ask && cache) rn_cache_set_offers(cache, index, offers, first);
             *whole &= may_ask;

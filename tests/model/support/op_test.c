@@ -93,7 +93,7 @@ static bool try_kernel(trial *t, rn_plan_options options) {
     const char *origin = options.library_only ? "library " : "";
     snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, options.candidate);
     rs_status status = t->test->backend->prepare(&plan, t->graph, &options, &err);
-    if (status == RS_UNSUPPORTED && options.candidate > 1) return false;
+    if (status == RS_UNSUPPORTED && (options.candidate > 1 || options.own_only)) return false;
     bool ours = false;
     if (status == RS_OK) {
         const char *name = plan->backend->kernel_name(plan, 0);
@@ -117,7 +117,7 @@ void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
     assert_ok(rn_probe_aim(&t.probe, t.graph, &t.graph->step.nodes[0], &err));
     assert_ok(rn_cpu_workspace_init(&t.workspace, t.graph, &err));
     for (int k = 1; k <= MAX_CANDIDATES; k++)
-        if (!try_kernel(&t, (rn_plan_options){.candidate = k})) break;
+        if (!try_kernel(&t, (rn_plan_options){.candidate = k, .own_only = test->own_only})) break;
     if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED)))
         try_kernel(&t, (rn_plan_options){.library_only = true});
     rn_cpu_workspace_free(&t.workspace);

@@ -7,6 +7,7 @@
 typedef struct {
     const rn_backend *backend;
     bool skip_library; /* leave out the run in which the tuner chooses among the library's kernels */
+    bool own_only;     /* leave out the library's kernels altogether */
     bool quiet;
     int kernels, failures; /* so far */
 } op_test;
