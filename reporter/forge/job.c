@@ -88,9 +88,11 @@ static rs_status read_actions(rs_job *job, rs_forge_kind forge, rs_error *err) {
     job->event = either(variable("GITHUB_EVENT_NAME"), "");
     if (!job->api_url && job->server_url && forge == RS_GITEA)
         job->api_url = keep(job, json_sprintf("%s/api/v1", job->server_url));
+    /* Forgejo and older Giteas know a run's page by its number. From 1.26 on, Gitea tries it as an id unless told. */
     const char *run = variable(forge == RS_GITEA ? "GITHUB_RUN_NUMBER" : "GITHUB_RUN_ID");
+    const char *query = forge == RS_GITEA ? "?by_index=1" : "";
     if (job->server_url && job->repo && run)
-        job->run_url = keep(job, json_sprintf("%s/%s/actions/runs/%s", job->server_url, job->repo, run));
+        job->run_url = keep(job, json_sprintf("%s/%s/actions/runs/%s%s", job->server_url, job->repo, run, query));
     const char *path = variable("GITHUB_EVENT_PATH");
     if (path) RS_TRY(rs_json_load(&job->payload, path, err));
     read_payload(job);

@@ -102,6 +102,14 @@ def test_flags_reach_a_renamed_repository_and_find_its_pull_request(bin_dir, git
     assert forge.states(pull.head) == {"relspeed": "failure"} and len(forge.comments()) == 1 and not forge.labels()
 
 
+def test_the_status_links_to_giteas_run_by_its_number(bin_dir, gitea_server, tmp_path):
+    forge = gitea.Repository(gitea_server, next(NAMES))
+    pull = PullRequest(bin_dir, forge, tmp_path, "cost=100")
+    assert pull.run_ci().returncode == 0
+    [status] = forge.call("GET", f"/statuses/{pull.head}")
+    assert status["target_url"] == f"{forge.origin}/{forge.repo}/actions/runs/5?by_index=1"
+
+
 def test_the_token_pushes_the_history_but_not_in_a_dry_run(bin_dir, gitea_server, tmp_path):
     forge = gitea.Repository(gitea_server, next(NAMES))
     project = PullRequest(bin_dir, forge, tmp_path, "cost=125").project
