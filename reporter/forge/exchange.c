@@ -39,9 +39,18 @@ static void keep_header(rs_answer *answer, const char *name, const char *value) 
     if (!strcasecmp(quota, "ratelimit-reset")) answer->quota_reset = number;
 }
 
+static void forget_headers(rs_answer *answer) {
+    rs_text_free(&answer->location);
+    rs_text_free(&answer->link);
+    rs_text_free(&answer->permissions);
+    answer->retry_after_s = answer->quota_left = answer->quota_reset = NAN;
+}
+
+/* libcurl also passes on the headers of a proxy's CONNECT and of interim answers, before those of the final one. */
 static size_t take_header(char *bytes, size_t unit, size_t count, void *answer) {
     rs_text line = {0};
     rs_text_add_bytes(&line, bytes, unit * count);
+    if (rs_after(rs_text_view(&line), "HTTP/")) forget_headers(answer);
     char *colon = line.data ? strchr(line.data, ':') : NULL;
     if (colon) {
         *colon = '\0';
@@ -52,7 +61,8 @@ static size_t take_header(char *bytes, size_t unit, size_t count, void *answer) 
 }
 
 void rs_exchange(rs_answer *answer, CURL *curl, const char *method, const char *url, const char *body) {
-    *answer = (rs_answer){.retry_after_s = NAN, .quota_left = NAN, .quota_reset = NAN};
+    *answer = (rs_answer){0};
+    forget_headers(answer);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     if (body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
@@ -77,9 +87,7 @@ void rs_exchange(rs_answer *answer, CURL *curl, const char *method, const char *
 
 void rs_answer_free(rs_answer *answer) {
     rs_text_free(&answer->body);
-    rs_text_free(&answer->location);
-    rs_text_free(&answer->link);
-    rs_text_free(&answer->permissions);
+    forget_headers(answer);
 }
 
 bool rs_answer_is_limited(double *wait_s, const rs_answer *answer) {

@@ -15,6 +15,7 @@ class Reply:
     code: int
     body: object = None
     headers: dict = field(default_factory=dict)
+    interim: bytes = b""  # a whole 1xx answer that goes before it
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         data = b"" if reply.body is None else data
+        self.wfile.write(reply.interim)
         self.send_response(reply.code)
         for name, value in {"Content-Length": len(data), **reply.headers}.items():
             self.send_header(name, str(value))

@@ -316,6 +316,13 @@ def test_a_list_that_makes_no_sense_creates_nothing(post, github, reply, words):
     assert run.returncode == 4 and words in run.stderr and not github.comments()
 
 
+def test_only_the_final_answers_headers_count(post, github):
+    hints = b'HTTP/1.1 103 Early Hints\r\nLink: </elsewhere>; rel="next"\r\n\r\n'
+    github.fail("GET", COMMENTS, Reply(200, [], interim=hints))
+    assert post(github, "pass").returncode == 0
+    assert only_comment(github) and not github.sent("GET", "elsewhere")
+
+
 def test_tls_is_verified(post, tmp_path):
     pem = tmp_path / "server.pem"
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", pem, "-out", pem]
