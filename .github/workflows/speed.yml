@@ -12,7 +12,7 @@ jobs:
   speed:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: sudo apt-get update -qq && sudo apt-get install -qq libopenblas-dev

@@ -141,7 +141,10 @@ static void print_next_steps(const plan *p, const settings *s) {
     }
     const char *path = rs_workflow_path(s->forge);
     printf("- In %s, install what your build needs.\n", path);
-    if (!s->source) printf("- Put a copy of relspeed at %s, or name another with --source.\n", p->source);
+    if (!s->source)
+        printf("- The job builds relspeed from %s.\n"
+               "  Push a copy there that it can read without a login, or change the address in that file.\n",
+               p->source);
     if (s->forge == RS_WORKFLOW_GITLAB)
         printf("- See that " GITLAB_ROOT_FILE " includes %s, set the variable RELSPEED_TOKEN, and commit.\n", path);
     else

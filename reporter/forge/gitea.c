@@ -19,7 +19,8 @@ const rs_dialect rs_gitea = {
     .headers = {"Accept: application/json"},
     .ci_logins = {"gitea-actions", "forgejo-actions"},
     .permissions = "the token's user must be able to write to the repository, with the scopes write:issue, "
-                   "write:repository and read:user. The token of a pull request from a fork is read-only",
+                   "write:repository and read:user. A workflow's own token needs \"contents: write\" and "
+                   "\"pull-requests: write\", and is read-only for a pull request from a fork",
     RS_GITHUB_SHAPE,
     .paging = "",
     .list_pulls = list_pulls,

@@ -21,8 +21,8 @@ const rs_dialect rs_gitlab = {
     .name = "gitlab",
     .public_api_url = "https://gitlab.com/api/v4",
     .headers = {"Accept: application/json"},
-    .permissions = "RELSPEED_TOKEN must hold an access token with the scope \"api\" and the Developer role; "
-                   "CI_JOB_TOKEN cannot post",
+    .permissions = "RELSPEED_TOKEN must hold an access token with the scope \"api\" and the Developer role, or "
+                   "on a protected branch a role that may merge into it; CI_JOB_TOKEN cannot post",
     .repos = "projects",
     .pulls = "merge_requests",
     .threads = "merge_requests",

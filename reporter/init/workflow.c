@@ -56,10 +56,18 @@ static rs_status replace(char **text, const char *old, const char *new, rs_error
     return rs_string_format(text, err, "%.*s%s%s", (int)(found - *text), *text, new, found + strlen(old));
 }
 
+static rs_status fit_gitea(char **text, rs_error *err) {
+    RS_TRY(replace(text, ", merge_group", "", err));
+    RS_TRY(replace(text, "checkout@v5", "checkout@v4", err)); /* runners that predate Node 24 refuse v5 */
+    return replace(text, "{contents: read, pull-requests: write, statuses: write}",
+                   "{contents: write, pull-requests: write} # setting a commit's status counts as writing contents",
+                   err);
+}
+
 static rs_status fit_action(char **text, rs_workflow_kind kind, const char *source, rs_error *err) {
     bool github = kind == RS_WORKFLOW_GITHUB;
     RS_TRY(rs_string_set(text, strchr(github_template, '\n') + 1, err)); /* its first line says where to save it */
-    if (!github) RS_TRY(replace(text, ", merge_group", "", err));
+    if (!github) RS_TRY(fit_gitea(text, err));
     RS_TRY(replace(text, "- {uses: OWNER/relspeed@main, with: {build: make, run: ./bench}}",
                    "# Install here what the build and the benchmark need. Their commands are in relspeed.json.\n"
                    "      - uses: OWNER/relspeed@main",

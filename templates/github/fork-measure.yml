@@ -11,17 +11,17 @@ jobs:
   measure:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: OWNER/relspeed@main
+      - uses: OWNER/relspeed@main # OWNER: whoever holds your copy of relspeed
         id: relspeed
         continue-on-error: true # the status gives the verdict, and knows of the label that accepts a loss
         with:
           build: make
           run: ./bench
           post: false
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: relspeed
           path: ${{ steps.relspeed.outputs.result }}

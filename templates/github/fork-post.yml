@@ -15,15 +15,15 @@ jobs:
     if: github.event.workflow_run.conclusion == 'success'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4 # the default branch, for its relspeed.json
+      - uses: actions/checkout@v5 # the default branch, for its relspeed.json
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: relspeed
           path: ${{ runner.temp }}/untrusted # outside the checkout, of which it must replace nothing
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - uses: OWNER/relspeed@main
+      - uses: OWNER/relspeed@main # OWNER: whoever holds your copy of relspeed
         with:
           result: ${{ runner.temp }}/untrusted/result.json

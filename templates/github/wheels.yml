@@ -7,7 +7,7 @@ jobs:
   wheels:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 2 # the trial merge and its first parent: the head and the base
           persist-credentials: false
@@ -16,7 +16,7 @@ jobs:
             git worktree add --detach "$RUNNER_TEMP/$commit" "$commit"
             pip wheel --no-deps --wheel-dir "wheels/$commit" "$RUNNER_TEMP/$commit"
           done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: wheels
           path: wheels
@@ -28,14 +28,14 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: wheels
           path: wheels
-      - uses: OWNER/relspeed@main
+      - uses: OWNER/relspeed@main # OWNER: whoever holds your copy of relspeed
         with:
           prepare: pip install --no-deps --target "$RELSPEED_DIR" "wheels/$RELSPEED_COMMIT"/*.whl
           base: PYTHONPATH="$RELSPEED_DIR" python benchmarks/run.py

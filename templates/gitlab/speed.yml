@@ -1,12 +1,13 @@
-# Paste into .gitlab-ci.yml, or include it. Put an access token (scope "api", role Developer) in the masked variable
-# RELSPEED_TOKEN, and switch on "Pipelines must succeed". The job must not be called "relspeed": that is its status.
+# Paste into .gitlab-ci.yml, or include it. Put an access token (scope "api", role Developer) in the variable
+# RELSPEED_TOKEN, masked but not protected, and switch on "Pipelines must succeed". That looks at one pipeline only, so
+# run your other jobs for merge requests too. The job must not be called "relspeed": that is its status.
 speed:
   image: debian:12
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   interruptible: true
   variables:
-    RELSPEED_SOURCE: https://HOST/OWNER/relspeed.git
+    RELSPEED_SOURCE: https://HOST/OWNER/relspeed.git # your copy of relspeed, readable without a login
     RELSPEED_BUILD: make
     RELSPEED_RUN: ./bench
   before_script:

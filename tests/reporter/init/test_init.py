@@ -104,6 +104,13 @@ def test_the_workflow_suits_the_origin_and_leaves_the_commands_to_the_config(rep
     assert line in workflow and "secret" not in workflow + done.stdout
     assert "./bench" not in workflow and "RELSPEED_RUN" not in workflow
     assert ("merge_group" in workflow) == path.startswith(".github")
+    assert ("contents: write" in workflow) == path.startswith((".gitea", ".forgejo")), "a status needs it there"
+
+
+def test_a_source_that_cannot_be_guessed_is_pointed_out(repo):
+    advice = repo.init("--run", "./speed", "--forge", "gitea").stdout
+    assert "https://HOST/OWNER/relspeed" in advice and "change the address" in advice
+    assert "https://HOST/OWNER/relspeed@main" in repo.read(".gitea/workflows/speed.yml")
 
 
 def test_the_workflow_passes_actionlint(repo):
