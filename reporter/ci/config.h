@@ -1,4 +1,5 @@
-/* The config of `ci` comes from the base commit, so that a change cannot loosen its own gate. */
+/* The config of `ci`, and of a `post` in the same checkout, comes from the base commit, so that a change cannot loosen
+ * its own gate. */
 #pragma once
 
 #include "base/options.h"

@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "reporter/forge/destination.h"
 
-rs_status rs_commit_read(rs_commit *commit, const char *revision, rs_error *err) {
+rs_status rs_commit_read(rs_git_commit *commit, const char *revision, rs_error *err) {
     char *id, *text;
     RS_TRY(rs_git_resolve(&id, NULL, revision, err));
-    *commit = (rs_commit){0};
+    *commit = (rs_git_commit){0};
     snprintf(commit->id, sizeof commit->id, "%s", id);
     free(id);
     RS_TRY(rs_git(&text, NULL, RS_GIT_ARGS("cat-file", "commit", commit->id), err));
@@ -23,7 +23,7 @@ rs_status rs_commit_read(rs_commit *commit, const char *revision, rs_error *err)
     return RS_OK;
 }
 
-bool rs_commit_merges(const rs_commit *checkout, const char *sha) {
+bool rs_commit_merges(const rs_git_commit *checkout, const char *sha) {
     return checkout->n_parents == 2 &&
            (rs_same_commit(checkout->parents[0], sha) || rs_same_commit(checkout->parents[1], sha));
 }
@@ -81,13 +81,13 @@ done:
 static rs_status find_previous(char **base, const char *head, const char *before, const rs_remote *remote,
                                rs_error *err) {
     if (before && before[strspn(before, "0")] && rs_remote_resolve(base, remote, before, err) == RS_OK) return RS_OK;
-    rs_commit commit;
+    rs_git_commit commit;
     RS_TRY(rs_commit_read(&commit, head, err));
     if (!commit.n_parents) return rs_fail(err, RS_INVALID, "%.12s is the first commit, so it has no base", head);
     return rs_remote_resolve(base, remote, commit.parents[0], err);
 }
 
-rs_status rs_find_revisions(rs_git_range *range, const rs_commit *checkout, const rs_change *change,
+rs_status rs_find_revisions(rs_git_range *range, const rs_git_commit *checkout, const rs_change *change,
                             const rs_remote *remote, rs_error *err) {
     *range = (rs_git_range){0};
     bool is_trial = rs_commit_merges(checkout, change->sha) || rs_same_commit(checkout->id, change->merge);

@@ -8,15 +8,15 @@ typedef struct {
     char id[RS_COMMIT_ID_SIZE];
     char parents[2][RS_COMMIT_ID_SIZE];
     int n_parents; /* also those that a shallow clone has cut off */
-} rs_commit;
+} rs_git_commit;
 
-rs_status rs_commit_read(rs_commit *commit, const char *revision, rs_error *err);
+rs_status rs_commit_read(rs_git_commit *commit, const char *revision, rs_error *err);
 
 /* Whether `checkout` merges the commit `sha` with one other. */
-bool rs_commit_merges(const rs_commit *checkout, const char *sha);
+bool rs_commit_merges(const rs_git_commit *checkout, const char *sha);
 
 /* Where the checkout is a trial merge of the change, that is measured against its other parent. Else the change's
  * head is, against its merge base with the target; or, once it is on the target, against what was there before.
  * Free `*range` either way. */
-rs_status rs_find_revisions(rs_git_range *range, const rs_commit *checkout, const rs_change *change,
+rs_status rs_find_revisions(rs_git_range *range, const rs_git_commit *checkout, const rs_change *change,
                             const rs_remote *remote, rs_error *err);

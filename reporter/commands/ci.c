@@ -35,8 +35,8 @@ typedef struct {
     json_t *head_config;
     rs_destination to;
     rs_remote remote;
-    rs_commit checkout; /* all zero in a job that has none */
-    rs_pull pull;       /* as it was before measuring, and only where the CI leaves something open */
+    rs_git_commit checkout; /* all zero in a job that has none */
+    rs_pull pull;           /* as it was before measuring, and only where the CI leaves something open */
     rs_git_range range;
     char *range_text, *anchor;
     rs_text remark; /* on the config */
@@ -58,7 +58,7 @@ static rs_status identify(ci_run *ci, rs_error *err) {
                        to->job.event);
     RS_TRY(rs_destination_check_route(to, s->compare.suite.config, ci->args, err));
     if (!s->no_post) RS_TRY(rs_destination_connect(to, &s->forge, ci->args, err));
-    ci->remote = (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
+    ci->remote = rs_destination_remote(to);
 
     rs_change *change = &to->change;
     bool has_sha = change->sha;

@@ -1,8 +1,11 @@
 /* relspeed post: publishes a saved comparison. */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/progress.h"
+#include "reporter/ci/config.h"
+#include "reporter/ci/revisions.h"
 #include "reporter/commands/commands.h"
 #include "reporter/flags.h"
 #include "reporter/forge/publish.h"
@@ -56,6 +59,35 @@ static rs_status adopt_commit(char sha[static RS_COMMIT_ID_SIZE], rs_destination
     return rs_destination_set_sha(to, sha, err);
 }
 
+/* Whether the current folder holds the change that was measured, and so a config that the change may have edited. */
+static bool is_checkout_of(const rs_comparison *comparison) {
+    const char *sha = comparison->pull_request.sha;
+    rs_git_commit checkout;
+    if (!comparison->sides[RS_BASE].commit || rs_commit_read(&checkout, "HEAD", &(rs_error){0}) != RS_OK) return false;
+    return rs_same_commit(checkout.id, sha) || rs_commit_merges(&checkout, sha) ||
+           rs_same_commit(checkout.id, comparison->sides[RS_HEAD].commit);
+}
+
+/* The file holds the base's thresholds, but not its labels or `strict`. The report of `ci` has said what differs. */
+static rs_status use_base_config(const char *base, const rs_destination *to, const post_settings *s, rs_args *args,
+                                 rs_error *err) {
+    static const char *const job_flags[] = {"pr", "sha", "dry-run"};
+    for (size_t i = 0; i < RS_COUNT(job_flags); i++)
+        if (rs_args_source(args, job_flags[i]) == RS_FROM_CONFIG)
+            return rs_fail(err, RS_INVALID,
+                           "%s: --%s is taken only as a flag here, since this is the change's own file",
+                           s->suite.config, job_flags[i]);
+    char *fetched;
+    rs_remote remote = rs_destination_remote(to);
+    rs_status status = rs_remote_resolve(&fetched, &remote, base, err);
+    if (status != RS_OK) return rs_fail(err, status, "cannot read the base's config: %s", err->message);
+    rs_text remark = {0};
+    status = rs_config_use_base(&remark, args, &s->suite, &s->gate, NULL, fetched, err);
+    rs_text_free(&remark);
+    free(fetched);
+    return status;
+}
+
 static rs_status run(int *exit_code, void *settings, rs_args *args, rs_error *err) {
     const post_settings *s = settings;
     if (rs_args_source(args, "anchor") == RS_FROM_FLAG)
@@ -76,6 +108,8 @@ static rs_status run(int *exit_code, void *settings, rs_args *args, rs_error *er
     /* `ci` took its rules from the base commit, and the config in this checkout may be the pull request's. */
     bool keeps_rules = comparison.pull_request.sha && !to.job.relays;
     if (keeps_rules) RS_CHECK(rs_destination_check_route(&to, s->suite.config, args, err));
+    if (keeps_rules && is_checkout_of(&comparison))
+        RS_CHECK(use_base_config(comparison.sides[RS_BASE].commit, &to, s, args, err));
     RS_CHECK(rs_flags_apply(&comparison, &s->suite, &s->gate, args, keeps_rules ? RS_FROM_FLAG : RS_FROM_CONFIG, err));
     RS_CHECK(rs_publish_stamp(&comparison, &to, err));
     if (rs_print_verdict(exit_code, &comparison, &s->print, s->gate.strict, err) != RS_OK)

@@ -120,6 +120,10 @@ rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags
     return rs_forge_open(&to->forge, to->kind, to->api_url, to->repo, &http, err);
 }
 
+rs_remote rs_destination_remote(const rs_destination *to) {
+    return (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
+}
+
 rs_status rs_destination_read_pull(rs_pull *pull, const rs_destination *to, rs_error *err) {
     const rs_change *change = &to->change;
     *pull = (rs_pull){.number = change->pull};

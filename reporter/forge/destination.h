@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "reporter/forge/job.h"
+#include "reporter/git/remote.h"
 
 typedef struct {
     rs_forge_kind forge;
@@ -33,6 +34,9 @@ rs_status rs_destination_check_route(const rs_destination *to, const char *confi
 
 /* Checks that enough is known to post. Sends nothing. */
 rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err);
+
+/* The checkout's origin, with the token for the forge's own server. */
+rs_remote rs_destination_remote(const rs_destination *to);
 
 /* Sets the change's head, and refuses what is no commit id. */
 rs_status rs_destination_set_sha(rs_destination *to, const char *sha, rs_error *err);

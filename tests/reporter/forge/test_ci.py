@@ -213,6 +213,28 @@ def test_a_change_cannot_loosen_its_gate(push, project, github, loose):
     assert "differs from the base" in github.comments()[0][1]
 
 
+@pytest.mark.parametrize("merged", [False, True])
+def test_nor_can_it_in_a_later_post_from_its_checkout(ci, project, github, bin_dir, tmp_path, merged):
+    github.add_label("automerge")
+    loose = config(accept_label="automerge", remove_label="")
+    github.head = project.commit("topic", {"kernel.conf": "cost=125", "relspeed.json": loose})
+    commit = project.trial_merge() if merged else github.head
+    variables = pull_variables(github, tmp_path, github.head, commit)
+    ci(project.checkout(commit), "--no-post", **variables)
+    run = relspeed(bin_dir, project.checkout(commit), "post", tmp_path / "result.json", **variables)
+    assert run.returncode == 1 and github.states(github.head) == {"relspeed": "failure"} and not github.labels()
+
+
+def test_a_later_post_is_as_strict_as_the_base(push, github, bin_dir, tmp_path):
+    project = Project(tmp_path, CONFIG | {"strict": True})
+    noisy = "touch .runs; cost=$((80 + $(wc -l < .runs) % 2 * 50))"
+    assert push(project, {"kernel.conf": noisy, "relspeed.json": config()}, "--no-post").returncode == 3
+    post = ["post", tmp_path / "result.json", *flags_for(github)]
+    assert relspeed(bin_dir, project.path, *post, RELSPEED_TOKEN=TOKEN).returncode == 3
+    (project.path / "relspeed.json").write_text(config(dry_run=True))
+    assert "--dry-run is taken only as a flag" in relspeed(bin_dir, project.path, *post, RELSPEED_TOKEN=TOKEN).stderr
+
+
 def test_a_change_cannot_borrow_the_label_of_another_pull_request(ci, project, github, tmp_path):
     github.add_label("speed-accepted")
     head = project.commit("topic", {"kernel.conf": "cost=125", "relspeed.json": config(pr=github.pull)})
