@@ -5,15 +5,11 @@ import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
+from manual import MANUAL, README, ROOT, anchors, links, shell_lines, spans, text_of
 
-ROOT = Path(__file__).resolve().parents[2]
-README = ROOT / "README.md"
-MANUAL = sorted(ROOT.glob("docs/*.md"))
 PROGRAMS = ("relspeed", "rn50")
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 # Flags of other tools that a page names without their command.
 FOREIGN_FLAGS = {
@@ -31,33 +27,6 @@ FOREIGN_FLAGS = {
 }
 
 each_page = pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
-
-
-def text_of(page):
-    return page.read_text(encoding="utf-8")
-
-
-def prose(page):
-    return FENCED.sub("", text_of(page))
-
-
-def spans(page):
-    return re.findall(r"`([^`]+)`", prose(page))
-
-
-def shell_lines(page):
-    blocks = [body for language, body in FENCED.findall(text_of(page)) if language == "sh"]
-    return "".join(blocks).replace("\\\n", " ").splitlines()
-
-
-def links(page):
-    targets = re.findall(r'(?:\]\(|src=")([^)"]+)', prose(page))
-    return [target for target in targets if "://" not in target]
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def calls(line):
@@ -118,11 +87,3 @@ def test_flags_named_alone_exist(page, flags_of):
         for script in ROOT.glob("scripts/**/*.py"):
             known.update(re.findall(r'"(--[\w-]+)"', text_of(script)))
     assert {flag for span in spans(page) if span.startswith("--") for flag in FLAG.findall(span)} <= known
-
-
-def test_the_readmes_commands_are_run():
-    run_by = {"scripts/run": "tests/scripts/test_first_look.py", "scripts/test": ".ci/run"}
-    assert [shlex.split(line, comments=True) for line in shell_lines(README)] == [[script] for script in run_by]
-    for script, runner in run_by.items():
-        assert os.access(ROOT / script, os.X_OK)
-        assert re.search(rf'^ +(command = \[root / ")?{script}\b', text_of(ROOT / runner), re.MULTILINE)
