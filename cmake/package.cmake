@@ -1,8 +1,7 @@
 # What is installed beside the programs, and the packages. Each component is a .deb, so that the reporter needs no
 # OpenBLAS or CUDA, and rn50 no MPI; the tarball holds them all.
 install(DIRECTORY docs templates DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed)
-install(FILES LICENSE action.yml DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed OPTIONAL)
+install(FILES LICENSE README.md action.yml DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT relspeed)
 install(DIRECTORY configs DESTINATION ${RELSPEED_DATA_DIR} COMPONENT relspeed)
 install(FILES scripts/timing.py DESTINATION ${RELSPEED_DATA_DIR}/scripts COMPONENT relspeed)
 

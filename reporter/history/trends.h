@@ -1,8 +1,6 @@
 /* A history, read and ready to show: each case's values over the records, and the steps in them. */
 #pragma once
 
-#include <stdio.h>
-
 #include "reporter/history/records.h"
 #include "reporter/history/steps.h"
 
