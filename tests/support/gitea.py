@@ -30,8 +30,6 @@ DISABLE_REGISTRATION = true
 ENABLED = false
 [repository]
 DISABLE_MIGRATIONS = true
-[actions]
-ENABLED = false
 """
 BOT_SCOPES = "write:issue,write:repository,read:user"  # the least that the manual asks for
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -138,6 +136,20 @@ class Repository:
     def add_label(self, name):
         self.call("POST", "/labels", {"name": name, "color": "#0e8a16"})
         self.call("POST", f"/issues/{self.pull}/labels", {"labels": [name]})
+
+    def take_job(self):
+        """Registers as a runner, and returns the first job that Gitea hands out: its context, with its own token."""
+
+        def ask(method, body, **headers):
+            url = f"{self.origin}/api/actions/runner.v1.RunnerService/{method}"
+            headers["Content-Type"] = "application/json"
+            with DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers)) as reply:
+                return json.load(reply)
+
+        registration = self.call("POST", "/actions/runners/registration-token")
+        runner = ask("Register", {"name": "test", "labels": ["ubuntu-latest"], **registration})["runner"]
+        headers = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        return eventually(lambda: ask("FetchTask", {}, **headers).get("task"), "a job")["context"]
 
     def labels(self):
         return [label["name"] for label in self.call("GET", f"/issues/{self.pull}/labels")]

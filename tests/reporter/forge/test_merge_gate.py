@@ -102,12 +102,24 @@ def test_flags_reach_a_renamed_repository_and_find_its_pull_request(bin_dir, git
     assert forge.states(pull.head) == {"relspeed": "failure"} and len(forge.comments()) == 1 and not forge.labels()
 
 
-def test_the_status_links_to_giteas_run_by_its_number(bin_dir, gitea_server, tmp_path):
+def test_gitea_starts_the_workflow_of_init_whose_own_token_is_enough(bin_dir, gitea_server, tmp_path):
     forge = gitea.Repository(gitea_server, next(NAMES))
-    pull = PullRequest(bin_dir, forge, tmp_path, "cost=100")
-    assert pull.run_ci().returncode == 0
-    [status] = forge.call("GET", f"/statuses/{pull.head}")
-    assert status["target_url"] == f"{forge.origin}/{forge.repo}/actions/runs/5?by_index=1"
+    pull = PullRequest(bin_dir, forge, tmp_path, "cost=125")
+    assert relspeed(bin_dir, pull.project.path, "init", "--forge", "gitea").returncode == 0
+    pull.push({})
+    job = forge.take_job()
+    names = ["api_url", "server_url", "repository", "event_name", "sha", "run_id", "run_number", "token"]
+    variables = actions_variables(forge, tmp_path, job["event_name"], job["event"])
+    variables |= {f"GITHUB_{name.upper()}": job[name] for name in names}
+    for flags, code in (([], 1), (["--min-speed", 0.5], 0)):
+        run = relspeed(bin_dir, pull.project.checkout(job["sha"]), "ci", *flags, **variables)
+        assert run.returncode == code and "could not" not in run.stderr, run.stdout + run.stderr
+
+    [comment] = forge.call("GET", f"/issues/{forge.pull}/comments")
+    assert comment["user"]["login"] == "gitea-actions" and "**Speed: pass**" in comment["body"]
+    statuses = [item for item in forge.call("GET", f"/statuses/{pull.head}") if item["context"] == "relspeed"]
+    assert {item["target_url"] for item in statuses} == {f"{forge.origin}/{forge.repo}/actions/runs/1?by_index=1"}
+    assert not forge.labels() and forge.merge()
 
 
 def test_the_token_pushes_the_history_but_not_in_a_dry_run(bin_dir, gitea_server, tmp_path):
