@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -292,8 +293,7 @@ static bool asks_for_help(char **words) {
     return false;
 }
 
-rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, char **argv, rs_error *err) {
-    *exit_code = 0;
+static rs_status dispatch(int *exit_code, const rs_program *program, int argc, char **argv, rs_error *err) {
     if (argc < 2) {
         rs_print_program_help(stderr, program);
         return rs_fail(err, RS_INVALID, "name a command");
@@ -322,4 +322,12 @@ rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, ch
     if (status == RS_OK) status = args.command->run(exit_code, args.settings, &args, err);
     release(&args);
     return status;
+}
+
+rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, char **argv, rs_error *err) {
+    *exit_code = 0;
+    RS_TRY(dispatch(exit_code, program, argc, argv, err));
+    if (fflush(stdout) != 0) return rs_fail(err, RS_IO, "cannot write to standard output: %s", strerror(errno));
+    /* errno no longer tells why an earlier write failed. */
+    return ferror(stdout) ? rs_fail(err, RS_IO, "cannot write to standard output") : RS_OK;
 }

@@ -88,7 +88,8 @@ typedef struct {
     size_t n_commands;
 } rs_program;
 
-/* Runs the command that `argv` names, or answers --help, `help COMMAND`, --man or --version on stdout. */
+/* Runs the command that `argv` names, or answers --help, `help COMMAND`, --man or --version on stdout. Output that
+ * did not reach stdout is a failure. */
 rs_status rs_program_run(int *exit_code, const rs_program *program, int argc, char **argv, rs_error *err);
 
 typedef enum { RS_FROM_DEFAULT, RS_FROM_CONFIG, RS_FROM_FLAG } rs_option_source;

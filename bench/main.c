@@ -1,6 +1,4 @@
-#include <errno.h>
-#include <string.h>
-
+/* rn50: ResNet50 inference and training, as a benchmark. */
 #include "base/progress.h"
 #include "bench/commands/commands.h"
 #include "commit.h"
@@ -19,11 +17,9 @@ int main(int argc, char **argv) {
         .commands = commands,
         .n_commands = RS_COUNT(commands),
     };
-    int exit_code = 0;
+    int exit_code;
     rs_error err;
     rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);
-    if (status == RS_OK && (fflush(stdout) || ferror(stdout)))
-        status = rs_fail(&err, RS_IO, "cannot write to standard output: %s", strerror(errno));
     rs_progress_clear();
     if (status == RS_OK) return exit_code;
     if (!rn_launch_report(&err)) rs_note("rn50: %s", err.message);

@@ -1,6 +1,5 @@
 /* relspeed: compares the speed of two commands, and gates a merge on it. */
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/interrupt.h"
 #include "base/progress.h"
@@ -23,7 +22,7 @@ static const rs_program program = {
     .exit_codes = "0  pass, or inconclusive\n1  fail\n2  invalid: bad usage or input, or nothing could be measured\n"
                   "3  inconclusive, with --strict\n4  the verdict could not be published",
     .commands = commands,
-    .n_commands = sizeof commands / sizeof(rs_command *),
+    .n_commands = RS_COUNT(commands),
 };
 
 int main(int argc, char **argv) {
@@ -31,8 +30,6 @@ int main(int argc, char **argv) {
     rs_error err;
     int exit_code;
     rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);
-    if (status == RS_OK && (fflush(stdout) != 0 || ferror(stdout)))
-        status = rs_fail(&err, RS_IO, "cannot write to standard output");
     if (status != RS_OK) rs_note("relspeed: %s", err.message);
     if (rs_interrupt_signal()) return EXIT_SIGNALLED + rs_interrupt_signal();
     return status == RS_OK ? exit_code : EXIT_INVALID;

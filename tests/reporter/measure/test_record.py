@@ -111,3 +111,9 @@ def test_a_write_that_stops_halfway_leaves_the_old_baseline(lab, killed):
         assert [path.name for path in lab.folder.iterdir()] == ["b.json"]
     assert lab.run(*flags).returncode == 0
     assert len(json.loads(lab.read("b.json"))["sittings"]) == 2
+
+
+def test_output_that_cannot_be_written_is_an_error(lab):
+    with open("/dev/full", "w") as full:
+        done = lab.run("record", "--run", lab.runner("a=1"), "--runs", 1, "--output", "b.json", stdout=full)
+    assert done.returncode == 2 and "cannot write to standard output: No space left" in done.stderr
