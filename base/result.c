@@ -79,6 +79,15 @@ rs_status rs_result_add_case(rs_case **out, rs_result *result, const char *name,
     return RS_OK;
 }
 
+rs_status rs_result_take_case(rs_result *result, rs_case *taken, rs_error *err) {
+    rs_case *added;
+    RS_TRY(rs_result_add_case(&added, result, taken->name, taken->unit, err));
+    rs_case empty = *added;
+    *added = *taken;
+    *taken = empty;
+    return RS_OK;
+}
+
 rs_status rs_result_note(rs_result *result, rs_error *err, const char *format, ...) {
     if (json_array_size(result->notes) >= MAX_NOTES) return RS_OK;
     char note[512];

@@ -42,8 +42,7 @@ typedef struct {
     json_t *method;   /* how it is done: choice of kernels, fusion, overlap, buckets, ... */
     json_t *kernels;  /* layer name to kernel name */
     json_t *health;   /* clocks, throttle reasons and the like, around the run */
-    json_t
-        *metrics; /* name to number: shown, never gated. "steps": how many steps the samples cover, if not one each */
+    json_t *metrics;  /* name to number, never gated. "steps": how many steps the samples cover, if not one each */
     rs_check check;
     double memory_bytes;
     rs_part *parts;
@@ -65,6 +64,8 @@ typedef struct {
 
 /* Appends an empty case whose direction comes from `unit`. Refuses a name that is empty, too long or taken. */
 rs_status rs_result_add_case(rs_case **out, rs_result *result, const char *name, const char *unit, rs_error *err);
+/* Appends a case of another result, and leaves an empty one of the same name in its place. */
+rs_status rs_result_take_case(rs_result *result, rs_case *taken, rs_error *err);
 /* In constant time; NULL if absent. */
 rs_case *rs_result_find(const rs_result *result, const char *name);
 /* Adds a note unless it is there already. */

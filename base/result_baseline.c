@@ -1,18 +1,15 @@
 /* A baseline is a result in which each sample stands for one process, and knows the sitting that it came from. */
 #include <math.h>
-#include <time.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/result.h"
 
 rs_status rs_baseline_begin_sitting(rs_result *baseline, rs_error *err) {
     if (baseline->n_cases && !json_array_size(baseline->sittings))
         return rs_fail(err, RS_INVALID, "this is a single result, not a baseline; record one under a new name");
-    char date[32];
-    struct tm now;
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &now));
     baseline->per_process = true;
-    return rs_json_push(&baseline->sittings, json_pack("{ss}", "date", date), err);
+    return rs_json_push(&baseline->sittings, json_pack("{ss}", "date", rs_now_utc().text), err);
 }
 
 static rs_status add_sample(rs_case *kept, double value, size_t sitting, rs_error *err) {

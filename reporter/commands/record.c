@@ -69,7 +69,7 @@ static rs_status describe(rs_result *baseline, const settings *s, rs_error *err)
 
 static rs_status choose_path(rs_path *path, const rs_result *baseline, const settings *s, rs_error *err) {
     if (!rs_names_folder(s->output)) return rs_baseline_locate(path, s->output, NULL, err);
-    RS_TRY(rs_baseline_path(path, s->output, rs_baseline_machine(baseline->environment), s->suite.suite, err));
+    RS_TRY(rs_baseline_path(path, s->output, rs_hardware_used(baseline->environment), s->suite.suite, err));
     if (!s->append || json_array_size(baseline->sittings) > 1 || access(path->text, F_OK) != 0) return RS_OK;
     return rs_fail(err, RS_INVALID, "%s is the runner's machine, but not this one; name it with --output", path->text);
 }

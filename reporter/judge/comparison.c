@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 
 const char *rs_role_name(rs_role role) {
     static const char *const names[] = {"base", "head", "reference", "anchor"};
@@ -14,11 +14,7 @@ const char *rs_role_name(rs_role role) {
 }
 
 void rs_comparison_init(rs_comparison *comparison) {
-    char date[32];
-    struct tm parts;
-    time_t now = time(NULL);
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
-    *comparison = (rs_comparison){.rules = RS_DEFAULT_RULES, .created = strdup(date)};
+    *comparison = (rs_comparison){.rules = RS_DEFAULT_RULES, .created = strdup(rs_now_utc().text)};
 }
 
 static void free_side(rs_side *side) {
@@ -137,6 +133,12 @@ rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const
 bool rs_comparison_has(const rs_comparison *comparison, rs_role role) {
     const rs_side *side = &comparison->sides[role];
     return side->command || side->file || side->n_runs;
+}
+
+json_t *rs_comparison_environment(const rs_comparison *comparison, rs_role role) {
+    const rs_side *side = &comparison->sides[role];
+    json_t *environment = side->n_runs ? side->runs[0].result.environment : NULL;
+    return json_object_size(environment) ? environment : NULL;
 }
 
 static const char *own_label(const rs_side *side) { return side->n_runs ? side->runs[0].result.label : NULL; }

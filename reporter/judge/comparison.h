@@ -90,6 +90,8 @@ rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const
     __attribute__((format(printf, 3, 4)));
 
 bool rs_comparison_has(const rs_comparison *comparison, rs_role role);
+/* That of the side's first run; NULL if it tells nothing. */
+json_t *rs_comparison_environment(const rs_comparison *comparison, rs_role role);
 /* Never NULL. */
 const char *rs_comparison_label(const rs_comparison *comparison, rs_role role);
 

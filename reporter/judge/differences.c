@@ -1,8 +1,6 @@
-/* What is not the same on all sides: software, settings and kernels, which are shown, and hardware, which blocks. */
+/* What is not the same on all sides: software, settings and kernels. Reports show it. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
@@ -62,12 +60,6 @@ static void compare_objects(const collector *to, json_t *const *objects, const c
     }
 }
 
-static json_t *environment_of(const rs_comparison *comparison, rs_role role) {
-    const rs_side *side = &comparison->sides[role];
-    json_t *environment = side->n_runs ? side->runs[0].result.environment : NULL;
-    return json_object_size(environment) ? environment : NULL;
-}
-
 static bool has_two_values(const rs_difference *difference) {
     int count = 0;
     for (rs_role role = 0; role < RS_N_ROLES; role++) count += difference->values[role] != NULL;
@@ -90,7 +82,8 @@ void rs_find_differences(rs_judgement *judgement) {
                                {judgement->pool, &judgement->settings, json_object()},
                                {judgement->pool, &judgement->kernels, json_object()}};
     json_t *environments[RS_N_ROLES];
-    for (rs_role role = 0; role < RS_N_ROLES; role++) environments[role] = environment_of(judgement->comparison, role);
+    for (rs_role role = 0; role < RS_N_ROLES; role++)
+        environments[role] = rs_comparison_environment(judgement->comparison, role);
     compare_objects(&lists[0], environments, NULL);
     for (size_t i = 0; i < judgement->n_cases; i++) {
         const rs_judged_case *judged = &judgement->cases[i];
@@ -107,53 +100,4 @@ void rs_find_differences(rs_judgement *judgement) {
     }
     put_changes_first(judgement->pool, &judgement->kernels);
     for (size_t i = 0; i < RS_COUNT(lists); i++) json_decref(lists[i].index);
-}
-
-/* Libraries count a GPU's memory with or without what the driver reserves. */
-static bool same_memory(const char *a, const char *b) {
-    char *unit_a, *unit_b;
-    double size_a = strtod(a, &unit_a), size_b = strtod(b, &unit_b);
-    size_b *= rs_unit_factor(unit_b, unit_a);
-    return fabs(size_a - size_b) <= 0.05 * size_a && size_a > 0;
-}
-
-const char *rs_gpu_used(const json_t *environment) {
-    return same_text(rs_json_get_string(environment, "device"), "cpu") ? NULL : rs_json_get_string(environment, "gpu");
-}
-
-/* How the hardware differs, or NULL if it is alike as far as both sides tell. */
-static const char *hardware_mismatch(rs_pool *pool, const json_t *head, const json_t *other, rs_role role) {
-    static const char *const gpu_keys[] = {"gpu", "gpu_count", "gpu_memory", NULL}, *const cpu_keys[] = {"cpu", NULL};
-    const char *ours = rs_gpu_used(head), *theirs = rs_gpu_used(other);
-    if (!ours != !theirs && rs_json_get_string(ours ? other : head, "cpu"))
-        return rs_pool_format(pool, "the head ran on %s and the %s on %s", ours ? ours : "the CPU", rs_role_name(role),
-                              theirs ? theirs : "the CPU");
-    for (const char *const *key = ours || theirs ? gpu_keys : cpu_keys; *key; key++) {
-        const char *a = rs_json_get_string(head, *key), *b = rs_json_get_string(other, *key);
-        if (!a || !b || strcmp(a, b) == 0 || (strcmp(*key, "gpu_memory") == 0 && same_memory(a, b))) continue;
-        return rs_pool_format(pool, "%s is %s on the head and %s on the %s", *key, a, b, rs_role_name(role));
-    }
-    return NULL;
-}
-
-bool rs_check_hardware(rs_judgement *judgement) {
-    const rs_comparison *comparison = judgement->comparison;
-    rs_pool *pool = judgement->pool;
-    bool unlike = false;
-    for (rs_role role = 0; role < RS_N_ROLES; role++) {
-        const char *mismatch =
-            hardware_mismatch(pool, environment_of(comparison, RS_HEAD), environment_of(comparison, role), role);
-        if (!mismatch) continue;
-        unlike = true;
-        if (comparison->rules.allow_unlike_hardware)
-            rs_judgement_warn(judgement, rs_pool_format(pool, "unlike hardware, so nothing is gated: %s", mismatch));
-        else
-            rs_judgement_problem(
-                judgement,
-                rs_pool_format(pool,
-                               "unlike hardware: %s. Measure the %s afresh on the "
-                               "head's hardware, or pass --allow-unlike-hardware to see the ratios without a gate",
-                               mismatch, rs_role_name(role)));
-    }
-    return unlike;
 }

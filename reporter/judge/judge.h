@@ -129,3 +129,5 @@ void rs_judgement_free(rs_judgement *judgement);
 
 /* The model of the GPU that a result with this environment was measured on; NULL for a run on the CPU. */
 const char *rs_gpu_used(const json_t *environment);
+/* That GPU, or else the model of the CPU; NULL if it names neither. */
+const char *rs_hardware_used(const json_t *environment);

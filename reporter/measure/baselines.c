@@ -20,11 +20,6 @@ static void add_slug(rs_text *slug, const char *words) {
     }
 }
 
-const char *rs_baseline_machine(const json_t *environment) {
-    const char *gpu = rs_json_get_string(environment, "gpu"), *device = rs_json_get_string(environment, "device");
-    return gpu && !(device && !strcmp(device, "cpu")) ? gpu : rs_json_get_string(environment, "cpu");
-}
-
 rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err) {
     rs_text name = {0};
     add_slug(&name, machine ? machine : "machine");

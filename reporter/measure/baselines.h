@@ -1,15 +1,11 @@
 /* Where baselines live: one file for each machine and suite, such as baselines/nvidia-h100-80gb-hbm3-quick.json. */
 #pragma once
 
-#include <jansson.h>
 #include <stdbool.h>
 
 #include "base/path.h"
 
-/* The model of the GPU that a result was measured on, or of the CPU for a CPU run; NULL if it does not say. */
-const char *rs_baseline_machine(const json_t *environment);
-
-/* The file in `folder` for such a model; `suite` may be NULL. */
+/* The file in `folder` for a model of GPU or CPU; `suite` may be NULL. */
 rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machine, const char *suite, rs_error *err);
 
 /* Whether a side's text names a saved result or a folder of baselines, even a missing one, and is no command. */

@@ -79,11 +79,8 @@ static rs_status open_lock(int *fd, const rs_gpu *gpu, rs_error *err) {
 
 static void sign_lock(int fd) {
     const struct passwd *user = getpwuid(geteuid());
-    char since[32];
-    time_t now = time(NULL);
-    strftime(since, sizeof since, "%F %T UTC", gmtime(&now));
     if (ftruncate(fd, 0) == 0)
-        dprintf(fd, "%s (process %d) since %s", user ? user->pw_name : "a user", getpid(), since);
+        dprintf(fd, "%s (process %d) since %s", user ? user->pw_name : "a user", getpid(), rs_now_utc().text);
 }
 
 static bool lock_or_explain(int fd, const rs_gpu *gpu, rs_text *why) {

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
-#include "reporter/measure/baselines.h"
 #include "reporter/measure/names.h"
 #include "reporter/measure/rig.h"
 
@@ -23,14 +22,8 @@ static rs_status keep_selected(rs_result *run, const rs_rules *rules, rs_error *
     run->label = NULL;
     run->environment = run->notes = NULL;
     rs_status status = RS_OK;
-    for (rs_case *c = run->cases; c < run->cases + run->n_cases; c++) {
-        if (!rs_rules_select(rules, c->name)) continue;
-        rs_case *place;
-        RS_CHECK(rs_result_add_case(&place, &kept, c->name, c->unit, err));
-        rs_case empty = *place;
-        *place = *c;
-        *c = empty;
-    }
+    for (rs_case *c = run->cases; c < run->cases + run->n_cases; c++)
+        if (rs_rules_select(rules, c->name)) RS_CHECK(rs_result_take_case(&kept, c, err));
     if (kept.n_cases == 0) status = rs_fail(err, RS_INVALID, "--cases \"%s\" matches no case", rules->cases);
 done:
     rs_result_free(run);
@@ -41,7 +34,7 @@ done:
 static rs_status check_run(const rs_result *run, const rs_result *baseline, rs_error *err) {
     for (const rs_case *c = run->cases; c < run->cases + run->n_cases; c++)
         if (c->error) return rs_fail(err, RS_INVALID, "case %s failed: %s", c->name, c->error);
-    const char *before = rs_baseline_machine(baseline->environment), *now = rs_baseline_machine(run->environment);
+    const char *before = rs_hardware_used(baseline->environment), *now = rs_hardware_used(run->environment);
     if (!before || !now || !strcmp(before, now)) return RS_OK;
     return rs_fail(err, RS_INVALID, "the baseline is of %s, and this machine has %s; record into another file", before,
                    now);

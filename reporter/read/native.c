@@ -11,14 +11,11 @@ static rs_status move_cases(rs_result *to, rs_result *from, rs_error *err) {
     if (to->per_process || from->per_process)
         return rs_fail(err, RS_INVALID, "it holds a baseline and another result; keep one of them");
     for (size_t i = 0; i < from->n_cases; i++) {
-        rs_case *added, *moved = &from->cases[i];
+        rs_case *moved = &from->cases[i];
         if (rs_result_find(to, moved->name))
             return rs_fail(err, RS_INVALID, "it holds two results for \"%.200s\"; of several ranks, only rank 0 writes",
                            moved->name);
-        RS_TRY(rs_result_add_case(&added, to, moved->name, moved->unit, err));
-        rs_case empty = *added;
-        *added = *moved;
-        *moved = empty;
+        RS_TRY(rs_result_take_case(to, moved, err));
     }
     return RS_OK;
 }

@@ -126,8 +126,7 @@ static const char *word_pairs(const rs_report *report) {
 static void word_context(rs_report *report) {
     const rs_comparison *comparison = report->judgement->comparison;
     const rs_side *head = &comparison->sides[RS_HEAD];
-    const json_t *environment = head->n_runs ? head->runs[0].result.environment : NULL;
-    const char *hardware = rs_gpu_used(environment) ? rs_gpu_used(environment) : rs_json_get_string(environment, "cpu");
+    const char *hardware = rs_hardware_used(rs_comparison_environment(comparison, RS_HEAD));
     if (hardware) report->hardware = rs_report_clean(report, hardware, 100);
     if (comparison->suite && strcmp(comparison->suite, "default") != 0)
         rs_report_add(report, &report->context, rs_pool_format(report->pool, "suite %s", comparison->suite));

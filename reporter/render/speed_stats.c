@@ -77,8 +77,7 @@ void rs_write_speed_stats_block(rs_text *out, const rs_report *report, size_t ma
     const rs_comparison *comparison = report->judgement->comparison;
     rs_test_kind kind = rs_comparison_has(comparison, RS_REFERENCE) ? RS_VS_REFERENCE : report->judgement->against;
     if (report->hardware)
-        rs_text_addf(out, "%s Name: %s\n",
-                     rs_gpu_used(comparison->sides[RS_HEAD].runs[0].result.environment) ? "GPU" : "CPU",
+        rs_text_addf(out, "%s Name: %s\n", rs_gpu_used(rs_comparison_environment(comparison, RS_HEAD)) ? "GPU" : "CPU",
                      report->hardware);
     for (size_t i = 0; i < report->n_rows && i < max_cases; i++) {
         if (report->rows[i].judged->problem) continue;
