@@ -124,6 +124,11 @@ const char *rs_after(const char *text, const char *prefix) {
     return text;
 }
 
+const char *rs_after_any_case(const char *text, const char *prefix) {
+    size_t size = strlen(prefix);
+    return strncasecmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
 bool rs_ends_with(const char *text, const char *suffix) {
     size_t size = strlen(text), suffix_size = strlen(suffix);
     return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;

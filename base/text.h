@@ -35,6 +35,7 @@ rs_status rs_string_format(char **field, rs_error *err, const char *format, ...)
 
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 const char *rs_after(const char *text, const char *prefix);
+const char *rs_after_any_case(const char *text, const char *prefix);
 bool rs_ends_with(const char *text, const char *suffix);
 /* Cuts the white space from both ends, in place. */
 char *rs_trim(char *text);

@@ -53,6 +53,11 @@ static rs_status explain_absence(const char *text, rs_error *err) {
     };
     const char *start = text + strspn(text, " \t\n");
     if (!*start) return rs_fail(err, RS_UNSUPPORTED, "it is empty");
+    if (strcasestr(text, "Relative speed:"))
+        return rs_fail(err, RS_INVALID,
+                       "Speed stats: it holds only ratios, which name no case; include the \"time:\" lines");
+    if (strcasestr(text, "Speed stats:"))
+        return rs_fail(err, RS_INVALID, "Speed stats: it holds no measurements; the run that wrote it may have failed");
     for (size_t i = 0; i < RS_COUNT(tables); i++)
         if (strstr(text, tables[i].mark))
             return rs_fail(err, RS_UNSUPPORTED, "this looks like the table that %s prints; run it with %s",

@@ -81,9 +81,9 @@ static rs_status read_option(rs_speed_line *out, rs_text *others, const char *op
     if (strcasecmp(option, "shared GPU") == 0) return rs_json_put(&out->settings, "shared_gpu", json_true(), err);
     if (strcasecmp(option, "ddp_broadcast_buffers is disabled") == 0)
         return rs_json_put(&out->method, "broadcast_buffers", json_false(), err);
-    if ((value = rs_after(option, "precision=")))
+    if ((value = rs_after_any_case(option, "precision=")))
         return rs_json_put(&out->settings, "precision", rs_json_string(value), err);
-    if ((value = rs_after(option, "world size=")) && rs_parse_number(&world, value))
+    if ((value = rs_after_any_case(option, "world size=")) && rs_parse_number(&world, value))
         return rs_json_put(&out->settings, "world", rs_json_number(world), err);
     rs_text_addf(others, "/%s", option);
     return RS_OK;
@@ -92,10 +92,10 @@ static rs_status read_option(rs_speed_line *out, rs_text *others, const char *op
 static rs_status read_options(rs_speed_line *out, rs_text *others, char *cursor, rs_error *err) {
     for (char end = 0; end != ')';) {
         cursor += strspn(cursor, " ");
-        if (rs_after(cursor, "input_shape=")) {
+        if (rs_after_any_case(cursor, "input_shape=")) {
             cursor = strchr(cursor, '=') + 1;
             RS_TRY(take_shape(out, &cursor, err));
-        } else if (rs_after(cursor, "case=\"")) {
+        } else if (rs_after_any_case(cursor, "case=\"")) {
             cursor = strchr(cursor, '"');
             RS_TRY(take_name(out, &cursor, err));
         }
@@ -154,6 +154,7 @@ static rs_status take_times(rs_speed_line *out, char **cursor, rs_error *err) {
 rs_status rs_speed_line_parse(rs_speed_line *out, char *line, rs_error *err) {
     *out = (rs_speed_line){0};
     char *mark = strstr(line, " time: ");
+    if (!mark) mark = strcasestr(line, " time: ");
     if (!mark || !strstr(mark, "(=")) return RS_OK;
     *mark = '\0';
     char *cursor = mark + strlen(" time: ");

@@ -1,6 +1,7 @@
 /* The "Speed stats" text that OneFlow's bot made known, and that we print too. It holds two sides. Which of them is
  * under test shows in the ratio lines, whose divisor is that side's time; the order of the lines has changed over time.
  */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,6 @@ typedef struct {
     rs_case *last;       /* what a memory line belongs to */
     int tested;          /* the side that the ratios divide by, or -1 */
     const char *hardware, *hardware_key;
-    bool has_title, has_ratio;
 } reader;
 
 /* Skips what a bot, a quotation or a CI's log puts in front: marks such as U+2714 and U+274C, "> ", a time stamp. */
@@ -66,7 +66,6 @@ static rs_status read_ratio(reader *r, const char *text, rs_error *err) {
     const char *top = strstr(text, "(="), *bottom = top ? strstr(top, " / ") : NULL;
     double first = r->printed[0], second = r->printed[1];
     r->printed[0] = r->printed[1] = 0;
-    r->has_ratio = true;
     if (!first != !second)
         return rs_fail(err, RS_INVALID, "one of the two times above this ratio is missing or broken");
     if (!bottom || !r->last || first == second) return RS_OK;
@@ -86,7 +85,7 @@ static rs_status read_hardware(reader *r, char *line, rs_error *err) {
         return rs_fail(err, RS_INVALID, "it holds runs on both \"%.80s\" and \"%.80s\"; keep one of them", r->hardware,
                        name);
     r->hardware = name;
-    r->hardware_key = *line == 'G' ? "gpu" : "cpu";
+    r->hardware_key = toupper((unsigned char)*line) == 'G' ? "gpu" : "cpu";
     return RS_OK;
 }
 
@@ -100,11 +99,12 @@ static void read_memory(reader *r, const char *text) {
 }
 
 static rs_status read_line(reader *r, char *line, rs_error *err) {
-    const char *rest;
-    if (rs_after(line, "GPU Name:") || rs_after(line, "CPU Name:")) return read_hardware(r, line, err);
-    if ((rest = rs_after(line, "Relative speed:"))) return read_ratio(r, rest, err);
-    if ((rest = strstr(line, " GPU used ("))) read_memory(r, rest);
-    r->has_title |= strstr(line, "Speed stats:") != NULL;
+    if (rs_after_any_case(line, "GPU Name:") || rs_after_any_case(line, "CPU Name:"))
+        return read_hardware(r, line, err);
+    /* A ratio that went unseen behind a bullet or a log's prefix could swap the sides. */
+    const char *rest = strcasestr(line, "Relative speed:");
+    if (rest && (rest == line || (strstr(rest, "(=") && !strcasestr(line, " time: ")))) return read_ratio(r, rest, err);
+    if ((rest = strcasestr(line, " GPU used ("))) read_memory(r, rest);
     rs_speed_line parsed;
     rs_status status = rs_speed_line_parse(&parsed, line, err);
     if (status == RS_OK && parsed.name) status = add_time(r, &parsed, err);
@@ -113,10 +113,6 @@ static rs_status read_line(reader *r, char *line, rs_error *err) {
 }
 
 static rs_status finish(rs_reading *out, const reader *r, rs_error *err) {
-    if (!out->result.n_cases && r->has_ratio)
-        return rs_fail(err, RS_INVALID, "it holds only ratios, which name no case; include the \"time:\" lines");
-    if (!out->result.n_cases && r->has_title)
-        return rs_fail(err, RS_INVALID, "it holds no measurements; the run that wrote it may have failed");
     bool usual_reference_first = out->reference.n_cases && strcmp(out->result.label, "PyTorch") == 0;
     if (r->tested == 1 || (r->tested < 0 && usual_reference_first)) {
         rs_result tested = out->reference;
@@ -128,6 +124,8 @@ static rs_status finish(rs_reading *out, const reader *r, rs_error *err) {
 }
 
 rs_status rs_read_speed_stats(rs_reading *out, char *text, rs_error *err) {
+    /* The log around a result of another format may well name a GPU or a relative speed. */
+    if (!strstr(text, "(=") || !strcasestr(text, " time: ")) return RS_OK;
     reader r = {.sides = {&out->result, &out->reference}, .tested = -1};
     size_t number = 1;
     for (char *line; (line = rs_next_line(&text)); number++) {

@@ -142,6 +142,13 @@ static void small_forms_are_read(void **state) {
         {TIME("old", "2.0", "20.0") TIME("new", "1.0", "10.0") "Relative speed: 2.00 (= 2.0ms / 1.0ms)\n" TIME(
              "old", "2.2", "22.0") TIME("new", "1.1", "11.0"),
          "train/fp32/b8=1,1.1 ms"},
+        {TIME("old", "2.0", "20.0") TIME("new", "1.0", "10.0") "Relative Speed: 2.00 (= 2.0ms / 1.0ms)",
+         "train/fp32/b8=1 ms"},
+        {TIME("- old", "2.0", "20.0") TIME("- new", "1.0", "10.0") "- Relative speed: 2.00 (= 2.0ms / 1.0ms)",
+         "train/fp32/b8=1 ms"},
+        {"x resnet50 Time: 1ms (= 2ms / 2, Input_Shape=[8, 3, 224, 224], DDP, World Size=2, Precision=bf16)",
+         "train/bf16/b8/ddp2=1 ms"},
+        {"GPU Name: a\nCPU Name: b\nSpeed stats:\nRelative speed: 2\nname,value,unit\na,1,ms", "a=1 ms"},
     };
     for (size_t i = 0; i < RS_COUNT(rows); i++) assert_reads(rows[i][0], rows[i][1]);
 }
