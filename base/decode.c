@@ -78,7 +78,12 @@ static bool is_binary(const char *bytes, size_t size) {
 
 /* Past the terminal's control sequence that opens at `c`. */
 static const char *skip_escape(const char *c) {
-    if (*++c != '[') return c;
+    if (*++c == ']') { /* a link, or a window's title */
+        c += strcspn(c, "\a\033\r\n");
+        return c + (*c == '\a');
+    }
+    if (*c == '(' && c[1] >= '0' && c[1] <= '~') return c + 2; /* the character set, which `tput sgr0` resets */
+    if (*c != '[') return c + (*c == '\\');
     c += 1 + strspn(c + 1, "0123456789:;<=>?");
     return *c >= '@' && *c <= '~' ? c + 1 : c;
 }

@@ -24,6 +24,8 @@ static void saved_forms_decode_alike(void **state) {
         {BYTES("\0m\0s"), "ms"},
         {BYTES("\xb5s"), "µs"},
         {BYTES("\033[1;32mok\033[0m\033[K\033"), "ok"},
+        {BYTES("ms\033(B\033[m\033("), "ms("},
+        {BYTES("\033]0;title\aa\033]8;;file:b\033\\b\033]8;;\033\\\033]cut\nc"), "ab\nc"},
         {BYTES("a stray\0 byte"), "a stray byte"},
         {BYTES(""), ""},
     };
