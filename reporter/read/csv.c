@@ -182,6 +182,9 @@ static rs_status read_row(rs_result *out, table *t, const row *r, rs_error *err)
     double value, factor;
     rs_case *c;
     RS_TRY(parse_value(&value, t, cell(t, r, VALUE), err));
+    /* Where spreadsheets separate by semicolons, a point sets thousands apart; scripts mean decimals by it. */
+    if (t->separator == ';' && !t->decimal_mark && strchr(cell(t, r, VALUE), '.'))
+        RS_TRY(rs_result_note(out, err, "the points in the CSV's values are taken to mark decimals, not thousands"));
     RS_TRY(rs_find_or_add_case(&c, &factor, out, name, unit, err));
     if (*better && !(c->better = rs_better_from_name(better)))
         return rs_fail(err, RS_INVALID, "\"better\" is \"%.40s\"; use lower or higher", better);

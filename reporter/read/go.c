@@ -71,6 +71,8 @@ static rs_status add_pairs(reader *r, const pair *pairs, size_t count, rs_error 
 }
 
 static rs_status read_measurement(reader *r, char *line, rs_error *err) {
+    const char *unit = strstr(line, " ns/op"); /* the line is trimmed, so something stands before it */
+    bool surely_go = r->result->n_cases || (unit && isdigit((unsigned char)unit[-1]));
     char *word = next_word(&line);
     bool named = is_benchmark(word);
     if (named) {
@@ -81,8 +83,9 @@ static rs_status read_measurement(reader *r, char *line, rs_error *err) {
     pair pairs[MAX_PAIRS];
     size_t count = parse_pairs(pairs, line);
     if (count && (named || strcmp(pairs[0].unit, "ns/op") == 0)) return add_pairs(r, pairs, count, err);
-    if (!named || !r->result->n_cases) return RS_OK;
-    return rs_fail(err, RS_INVALID, "%.200s needs pairs of value and unit; was the line cut off?", r->waiting);
+    if (!named || !surely_go) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "%.200s needs pairs of value and unit; was the line cut off, or other text mixed in?", r->waiting);
 }
 
 static rs_status read_line(reader *r, char *line, rs_error *err) {

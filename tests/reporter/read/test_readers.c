@@ -153,6 +153,22 @@ static void small_forms_are_read(void **state) {
     for (size_t i = 0; i < RS_COUNT(rows); i++) assert_reads(rows[i][0], rows[i][1]);
 }
 
+static void a_point_that_may_mark_thousands_is_noted(void **state) {
+    (void)state;
+    static const struct {
+        const char *text;
+        size_t n_notes;
+    } rows[] = {{"a;1.234;ms\nb;987;ms", 1}, {"a;1.234;ms\nb;0.5;ms", 0}, {"a,1.234,ms", 0}};
+    for (size_t i = 0; i < RS_COUNT(rows); i++) {
+        rs_error err;
+        rs_reading reading;
+        assert_ok(rs_read_text(&reading, rows[i].text, &err));
+        assert_true(reading.result.cases->samples[0] == 1.234);
+        assert_int_equal(json_array_size(reading.result.notes), rows[i].n_notes);
+        rs_reading_free(&reading);
+    }
+}
+
 static void refusals_give_the_true_reason(void **state) {
     (void)state;
     static const char *const rows[][2] = {
@@ -174,6 +190,7 @@ static void refusals_give_the_true_reason(void **state) {
         {"{\"devices\": [], \"benchmarks\": []}", "only version 1"},
         {"{\"machine_info\": {}, \"benchmarks\": [{\"name\": \"a\", \"stats\": {}}]}", "lacks \"median\""},
         {"BenchmarkA 10 5 ns/op\nBenchmarkB 10 12", "line 2: BenchmarkB needs pairs"},
+        {"BenchmarkA 10 5,5 ns/op\nBenchmarkB 10 12 ns/op", "line 1: BenchmarkA needs pairs"},
         {"name,value,unit\n", "no rows follow"},
         {TIME("x", "1.0", "10.0") "Relative speed: 2.00 (= 2.0ms / 1.0ms)", "one of the two times"},
         {"name,value\na,1", "the column \"unit\" is missing"},
@@ -212,6 +229,7 @@ int main(void) {
         cmocka_unit_test(json_that_was_cut_off_is_never_read_in_part),
         cmocka_unit_test(details_are_kept),
         cmocka_unit_test(small_forms_are_read),
+        cmocka_unit_test(a_point_that_may_mark_thousands_is_noted),
         cmocka_unit_test(refusals_give_the_true_reason),
         cmocka_unit_test(cases_have_a_limit),
     };
