@@ -77,9 +77,9 @@ static rs_status parse_parts(rs_case *c, const json_t *entry, rs_error *err) {
 }
 
 static rs_status add_sitting(rs_case *c, const json_t *index, size_t n_sittings, rs_error *err) {
-    json_int_t sitting = json_integer_value(index);
-    if (sitting < 0 || (size_t)sitting >= n_sittings)
-        return rs_fail(err, RS_INVALID, "\"sitting\" holds %lld, but there are %zu sittings", sitting, n_sittings);
+    double sitting = index ? rs_json_to_number(index) : 0;
+    if (!(sitting >= 0 && sitting < (double)n_sittings))
+        return rs_fail(err, RS_INVALID, "\"sitting\" holds %g, but there are %zu sittings", sitting, n_sittings);
     size_t *grown = rs_array_grow(c->sitting, c->n_samples - 1, sizeof *grown);
     if (!grown) return rs_fail_memory(err);
     c->sitting = grown;

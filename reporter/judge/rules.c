@@ -33,8 +33,8 @@ static const limit_key *find_limit(const char *key) {
 }
 
 static rs_status check_limit(const limit_key *limit, const json_t *value, rs_error *err) {
-    double number = json_number_value(value);
-    if (json_is_null(value) || (json_is_number(value) && number >= limit->least && number <= limit->most)) return RS_OK;
+    double number = rs_json_to_number(value);
+    if (json_is_null(value) || (number >= limit->least && number <= limit->most)) return RS_OK;
     return rs_fail(err, RS_INVALID, "\"%s\" must be a number from %g to %g: %s", limit->key, limit->least, limit->most,
                    limit->example);
 }
@@ -94,7 +94,7 @@ static void apply_threshold(rs_limits *limits, const json_t *threshold) {
     for (size_t i = 0; i < RS_COUNT(limit_keys); i++) {
         const json_t *value = json_object_get(threshold, limit_keys[i].key);
         if (value) *(double *)((char *)limits + limit_keys[i].offset) = rs_json_to_number(value);
-        if (json_is_number(value)) limits->report_only = false;
+        if (value && !json_is_null(value)) limits->report_only = false;
     }
     const json_t *report_only = json_object_get(threshold, "report_only");
     if (report_only) limits->report_only = json_is_true(report_only);
@@ -123,7 +123,7 @@ bool rs_rules_select(const rs_rules *rules, const char *case_name) {
 
 bool rs_rules_gate_reference(const rs_rules *rules) {
     for (size_t i = 0; i < json_array_size(rules->thresholds); i++)
-        if (json_is_number(json_object_get(json_array_get(rules->thresholds, i), "min_vs_reference"))) return true;
+        if (!isnan(rs_json_get_number(json_array_get(rules->thresholds, i), "min_vs_reference"))) return true;
     return false;
 }
 

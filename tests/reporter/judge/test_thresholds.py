@@ -30,6 +30,12 @@ def test_a_later_threshold_keeps_the_limits_that_it_does_not_name(report):
     assert verdicts(report, saved, {"cases": "*", "max_ms": 9}, {"cases": "*", "min_speed": 0.9}) == ["fail"] * 3
 
 
+def test_a_limit_in_quotes_is_that_number(report):
+    saved = comparison(base=suite(), head=suite(1.05))
+    loose, tight = {"cases": "train/*", "min_speed": "0.9"}, {"cases": "*/ddp2", "max_ms": "9"}
+    assert verdicts(report, saved, {"cases": "*", "report_only": True}, loose, tight) == ["pass", "fail", "report only"]
+
+
 def test_a_name_full_of_brackets_matches_itself(report):
     saved = comparison(base=result(case("test[a-b]", 1)), head=result(case("test[a-b]", 2)))
     assert verdicts(report, saved, {"cases": "test[a-b]", "report_only": True}) == ["report only"]
@@ -86,7 +92,7 @@ def test_a_threshold_can_tell_which_way_is_better(report):
         ([{"cases": "*"}, {"cases": "*", "min_sped": 0.9}], 'threshold 2: unknown key "min_sped"'),
         ([{"min_speed": 0.9}], 'needs "cases"'),
         ([{"cases": "*", "min_speed": 110}], "0.97 allows a loss of 3%"),
-        ([{"cases": "*", "max_ms": "9"}], "must be a number"),
+        ([{"cases": "*", "max_ms": "9 ms"}], "must be a number"),
         ([{"cases": "*", "report_only": "yes"}], "true or false"),
         ([{"cases": "*", "better": "more"}], '"lower" or "higher"'),
         (["train/*"], 'needs "cases"'),

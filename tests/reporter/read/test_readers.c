@@ -102,6 +102,13 @@ static void details_are_kept(void **state) {
     assert_false(r.result.per_process);
     rs_reading_free(&r);
 
+    assert_ok(rs_read_text(&r,
+                           "{\"relspeed\": 1, \"sittings\": [{}, {}], \"cases\": [{\"name\": \"a\", \"unit\": \"s\","
+                           "\"samples\": [1, 2], \"sitting\": [\"0\", \"1\"]}]}",
+                           &err));
+    assert_int_equal(r.result.cases->sitting[1], 1);
+    rs_reading_free(&r);
+
     assert_ok(rs_read_file(&r, DATA "hyperfine.json", &err));
     assert_true(r.result.per_process);
     rs_reading_free(&r);
