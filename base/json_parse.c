@@ -77,12 +77,23 @@ static int line_number(const char *text, const char *at) {
     return line;
 }
 
-static rs_status explain(const json_error_t *cause, int first_line, bool at_end, rs_error *err) {
+/* What people add by hand that JSON forbids. The parser has stopped after `size` bytes of `text`. */
+static const char *remedy(const char *text, size_t size) {
+    if (!size) return "";
+    char last = text[--size];
+    if (last == '/' || last == '#') return "; JSON has no comments";
+    if (last == '`') return "; remove the markdown fence";
+    while (size && strchr(SPACE, text[size - 1])) size--;
+    return (last == '}' || last == ']') && size && text[size - 1] == ',' ? "; remove the comma before it" : "";
+}
+
+static rs_status explain(const json_error_t *cause, const char *parsed, int first_line, bool at_end, rs_error *err) {
     if (errno == ENOMEM) return rs_fail_memory(err); /* jansson then gives no cause, or a wrong one */
     int line = first_line + cause->line - 1;
     if (at_end || json_error_code(cause) == json_error_premature_end_of_input)
         return rs_fail(err, RS_INVALID, "line %d: the JSON stops before it is complete; was it cut off?", line);
-    return rs_fail(err, RS_INVALID, "line %d, column %d: not valid JSON: %s", line, cause->column, cause->text);
+    return rs_fail(err, RS_INVALID, "line %d, column %d: not valid JSON: %s%s", line, cause->column, cause->text,
+                   remedy(parsed, (size_t)cause->position));
 }
 
 rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err) {
@@ -90,16 +101,16 @@ rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_er
     scan s = {0};
     rs_status status = scan_document(&s, start, err);
     if (status == RS_OK) {
+        const char *parsed = s.mended.data ? s.mended.data : start;
         size_t size = s.mended.data ? s.mended.size : (size_t)(s.end - start);
         json_error_t cause;
         errno = 0;
-        *out =
-            json_loadb(s.mended.data ? s.mended.data : start, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
+        *out = json_loadb(parsed, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
         if (*out) {
             *offset = (size_t)(s.end - text);
         } else {
             bool ends_in_string = !*s.end && (size_t)cause.position >= size && !strchr("]}", s.end[-(size > 0)]);
-            status = explain(&cause, line_number(text, start), ends_in_string, err);
+            status = explain(&cause, parsed, line_number(text, start), ends_in_string, err);
         }
     }
     rs_text_free(&s.mended);

@@ -92,6 +92,9 @@ static void broken_json_is_located(void **state) {
     json_t *json;
     assert_refused(rs_json_parse(&json, "{\n\"a\": 1,\n}", &err), "line 3, column 1");
     assert_refused(rs_json_parse(&json, "{\"a\": 1, \"a\": 2}", &err), "duplicate");
+    assert_refused(rs_json_parse(&json, "{\"a\": [NaN,\n]}", &err), "remove the comma");
+    assert_refused(rs_json_parse(&json, "{\n// why\n\"a\": 1}", &err), "no comments");
+    assert_refused(rs_json_parse(&json, "```json\n{}\n```", &err), "markdown fence");
     assert_refused(rs_json_parse(&json, "{\"a\": [1, 2", &err), "cut off");
     assert_refused(rs_json_parse(&json, "{\"a\": \"b", &err), "cut off");
     assert_refused(rs_json_parse(&json, "{}\n{}", &err), "line 2: more text follows");
