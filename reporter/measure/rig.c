@@ -229,6 +229,8 @@ rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_r
     tell_side(&s);
     rs_variables_add(&s.variables, "RELSPEED_OUTPUT=%s", output.text);
     rs_variables_add_cases(&s.variables, wanted);
+    /* With a decimal comma, printf would turn the samples [7.48] into [7,48], which is valid JSON too. */
+    if (!rig->flags->time_command) rs_variables_add(&s.variables, "LC_NUMERIC=C");
     if (purpose == RS_RUN_PROFILE) rs_variables_add(&s.variables, "RELSPEED_PROFILE=1");
     rs_gpu_watch watch;
     rs_gpu_watch_begin(&watch, &rig->lease);

@@ -117,3 +117,9 @@ def test_output_that_cannot_be_written_is_an_error(lab):
     with open("/dev/full", "w") as full:
         done = lab.run("record", "--run", lab.runner("a=1"), "--runs", 1, "--output", "b.json", stdout=full)
     assert done.returncode == 2 and "cannot write to standard output: No space left" in done.stderr
+
+
+def test_a_runner_prints_decimal_points_in_any_locale(lab):
+    lab.env["LC_NUMERIC"] = "de_DE.UTF-8"
+    baseline = record(lab, 'echo "$LC_NUMERIC,1,ms"', "--runs", 1, "--output", "größe 速度.json")
+    assert baseline["cases"][0]["name"] == "C"
