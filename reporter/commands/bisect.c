@@ -1,9 +1,11 @@
 /* relspeed bisect */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/progress.h"
 #include "reporter/commands/commands.h"
 #include "reporter/measure/bisect.h"
+#include "reporter/render/escape.h"
 
 enum { EXIT_NO_LOSS = 2, EXIT_RANGE = 3 };
 
@@ -39,6 +41,18 @@ static void print_finding(const rs_bisection *bisection) {
     printf("The first slow commit is one of these %td: %s^..%s\n", last - first + 1, first->id, last->id);
 }
 
+/* On one line, so that the last line names the commit. */
+static rs_status print_line(const json_t *root, rs_error *err) {
+    char *raw = json_dumps(root, JSON_REAL_PRECISION(6));
+    rs_text line = {.failed = !raw};
+    if (raw) rs_escape_json(&line, raw);
+    rs_status status = line.failed ? rs_fail_memory(err) : RS_OK;
+    if (status == RS_OK) puts(rs_text_view(&line));
+    rs_text_free(&line);
+    free(raw);
+    return status;
+}
+
 static rs_status print_json(const rs_bisection *bisection, bool found, rs_error *err) {
     json_t *candidates = json_array(), *tried = json_array();
     for (size_t i = 0; i < bisection->n_commits; i++) {
@@ -55,10 +69,9 @@ static rs_status print_json(const rs_bisection *bisection, bool found, rs_error 
     json_t *root = json_pack("{s:i, s:s, s:s?, s:o, s:o}", "relspeed", RS_RESULT_VERSION, "kind", "bisection", "commit",
                              culprit, "candidates", candidates, "tried", tried);
     if (!root) return rs_fail_memory(err);
-    json_dumpf(root, stdout, JSON_REAL_PRECISION(6)); /* on one line, so that the last line names the commit */
-    putchar('\n');
+    rs_status status = print_line(root, err);
     json_decref(root);
-    return RS_OK;
+    return status;
 }
 
 static rs_status report(int *exit_code, const rs_bisection *bisection, const settings *s, rs_error *err) {

@@ -106,7 +106,8 @@ rs_status rs_render_calibration(FILE *out, const rs_judgement *judgement, bool a
     rs_status status;
     RS_CHECK(describe(&root, judgement, err));
     if (as_json) {
-        rs_json_write(&safe, root);
+        rs_json_write(&text, root);
+        rs_escape_json(&safe, rs_text_view(&text));
     } else {
         add_text(&text, root, judgement);
         rs_escape_log(&safe, rs_text_view(&text));

@@ -77,6 +77,15 @@ void rs_escape_log(rs_text *out, const char *lines) {
     }
 }
 
+/* A "#" stands only in a string, where it has an escape. */
+void rs_escape_json(rs_text *out, const char *json) {
+    for (const char *mark; (mark = strstr(json, "##")); json = mark + 1) {
+        rs_text_add_bytes(out, json, (size_t)(mark - json));
+        rs_text_add(out, "\\u0023");
+    }
+    rs_text_add(out, json);
+}
+
 void rs_escape_markup(rs_text *out, const char *text) {
     rs_text line = {0};
     rs_escape_line(&line, text, SIZE_MAX);

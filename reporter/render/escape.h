@@ -10,6 +10,9 @@ void rs_escape_line(rs_text *out, const char *text, size_t max_bytes);
 /* Adds lines of text so that a CI runner finds no command in them: neither "::" at a line's start nor "##[". */
 void rs_escape_log(rs_text *out, const char *lines);
 
+/* The same for JSON, which still reads back to the same values. */
+void rs_escape_json(rs_text *out, const char *json);
+
 /* One line, for the content or a quoted attribute of XML or HTML. */
 void rs_escape_markup(rs_text *out, const char *text);
 

@@ -144,13 +144,7 @@ void rs_write_json(rs_text *out, const rs_report *report) {
     json_t *root = report_to_json(report);
     rs_text text = {.failed = !root};
     if (root) rs_json_write(&text, root);
-    /* A "#" stands only in a string, where its escape reads back the same but is no command to a CI runner. */
-    for (const char *c = rs_text_view(&text); *c; c++) {
-        if (c[0] == '#' && c[1] == '#')
-            rs_text_add(out, "\\u0023");
-        else
-            rs_text_add_char(out, *c);
-    }
+    rs_escape_json(out, rs_text_view(&text));
     out->failed |= text.failed;
     rs_text_free(&text);
     json_decref(root);

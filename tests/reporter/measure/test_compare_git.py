@@ -139,6 +139,13 @@ def test_bisect_gives_a_range_where_the_evidence_names_no_single_commit(lab):
     assert bisect(lab, commits[0]).stdout.splitlines()[-1].endswith(f"{commits[2]}^..{commits[4]}")
 
 
+def test_bisect_lets_no_subject_command_a_ci_runner(lab):
+    good = history(lab, 1, slow_from=9)[0]
+    lab.commit({}, "##[error]subject")
+    text = bisect(lab, good, "--format", "json").stdout
+    assert "##[" not in text and json.loads(text)["tried"][0]["subject"] == "##[error]subject"
+
+
 def test_bisect_blames_nobody_without_a_loss(lab):
     done = bisect(lab, history(lab, 3, slow_from=9)[0])
     assert done.returncode == 2

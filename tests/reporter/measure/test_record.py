@@ -92,6 +92,11 @@ def test_calibrate_measures_the_noise_and_its_thresholds_work(lab):
     assert lab.compare(cases, cases, "--strict", code=0)["verdict"] == "pass"
 
 
+def test_calibrate_lets_no_name_command_a_ci_runner(lab):
+    done = lab.run("calibrate", "--run", "echo '##[error]a,1,ms'", "--min-pairs", 2, "--format", "json")
+    assert "##[" not in done.stdout and json.loads(done.stdout)["cases"][0]["name"] == "##[error]a"
+
+
 def test_calibrate_gives_no_advice_without_evidence(lab):
     assert lab.run("calibrate", "--run", "false").returncode == 2
     assert "pairs" in lab.refused("calibrate", "--run", lab.runner("a=1"), "--min-pairs", 1)
