@@ -69,7 +69,13 @@ static rs_status describe(rs_result *baseline, const settings *s, rs_error *err)
 
 static rs_status choose_path(rs_path *path, const rs_result *baseline, const settings *s, rs_error *err) {
     if (!rs_names_folder(s->output)) return rs_baseline_locate(path, s->output, NULL, err);
-    RS_TRY(rs_baseline_path(path, s->output, rs_hardware_used(baseline->environment), s->suite.suite, err));
+    return rs_baseline_path(path, s->output, rs_hardware_used(baseline->environment), s->suite.suite, err);
+}
+
+/* In a folder, the runner may name another machine than the one whose baseline --append has loaded. */
+static rs_status check_nothing_replaced(const rs_path *path, const rs_result *baseline, const settings *s,
+                                        rs_error *err) {
+    if (!rs_names_folder(s->output)) return RS_OK;
     if (!s->append || json_array_size(baseline->sittings) > 1 || access(path->text, F_OK) != 0) return RS_OK;
     return rs_fail(err, RS_INVALID, "%s is the runner's machine, but not this one; name it with --output", path->text);
 }
@@ -111,6 +117,7 @@ static rs_status record(int *exit_code, rs_result *baseline, const settings *s, 
     rs_path path;
     RS_TRY(choose_path(&path, baseline, s, err));
     RS_TRY(describe(baseline, s, err));
+    if (measured == RS_OK) measured = check_nothing_replaced(&path, baseline, s, err);
     if (measured != RS_OK) {
         save_partial(baseline, &path, n_done, err);
         return measured;

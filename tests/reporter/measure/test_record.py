@@ -33,6 +33,13 @@ def test_append_adds_a_sitting_but_not_of_other_hardware(lab):
     assert json.loads(lab.read("b.json")) == baseline
 
 
+def test_a_sitting_that_cannot_be_appended_is_kept_apart(lab):
+    old = record(lab, on_gpu("GTX 1080"), "--runs", 1)
+    assert "name it with --output" in lab.refused("record", "--run", on_gpu("GTX 1080"), "--runs", 2, "--append")
+    assert json.loads(lab.read("baselines/gtx-1080.json")) == old
+    assert json.loads(lab.read("baselines/gtx-1080.json.partial"))["cases"][0]["samples"] == [1, 1]
+
+
 def test_a_crash_leaves_the_old_baseline_and_keeps_the_runs_apart(lab):
     lab.write("b.json", "old")
     crashes = '[ "$(wc -l < "$RUN_LOG")" -lt 3 ] || { echo boom >&2; exit 1; }; ' + lab.runner("a=1")
