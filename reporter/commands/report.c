@@ -38,10 +38,9 @@ static rs_status parse_content(content *out, const char *text, rs_error *err) {
     rs_error unused;
     if (strstr(text, "\"comparison\"") && rs_json_parse(&root, text, &unused) == RS_OK)
         out->is_saved = rs_comparison_is_saved(root);
-    rs_status status =
-        out->is_saved ? rs_comparison_from_json(&out->saved, root, err) : rs_read_text(&out->reading, text, err);
-    json_decref(root);
-    return status;
+    rs_status status = out->is_saved ? rs_comparison_from_json(&out->saved, root, err) : RS_OK;
+    json_decref(root); /* before a result is parsed again, which would double the memory */
+    return out->is_saved ? status : rs_read_text(&out->reading, text, err);
 }
 
 /* The file is read once, since it may be a pipe. A failure leaves nothing to release. */
