@@ -125,8 +125,10 @@ rs_status rs_decode_text(char **text, const char *bytes, size_t size, rs_error *
 rs_status rs_load_text(char **text, const char *path, rs_error *err) {
     char *bytes;
     size_t size;
-    RS_TRY(rs_file_read(&bytes, &size, path, RS_MAX_TEXT_BYTES, err));
-    rs_status status = rs_decode_text(text, bytes, size, err);
+    rs_status status = rs_file_read(&bytes, &size, path, RS_MAX_TEXT_BYTES, err);
+    if (status == RS_INVALID) return rs_fail(err, status, "%s; " RS_TOO_MUCH_REMEDY, err->message);
+    RS_TRY(status);
+    status = rs_decode_text(text, bytes, size, err);
     free(bytes);
     if (status != RS_OK) rs_error_prefix(err, "%s", path);
     return status;

@@ -7,6 +7,8 @@
 
 /* The most that a result, a config or a runner's output may hold. */
 #define RS_MAX_TEXT_BYTES ((size_t)256 << 20)
+/* The remedy for input past this limit, or past those of JSON. */
+#define RS_TOO_MUCH_REMEDY "keep fewer cases or repetitions in one file"
 
 /* Takes UTF-8, UTF-16 in either byte order, or Latin-1, with or without a byte-order mark, and any line ending.
  * Gives valid UTF-8 with "\n" line ends and without terminal colour codes, which the caller frees.

@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 
-/* Reads a file or pipe of at most `max_bytes`. The caller frees `*data`, which has a NUL after its `*size` bytes. */
+/* Reads a file or pipe of at most `max_bytes`. The caller frees `*data`, which has a NUL after its `*size` bytes.
+ * RS_INVALID means that it holds more. */
 rs_status rs_file_read(char **data, size_t *size, const char *path, size_t max_bytes, rs_error *err);
 
 /* A file being replaced: readers see the old content, whole, until the commit, and a kill or a full disk leaves it

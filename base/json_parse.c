@@ -54,7 +54,8 @@ static rs_status scan_document(scan *s, const char *start, rs_error *err) {
             continue;
         }
         if (++values > RS_JSON_MAX_VALUES)
-            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON values", RS_JSON_MAX_VALUES);
+            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON values; " RS_TOO_MUCH_REMEDY,
+                           RS_JSON_MAX_VALUES);
         if (*c != '{' && *c != '[') {
             c = *c == '"' ? skip_string(c) : mend_token(s, c);
             continue;
@@ -62,7 +63,7 @@ static rs_status scan_document(scan *s, const char *start, rs_error *err) {
         if (++depth > RS_JSON_MAX_DEPTH)
             return rs_fail(err, RS_INVALID, "JSON nested deeper than the limit of %d levels", RS_JSON_MAX_DEPTH);
         if (++containers > RS_JSON_MAX_CONTAINERS)
-            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON objects and arrays",
+            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON objects and arrays; " RS_TOO_MUCH_REMEDY,
                            RS_JSON_MAX_CONTAINERS);
         c++;
     } while (depth > 0);

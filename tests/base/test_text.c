@@ -115,7 +115,7 @@ static void json_has_limits(void **state) {
     (void)state;
     assert_past_limit("[", RS_JSON_MAX_DEPTH, "64 levels");
     assert_past_limit("{},", RS_JSON_MAX_CONTAINERS, "objects and arrays");
-    assert_past_limit("0,0,0,0,0,0,0,0,0,0,", RS_JSON_MAX_VALUES / 10, "JSON values");
+    assert_past_limit("0,0,0,0,0,0,0,0,0,0,", RS_JSON_MAX_VALUES / 10, "JSON values; keep fewer");
 }
 
 static void *no_memory(size_t size) {

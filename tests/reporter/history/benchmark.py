@@ -20,13 +20,14 @@ import os, subprocess, sys, time
 start = time.monotonic()
 _, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
 print(f"{time.monotonic() - start:.2f} s, {used.ru_utime + used.ru_stime:.2f} s of CPU, {used.ru_maxrss // 1024} MB")
-sys.exit(status != 0)
+sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def measure(title, folder, *command):
+def measure(title, folder, *command, refused=False):
     print(title, end=": ", flush=True)
-    subprocess.run([sys.executable, "-c", MEASURE, *command], cwd=folder, check=True)
+    done = subprocess.run([sys.executable, "-c", MEASURE, *command], cwd=folder, check=False)
+    assert done.returncode == (2 if refused else 0)
 
 
 def made_up(rng, cases, samples, level=1.0):
@@ -36,11 +37,31 @@ def made_up(rng, cases, samples, level=1.0):
     return result
 
 
+def google_benchmark(rows):
+    """A row for each repetition or aggregate, with one field a line, as the library writes it."""
+
+    def row(index, case, statistic, sample):
+        fields = {"name": f"BM_case/{case}" + (f"_{statistic}" if statistic else ""), "family_index": 0}
+        fields |= {"per_family_instance_index": case, "run_name": f"BM_case/{case}", "repetitions": 100, "threads": 1}
+        if statistic:
+            fields |= {"run_type": "aggregate", "aggregate_name": statistic, "aggregate_unit": "time"}
+        else:
+            fields |= {"run_type": "iteration", "repetition_index": index % 100}
+        fields |= {"iterations": 1000, "real_time": sample / 3, "cpu_time": sample / 3, "time_unit": "ms"}
+        return "    {\n" + ",\n".join(f'      "{key}": {value!r}' for key, value in fields.items()) + "\n    }"
+
+    text = ",\n".join(row(index, *fields).replace("'", '"') for index, fields in enumerate(rows))
+    return f'{{"context": {{}}, "benchmarks": [\n{text}\n]}}'
+
+
 def in_each_format(result):
     yield "native", json.dumps({**result, "per_process": False})
     rows = [(i, sample) for i, case in enumerate(result["cases"]) for sample in case["samples"]]
     yield "CSV", "name,value,unit\n" + "".join(f"case{i},{sample},ms\n" for i, sample in rows)
     yield "Go", "".join(f"BenchmarkCase{i}-8 100 {sample} ns/op\n" for i, sample in rows)
+    yield "Google Benchmark", google_benchmark((i, None, sample) for i, sample in rows)
+    aggregates = ((i, name, sample) for i, sample in rows[::100] for name in ("mean", "median", "stddev", "cv"))
+    yield "Google Benchmark's aggregates", google_benchmark(aggregates)
 
 
 def main(program, folder):
@@ -53,7 +74,8 @@ def main(program, folder):
     for count in 1000, 10000:
         for form, text in in_each_format(made_up(rng, count, 100)):
             (folder / "result").write_text(text)
-            measure(f"report of {count} cases, {form}", folder, program, "report", "result", "result")
+            title, refused = f"report of {count} cases, {form}", len(text) > 256 << 20
+            measure(title, folder, program, "report", "result", "result", refused=refused)
 
 
 if __name__ == "__main__":
