@@ -25,6 +25,13 @@ rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err) {
     return rs_path_join(out, usual.text, name, err);
 }
 
+rs_status rs_path_of_tuning_cache(rs_path *out, rs_error *err) {
+    const char *named = getenv("RN50_CACHE");
+    if (!named || !*named) return rs_path_in_cache(out, "rn50", err);
+    if (snprintf(out->text, sizeof out->text, "%s", named) < (int)sizeof out->text) return RS_OK;
+    return rs_fail(err, RS_INVALID, "%.200s...: the path is too long", named);
+}
+
 rs_status rs_path_of_program(rs_path *out, rs_error *err) {
     if (realpath("/proc/self/exe", out->text)) return RS_OK;
     return rs_fail(err, RS_IO, "cannot find this program's own file: %s", strerror(errno));

@@ -15,6 +15,9 @@ rs_status rs_path_join(rs_path *out, const char *folder, const char *name, rs_er
 /* `name` in $XDG_CACHE_HOME, or else in ~/.cache. It is not created. */
 rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err);
 
+/* rn50's tuning cache: $RN50_CACHE, or else the usual place. It is not created. */
+rs_status rs_path_of_tuning_cache(rs_path *out, rs_error *err);
+
 /* The running program's file, with every link resolved. */
 rs_status rs_path_of_program(rs_path *out, rs_error *err);
 

@@ -28,12 +28,10 @@ typedef struct {
 } step;
 
 static rs_status copy_tuning_cache(const rs_rig *rig, rs_error *err) {
-    const char *original = getenv("RN50_CACHE");
-    rs_path usual, copy;
-    if ((!original || !*original) && rs_path_in_cache(&usual, "rn50", err) == RS_OK) original = usual.text;
+    rs_path original, copy;
+    bool exists = rs_path_of_tuning_cache(&original, err) == RS_OK && access(original.text, F_OK) == 0;
     RS_TRY(rs_path_join(&copy, rig->scratch.text, CACHE_COPY, err));
-    if (original && access(original, F_OK) == 0) return rs_path_copy(copy.text, original, err);
-    return rs_make_folders(copy.text, err);
+    return exists ? rs_path_copy(copy.text, original.text, err) : rs_make_folders(copy.text, err);
 }
 
 rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) {

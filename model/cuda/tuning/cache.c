@@ -26,13 +26,9 @@ static rs_status blame_cache(rs_status status, rs_error *err) {
 static rs_status find_folder(char **folder, const rn_gpu *gpu, rs_error *err) {
     char model[sizeof gpu->name] = "";
     for (size_t i = 0; gpu->name[i]; i++) model[i] = isalnum((unsigned char)gpu->name[i]) ? gpu->name[i] : '-';
-    const char *root = getenv("RN50_CACHE");
-    rs_path usual;
-    if (!root || !*root) {
-        RS_TRY(blame_cache(rs_path_in_cache(&usual, "rn50", err), err));
-        root = usual.text;
-    }
-    return rs_string_format(folder, err, "%s/" LAYOUT "/%s-%dsm", root, model, gpu->processors);
+    rs_path root;
+    RS_TRY(blame_cache(rs_path_of_tuning_cache(&root, err), err));
+    return rs_string_format(folder, err, "%s/" LAYOUT "/%s-%dsm", root.text, model, gpu->processors);
 }
 
 static rs_status load(rn_cache *cache, rs_error *err) {
