@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|restart)\\.c$")
 add_library(bench STATIC ${sources})
 target_link_libraries(bench PUBLIC ddp model)
 
@@ -13,6 +13,7 @@ set_property(SOURCE session.c PROPERTY COMPILE_DEFINITIONS RN_BUILD_FLAGS="${fla
              RN_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
 
 add_program(rn50 bench)
+target_sources(rn50 PRIVATE restart.c)
 if(RELSPEED_HAVE_CUDA) # CMake takes nvcc's own folders for ones that the loader knows
   get_filename_component(cuda_libraries ${CUDA_cudart_LIBRARY} DIRECTORY)
   set_target_properties(rn50 PROPERTIES INSTALL_RPATH ${cuda_libraries})

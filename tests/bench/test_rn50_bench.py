@@ -134,7 +134,8 @@ def test_no_limit_on_address_space_leaves_openblas_waiting_for_its_buffer(rn50):
         pytest.skip("ASan needs more address space than the limit leaves")
     args, refusals = ("bench", "--device", "cpu", "--workload", "infer", *TINY), ""
     for limit in range(100 << 20, 4 << 30, 100 << 20):  # in steps smaller than that buffer
-        done = rn50.run(*args, preexec_fn=functools.partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit)))
+        restrict = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit))
+        done = rn50.run(*args, env={"OMP_NUM_THREADS": "2"}, preexec_fn=restrict)  # with one, it starts no thread
         if done.returncode == 0:
             break
         refusals += done.stderr
