@@ -91,7 +91,7 @@ static void add_mpirun(string_list *argv, string_list *environment, int world) {
     push_number(argv, "", world);
     push(argv, "-host", "");
     push_number(argv, "localhost:", world);
-    push(argv, "-bind-to", "");
+    push(argv, "--bind-to", "");
     push(argv, "none", "");
     for (size_t i = 0; i < RS_COUNT(open_mpi_defaults); i++) {
         char name[64];

@@ -30,7 +30,7 @@ static const launcher launchers[] = {
      .local_size = "OMPI_COMM_WORLD_LOCAL_SIZE", .job = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"},
      .starts_mpi = true},
     {"mpirun", "MPI_LOCALRANKID", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", .local_size = "MPI_LOCALNRANKS",
-     .job = {"PMI_KVSNAME"}, .starts_mpi = true},
+     .starts_mpi = true},
     /* A batch script has SLURM_PROCID too, but only srun's tasks have a step. */
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID",
      .nodes = "SLURM_STEP_NUM_NODES", .job = {"SLURM_JOB_ID", "SLURM_STEP_ID"}, .starts_mpi = true},

@@ -22,8 +22,12 @@ typedef struct {
 
 static const rn_engine engine;
 
+/* By number, as older headers name the first only for C++, and lack the second. */
+#define NCCL_BFLOAT16 ((ncclDataType_t)9)
+#define NCCL_IN_PROGRESS ((ncclResult_t)7)
+
 static const ncclDataType_t types[] = {[RN_F32] = ncclFloat32,
-                                       [RN_BF16] = ncclBfloat16,
+                                       [RN_BF16] = NCCL_BFLOAT16,
                                        [RN_F16] = ncclFloat16,
                                        [RN_I32] = ncclInt32,
                                        [RN_U8] = ncclUint8};
@@ -32,10 +36,11 @@ static rs_status check_cuda(cudaError_t result, const char *what, rs_error *err)
     return result == cudaSuccess ? RS_OK : rs_fail(err, RS_DEVICE, "%s failed: %s", what, cudaGetErrorString(result));
 }
 
-/* NCCL refuses two ranks on one GPU of one host, so ranks that share a GPU each claim a host of their own. */
 static void set_variables(const rn_comm_spec *spec) {
+    unsetenv("NCCL_COMM_BLOCKING"); /* it would override our choice */
     if (spec->place->one_node) setenv("NCCL_SOCKET_IFNAME", "lo", false);
     if (!spec->shared_gpu) return;
+    /* NCCL refuses two ranks on one GPU of one host, so each claims a host of its own. */
     char host[32];
     snprintf(host, sizeof host, "rn50-rank-%d", spec->place->rank);
     setenv("NCCL_HOSTID", host, true);
@@ -167,7 +172,7 @@ static rs_status start(rn_comm *base, const rn_call *calls, int count, void *str
 static rs_status progress(rn_comm *base, rs_error *err) {
     ncclResult_t state;
     NCCL_TRY(CommGetAsyncError, ((nccl_comm *)base)->handle, &state);
-    return state == ncclInProgress ? RS_OK : rn_nccl_check(state, "a transfer", err);
+    return state == NCCL_IN_PROGRESS ? RS_OK : rn_nccl_check(state, "a transfer", err);
 }
 
 static rs_status test(bool *ended, rn_comm *base, rs_error *err) {
