@@ -26,6 +26,11 @@ def read_panels(report: str) -> dict[str, Speeds]:
     return panels
 
 
+def precisions_in(*panels: Speeds) -> list[str]:
+    used = {precision for speeds in panels for _, precision in speeds}
+    return [name for name in COLOURS if name in used]
+
+
 def label(x: float, y: float, words: str, anchor: str = "middle", size: int = 12) -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{escape(words)}</text>'
 
@@ -41,7 +46,7 @@ def draw_panel(left: int, title: str, speeds: Speeds, most: int) -> list[str]:
         parts.append(f'<path d="M{left} {height_of(level):.1f}h{width}" stroke="{colour}"/>')
         parts.append(label(left - 6, height_of(level) + 4, f"{level}x", "end"))
     batches = sorted({batch for batch, _ in speeds})
-    precisions = [name for name in COLOURS if any(name == precision for _, precision in speeds)]
+    precisions = precisions_in(speeds)
     slot = width / len(batches)
     bar = 0.86 * slot / len(precisions)
     for i, batch in enumerate(batches):
@@ -58,7 +63,7 @@ def draw(panels: dict[str, Speeds]) -> str:
     most = math.ceil(max(max(speeds.values()) for speeds in panels.values()) + 0.1)
     parts = [f'<rect width="{width}" height="{height}" fill="#fff"/>']
     parts.append(label(LEFT, 20, "Relative speed against the reference: above 1x is faster", "start"))
-    used = [name for name in COLOURS if any(name == key[1] for speeds in panels.values() for key in speeds)]
+    used = precisions_in(*panels.values())
     for i, name in enumerate(used):
         x = width - 60 * (len(used) - i) - 8
         parts += [
