@@ -120,6 +120,17 @@ rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node) {
     return shapes;
 }
 
+const rn_node *rn_node_fed_norm(const rn_graph *graph, const rn_node *node) {
+    for (const rn_node *next = node + 1; next < graph->step.nodes + graph->step.count; next++) {
+        if (next->lane != node->lane) continue;
+        bool forward = node->op == RN_CONV && next->op == RN_BN && next->in.x == node->out.y;
+        bool backward = (node->op == RN_CONV_DGRAD || node->op == RN_MAX_POOL_GRAD) && next->op == RN_BN_GRAD &&
+                        next->in.dy == node->out.dx;
+        return forward || backward ? next : NULL;
+    }
+    return NULL;
+}
+
 double rn_node_flops(const rn_graph *graph, const rn_node *node) {
     if (!rn_op_is_conv(node->op)) return 0;
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);

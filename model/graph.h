@@ -45,7 +45,8 @@ typedef enum {
     /* x w b? z? px? pw? pb? -> y.  y = relu?(x * w + b + z + px * pw + pb), where * is a cross-correlation. The last
      * two terms are a merged 1x1 projection. With `pool`, y then goes through RN_MAX_POOL. The classifier is a 1x1. */
     RN_CONV,
-    /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. */
+    /* dy w dx? mask? -> dx.  Given as an input too, dx is added to, in place. It ends as 0 where the mask, which is of
+     * RN_BN's kind, is clear. */
     RN_CONV_DGRAD,
     RN_CONV_WGRAD, /* x dy -> dw */
     RN_BIAS_GRAD,  /* dy -> db, float32 */
@@ -105,6 +106,7 @@ typedef struct {
     rn_operands in, out;
     int stride, pad, projection_stride;
     bool relu, pool;
+    bool feeds_norm; /* a back end may take the sums of rn_node_fed_norm's node while it runs this one */
     float scale, lr, momentum;
     rn_lane lane;
     int after[RN_LANE_COUNT]; /* for each other lane, 1 + the index of the node to wait for, or 0 */
@@ -160,8 +162,14 @@ typedef struct {
 } rn_conv_shapes;
 rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node);
 
+/* The next node in the lane, if that is the batch norm of a convolution's result, or a batch norm's gradient whose dy
+ * comes from a convolution or a max pool; else NULL. */
+const rn_node *rn_node_fed_norm(const rn_graph *graph, const rn_node *node);
+
 /* Whether a convolution does the work of another layer too, which no library can. */
-static inline bool rn_node_is_merged(const rn_node *node) { return node->pool || node->in.px; }
+static inline bool rn_node_is_merged(const rn_node *node) {
+    return node->pool || node->in.px || (node->op == RN_CONV_DGRAD && node->in.mask);
+}
 static inline bool rn_op_is_conv(rn_op op) { return op == RN_CONV || op == RN_CONV_DGRAD || op == RN_CONV_WGRAD; }
 static inline bool rn_op_is_collective(rn_op op) { return op == RN_ALL_REDUCE || op == RN_BROADCAST; }
 

@@ -59,5 +59,10 @@ static inline rn_pixel rn_pixel_at(rn_shape shape, size_t number) {
     return (rn_pixel){(int)(number / shape.w / shape.h), (int)(number / shape.w % shape.h), (int)(number % shape.w)};
 }
 
+/* A ReLU's mask; one that is absent lets all pass. */
+static inline bool rn_mask_passes(const rn_array *mask, size_t i) {
+    return !mask->bytes || mask->bytes[i / 8] >> i % 8 & 1;
+}
+
 /* Keeps a NaN, as PyTorch's does. */
 static inline float rn_relu(float value) { return value < 0 ? 0 : value; }

@@ -124,6 +124,7 @@ rs_status rn_resnet50_create(rn_graph **out, const rn_model_config *config, rs_e
     rn_cast_filters(graph);
     float loss_scale = config->precision == RN_PRECISION_FP16 ? RN_FP16_LOSS_SCALE : 1;
     if (config->train) rn_add_backward(graph, loss_scale);
+    if (merge) rn_merge_norms(graph);
     rn_pack_stem(graph, !merge);
     if (config->train) rn_add_update(graph, config, loss_scale);
     rn_graph_finish(graph);

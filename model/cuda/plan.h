@@ -19,7 +19,7 @@ typedef struct {
 } rn_cuda_plan;
 
 static inline rn_task rn_cuda_task(rn_cuda_plan *plan, const rn_node *node) {
-    return (rn_task){plan->base.graph, node, plan->arena, &plan->gpu, &plan->handles};
+    return (rn_task){plan->base.graph, node, plan->arena, &plan->gpu, .handles = &plan->handles};
 }
 
 /* select.c: gives every node its kernel, and every lane its workspace. Overwrites the arena. */

@@ -4,17 +4,31 @@
 #include "model/cuda/plan.h"
 #include "model/cuda/tuning/tuner.h"
 
+/* A convolution and the batch norm that it feeds are chosen together, so each one's name holds the other's. */
 typedef struct {
-    char name[RN_PROBLEM_BYTES];
+    char name[2 * RN_PROBLEM_BYTES];
     const rn_node *node; /* the first that has it */
+    bool fed;
 } problem;
 
+static void name_problem(problem *out, rn_cuda_plan *plan, const rn_node *node, const rn_node *partner) {
+    rn_task task = rn_cuda_task(plan, node);
+    rn_problem_name(out->name, &task);
+    task.node = partner;
+    if (partner) rn_problem_name(out->name + strlen(out->name), &task);
+    out->node = node;
+    out->fed = partner && partner < node;
+}
+
 static void find_problems(problem *problems, const rn_kernel **kernels, rn_cuda_plan *plan, const rn_nodes *list) {
+    const rn_node *feeders[RN_LANE_COUNT] = {0};
     for (int i = 0; i < list->count; i++) {
-        if (rn_op_is_collective(list->nodes[i].op)) continue;
+        const rn_node *node = &list->nodes[i];
+        if (rn_op_is_collective(node->op)) continue;
         problem *next = &problems[plan->n_kernels];
-        rn_problem_name(next->name, plan->base.graph, &list->nodes[i]);
-        next->node = &list->nodes[i];
+        name_problem(next, plan, node,
+                     node->feeds_norm ? rn_node_fed_norm(plan->base.graph, node) : feeders[node->lane]);
+        feeders[node->lane] = node->feeds_norm ? node : NULL;
         int index = 0;
         while (strcmp(problems[index].name, next->name) != 0) index++;
         plan->n_kernels += index == plan->n_kernels;
@@ -28,7 +42,13 @@ static rs_status choose(rn_candidate *choices, rn_cuda_plan *plan, const problem
     rs_status status = RS_OK;
     for (int i = 0; i < plan->n_kernels; i++) {
         rn_task task = rn_cuda_task(plan, problems[i].node);
-        RS_CHECK(rn_tuner_choose(&choices[i], &tuner, &task, err));
+        if (task.node->feeds_norm) {
+            const rn_kernel *norm =
+                plan->step_kernels[rn_node_fed_norm(task.graph, task.node) - task.graph->step.nodes];
+            RS_CHECK(rn_tuner_choose_pair(&choices[i], &choices[norm - plan->kernels], &tuner, &task, err));
+        } else if (!problems[i].fed) {
+            RS_CHECK(rn_tuner_choose(&choices[i], &tuner, &task, err));
+        }
         if (tuner.measured && options->progress) options->progress(options->progress_context, i + 1, plan->n_kernels);
     }
     if (options->candidate && !tuner.reached)

@@ -92,9 +92,11 @@ static void finish(const rn_host_node *host) {
         for (size_t c = 0, i = first; c < (size_t)out->shape.c; c++, i++) {
             double sum = out->values[i], b = rn_get(&host->in.b, c), z = rn_get(addend, i);
             out->values[i] = host->node->relu ? rn_relu((float)(sum + b + z)) : (float)(sum + b + z);
+            bool passed = rn_mask_passes(&host->in.mask, i);
+            if (!passed) out->values[i] = 0;
             if (!out->slack) continue;
             double size = fabs(sum) + fabs(b) + 2 * sqrtf(out->slack[i]);
-            out->slack[i] = (float)(narrow * size + wide * (size + fabs(z) + typical) + subnormal);
+            out->slack[i] = passed ? (float)(narrow * size + wide * (size + fabs(z) + typical) + subnormal) : 0;
         }
     }
 }

@@ -72,7 +72,7 @@ typedef struct {
 
 static element element_at(const rn_arrays *in, int c, size_t i) {
     double x = in->x.values[i], mean = in->stats.values[c], inverse = in->stats.values[in->x.shape.c + c];
-    bool passed = !in->mask.bytes || in->mask.bytes[i / 8] >> i % 8 & 1;
+    bool passed = rn_mask_passes(&in->mask, i);
     return (element){(double)passed * in->dy.values[i], (x - mean) * inverse, (fabs(x) + fabs(mean)) * inverse};
 }
 

@@ -30,10 +30,11 @@ struct Shape {
     Taps taps[4];
 };
 
-template <typename T, bool gradient> struct Convolution : Shape {
+template <typename T, bool gradient, bool summed> struct Convolution : Shape {
     using Element = T;
-    static constexpr bool a_transposed = false, b_transposed = gradient, has_addend = true;
-    static constexpr int block_channels = ROW_BYTES / sizeof(T);
+    static constexpr bool a_transposed = false, b_transposed = gradient;
+    static constexpr Ending ending = !summed ? ADDED : gradient ? SUMMED_GRADIENT : SUMMED;
+    static constexpr int block_channels = RN_ROW_BYTES / sizeof(T);
     CUtensorMap a, b, projection_a, projection_b;
 
     __device__ int corner(int tile) const { return gradient && spread > 1 ? tile % 4 : 0; }
@@ -63,7 +64,7 @@ template <typename T, bool gradient> struct Convolution : Shape {
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
             uint32_t offsets = own.offsets >> 4 * tap;
-            ring.fill(plan.a_rows * ROW_BYTES, [&](uint32_t to, Barrier landed) {
+            ring.fill(plan.a_rows * RN_ROW_BYTES, [&](uint32_t to, Barrier landed) {
                 if (in_projection(block)) {
                     int3 pixel = {position.x * projection_stride, position.y * projection_stride, position.z};
                     copy_pixels(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0);
@@ -87,8 +88,8 @@ template <typename T, bool gradient> struct Convolution : Shape {
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
                 if (gradient) {
                     for (int first = 0; first < 128; first += block_channels)
-                        if (first * ROW_BYTES < ring.stage_bytes)
-                            copy_box(to + first * ROW_BYTES, landed, b, column + first, place, channel);
+                        if (first * RN_ROW_BYTES < ring.stage_bytes)
+                            copy_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel);
                 } else if (in_projection(block)) {
                     copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column);
                 } else {
@@ -167,16 +168,18 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
         product.halo_pitch = halo ? shape.sweep.width : 0;
         product.min_columns = task->node->op == RN_CONV ? 32 : row_elements(task);
         product.turned_over = task->node->op == RN_CONV_DGRAD && row_elements(task) == 32;
-        product.max_split = 8;
+        product.summing = task->summing;
+        product.max_split = task->summing || task->node->in.mask ? 1 : 8;
         rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
     }
     return RS_OK;
 }
 
-template <typename T, bool gradient>
-rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue, rs_error *err) {
+template <typename T, bool gradient, bool summed>
+rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    rn_tiling plan = rn_tiling_of(kernel);
     const rn_operands &in = task->node->in, &out = task->node->out;
-    Convolution<T, gradient> conv = {};
+    Convolution<T, gradient, summed> conv = {};
     describe(conv, task, plan.halo_pitch != 0);
     rn_dtype dtype = dtype_of(task, in.w);
     rn_shape filter = conv.filter;
@@ -195,16 +198,27 @@ rs_status run(const rn_tiling &plan, const rn_task *task, const rn_queue *queue,
                         packs_of<T>(task, gradient ? in.dx : in.z),
                         conv.output.c / Pack<T>::size,
                         task->node->relu};
+    output.mask = data_of<uint8_t>(task, in.mask);
+    output.clears = in.mask;
+    if (kernel->candidate.parts) {
+        const rn_node *norm = rn_node_fed_norm(task->graph, task->node);
+        output.parts = static_cast<float2 *>(queue->workspace);
+        output.x = packs_of<T>(task, norm->in.x);
+        if (norm->in.mask) output.mask = data_of<uint8_t>(task, norm->in.mask);
+    }
     return launch_gemm(conv, plan, output, queue, err);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.w), [&](auto type) {
-        return (task->node->op == RN_CONV ? run<decltype(type), false>
-                                          : run<decltype(type), true>)(rn_tiling_of(kernel), task, queue, err);
+        using T = decltype(type);
+        bool summed = kernel->candidate.parts || task->node->in.mask;
+        auto forward = summed ? run<T, false, true> : run<T, false, false>;
+        auto backward = summed ? run<T, true, true> : run<T, true, false>;
+        return (task->node->op == RN_CONV ? forward : backward)(kernel, task, queue, err);
     });
 }
 
 } // namespace
 
-RN_FAMILY(hopper_conv, offer, nullptr, launch);
+RN_FAMILY(hopper_conv, offer, make_room_for_sums, launch);

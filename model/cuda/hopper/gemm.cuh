@@ -6,6 +6,7 @@
  *
  * A `Problem` says what A, B and the output's rows are:
  *   Element, a_transposed, b_transposed   an operand is transposed if the reduction runs down its rows
+ *   ending                                what the epilogue does
  *   a_tiles(tile)                         the length of a tile's reduction, in tiles of A
  *   feed_a, feed_b(ring, tile, span)      copy the tiles of that span
  *   output_row(tile, row)                 where a row of a tile goes, or -1
@@ -18,8 +19,6 @@
 extern "C" {
 #include "model/cuda/hopper/tensor_map.h"
 }
-
-enum { FEEDING_WARPS = 2 };
 
 /* A stage goes round: empty, landed (only if it must be turned over), full. The first ring is for A with a halo;
  * without one, A and B advance together and share the second. */
@@ -78,8 +77,8 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
 template <typename Problem, int count>
 __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, int halo_pitch, int warp) {
     constexpr bool a_transposed = Transposing<Problem>::wgmma_a, b_transposed = Transposing<Problem>::wgmma_b;
-    constexpr int a_step = (a_transposed ? 16 * ROW_BYTES : 32) / 16,
-                  b_step = (b_transposed ? 16 * ROW_BYTES : 32) / 16;
+    constexpr int a_step = (a_transposed ? 16 * RN_ROW_BYTES : 32) / 16,
+                  b_step = (b_transposed ? 16 * RN_ROW_BYTES : 32) / 16;
     const uint32_t first_a = tile_descriptor(a.data + warp / 4 * SQUARE_BYTES), first_b = tile_descriptor(b.data);
     const bool leader = threadIdx.x % 32 == 0;
     Barrier used = {}, used_a = {};
@@ -106,9 +105,9 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
             a.full().wait(a.parity);
 #pragma unroll 1
             for (int down = 0; down < 3; down++) { /* each tap reads the same tile, from another row on */
-                uint32_t a_tile = first_a + a.stage * (a.stage_bytes / 16) + down * halo_pitch * (ROW_BYTES / 16);
+                uint32_t a_tile = first_a + a.stage * (a.stage_bytes / 16) + down * halo_pitch * (RN_ROW_BYTES / 16);
 #pragma unroll
-                for (int right = 0; right < 3; right++) step(a_tile + right * (ROW_BYTES / 16));
+                for (int right = 0; right < 3; right++) step(a_tile + right * (RN_ROW_BYTES / 16));
                 used_a.arrive_if(leader && down == 0 && i > 0);
             }
         }
@@ -123,13 +122,13 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
 template <int columns, typename Problem, typename T>
 __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, int warp, const Plan &plan,
                         const Output<T> &out) {
-    using Writer = Epilogue<T, columns, Problem::has_addend>;
+    using Writer = Epilogue<T, columns, Problem::ending>;
     float *staging = reinterpret_cast<float *>(reinterpret_cast<char *>(&header) + plan.staging_offset);
     Writer writer = {out,
                      staging + warp * Writer::staging_floats,
                      {shared_address(&header.gathered[warp])},
-                     plan.split,
-                     16 >> plan.split_bits};
+                     Writer::summed ? 1 : plan.split,
+                     Writer::summed ? 16 : 16 >> plan.split_bits};
     auto output_row = [&](int tile) {
         int row = writer.row_to_locate();
         return row >= 0 ? problem.output_row(tile, 16 * warp + row, plan) : -1;
@@ -140,13 +139,13 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
     if (plan.split > 1) cluster_wait();
     wait_for_previous_after(Writer::narrow ? writer.places[Writer::batch - 1] : writer.output_row);
     let_next_start();
-    if (!Writer::narrow && writer.has_addend()) writer.prefetch(writer.output_row);
+    if (!Writer::narrow) writer.prefetch(writer.output_row);
     for (int tile = blockIdx.z;;) {
         if (Writer::narrow) writer.fetch();
         Span span = span_of(problem, tile, plan);
         tile += gridDim.z;
         int next_row = tile < plan.row_tiles ? output_row(tile) : -1;
-        if (tile < plan.row_tiles && writer.has_addend()) writer.prefetch(next_row);
+        writer.prefetch(next_row);
 
         float sums[columns / 2] = {};
         multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
@@ -154,7 +153,7 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
         if (plan.staging_offset == RN_TILE_HEADER_BYTES)
             asm volatile("bar.sync 1, %0;" ::"r"(plan.rows * 2) : "memory");
         writer.finish(sums);
-        if (tile >= plan.row_tiles) return;
+        if (tile >= plan.row_tiles) return writer.write_sums(warp, plan.rows / 16);
         writer.output_row = next_row;
         if (Writer::narrow) writer.locate(0);
     }
@@ -197,7 +196,7 @@ template <typename Problem, int columns> __device__ void set_up_barriers(Header 
     if (plan.split > 1 && warp < multiplying) {
         Barrier gathered = {shared_address(&header.gathered[warp])};
         gathered.init(1);
-        gathered.arrive_expecting(Epilogue<float, columns, false>::sent_bytes);
+        gathered.arrive_expecting(Epilogue<float, columns, BARE>::sent_bytes);
     }
     publish_barriers();
 }
@@ -220,17 +219,17 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
 
     Ring a = {shared_address(shared) + RN_TILE_HEADER_BYTES, uint32_t(plan.a_bytes),
               shared_address(header.full[plan.halo_pitch ? 0 : 1]), plan.a_stages, Own::own_a};
-    Ring b = {a.data + a.stages * a.stage_bytes, columns * ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
+    Ring b = {a.data + a.stages * a.stage_bytes, columns * RN_ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
               Own::own_b};
     if (helper < 0) return compute<columns>(problem, header, a, b, warp, plan, out);
-    int next_square = helper - FEEDING_WARPS;
+    int next_square = helper - RN_FEEDING_WARPS;
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {
         Span span = span_of(problem, tile, plan);
         if (span.begin == span.end) continue;
         if (helper == 0) problem.feed_a(a, tile, span, plan);
         if (helper == 1) problem.feed_b(b, tile, span, plan);
-        if (Own::own_b && helper >= FEEDING_WARPS)
+        if (Own::own_b && helper >= RN_FEEDING_WARPS)
             turn_over<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
                                plan.transposing_warps);
     }
@@ -241,7 +240,7 @@ rs_status launch_gemm(const Problem &problem, const rn_tiling &tiling, const Out
                       rs_error *err) {
     dim3 grid(tiling.split, ceil_div(out.row_packs * Pack<T>::size, tiling.columns), tiling.blocks_down);
     Plan plan = {tiling, __builtin_ctz(tiling.split)};
-    unsigned warps = tiling.rows / 16 + FEEDING_WARPS + tiling.transposing_warps;
+    unsigned warps = tiling.rows / 16 + RN_FEEDING_WARPS + tiling.transposing_warps;
     auto kernel = tiling.columns == 128 ? gemm<128, Problem, T> : gemm<64, Problem, T>;
     if constexpr (!Transposing<Problem>::wgmma_b) /* what wgmma transposes is at least one row wide */
         if (tiling.columns == 32) kernel = gemm<32, Problem, T>;
@@ -264,5 +263,5 @@ inline __device__ int3 uniform(int3 value) { return {uniform(value.x), uniform(v
 inline int count_positions(const rn_sweep &sweep) { return sweep.images.n * sweep.height * sweep.width; }
 
 inline int row_elements(const rn_task *task) {
-    return ROW_BYTES / rn_dtype_bytes(rn_precision_dtype(task->graph->precision));
+    return RN_ROW_BYTES / rn_dtype_bytes(rn_precision_dtype(task->graph->precision));
 }

@@ -10,7 +10,11 @@
 #include "model/cuda/kernels/cluster.cuh"
 #include "model/cuda/kernels/common.cuh"
 
-enum { ROW_BYTES = 128, SQUARE_BYTES = 64 * ROW_BYTES };
+extern "C" {
+#include "model/cuda/hopper/tiling.h"
+}
+
+enum { SQUARE_BYTES = 64 * RN_ROW_BYTES };
 
 inline __device__ void prefetch_map(const CUtensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
@@ -41,7 +45,7 @@ inline __device__ uint32_t tile_descriptor(uint32_t address) {
 }
 
 inline __device__ uint64_t whole_descriptor(uint32_t tile) {
-    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * ROW_BYTES / 16) << 32;
+    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * RN_ROW_BYTES / 16) << 32;
     return swizzle_128 | groups_of_8_rows | tile;
 }
 

@@ -5,6 +5,7 @@
  * there into registers: no im2col is ever stored. The tile's outputs stay in shared memory for the pool. Blocks are
  * persistent, as each first has to rearrange the filters. */
 #include "model/cuda/hopper/instructions.cuh"
+#include "model/cuda/kernels/tally.cuh"
 
 namespace {
 
@@ -29,7 +30,10 @@ template <typename T> struct Stem {
     rn_shape in, out;
     int conv_height, conv_width, tiles_across, tiles_down, tiles;
     bool rectify;
+    float2 *parts; /* may be absent */
 };
+
+template <typename T> using Sums = Tally<Pack<T>::size, FILTERS / Pack<T>::size>;
 
 /* wgmma would cut tf32 operands short. */
 template <typename T> __device__ T rounded(T value) {
@@ -105,8 +109,9 @@ template <typename T> __device__ void store_pair(Pack<T> *row, int column, const
 }
 
 template <typename T, bool pool>
-__device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T> &stem) {
+__device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T> &stem, Sums<T> &tally) {
     using Shape = Tile<T, pool>;
+    float2 sums[Shape::size] = {};
 #pragma unroll
     for (int first = 0; first < Shape::out_height * Shape::out_width * Shape::packs; first += THREADS) {
         unsigned i = first + threadIdx.x, pack = i % Shape::packs;
@@ -120,7 +125,9 @@ __device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T>
         for (int tap = 0; tap < (pool ? 9 : 1); tap++)
             best = larger(best, tile.outputs[pixel + tap / 3 * Shape::width + tap % 3][pack]);
         stem.y[((origin.z * stem.out.h + row) * stem.out.w + column) * Shape::packs + pack] = best;
+        add_pack(sums, best, best);
     }
+    if (!pool) tally.add(sums);
 }
 
 /* The bound leaves registers for the next kernel to start beside this one. */
@@ -144,6 +151,7 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
         const T *corner = tile.patch + 2 * (at / Shape::width * PATCH_PITCH + at % Shape::width * COLOURS);
         windows[i] = reinterpret_cast<const uint32_t *>(corner) + quarter;
     }
+    Sums<T> tally;
     for (int index = blockIdx.x; index < stem.tiles;) {
         int3 origin = next;
         for (int i = 0; i < Shape::loads; i++) tile.patch[i * THREADS + threadIdx.x] = rounded(patch[i]);
@@ -169,8 +177,18 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
             }
         }
         __syncthreads();
-        write_tile(tile, origin, stem);
+        write_tile(tile, origin, stem, tally);
     }
+    static_assert(sizeof tile.patch >= THREADS / 32 * FILTERS * sizeof(float2));
+    if (!pool && stem.parts)
+        tally.write(stem.parts + blockIdx.x * FILTERS, FILTERS, reinterpret_cast<float2 *>(tile.patch), FILTERS,
+                    THREADS / 32);
+}
+
+/* Across, down and in all. */
+template <typename T, bool pool> int3 count_tiles(rn_shape out) {
+    int across = ceil_div(out.w, Tile<T, pool>::out_width), down = ceil_div(out.h, Tile<T, pool>::out_height);
+    return {across, down, out.n * across * down};
 }
 
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
@@ -179,16 +197,19 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     rn_shape w = shape_of(task, node->in.w);
     bool is_stem = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2 &&
                    node->pad == WINDOW / 2;
-    if (is_stem && !node->in.z && !node->in.px && (node->relu || !node->pool))
-        rn_offer(offers, "rn50:stem%s", node->pool ? " pool" : "");
+    if (!is_stem || node->in.z || node->in.px || (node->pool && !node->relu)) return RS_OK;
+    rn_candidate *candidate = rn_offer(offers, "rn50:stem%s", node->pool ? " pool" : task->summing ? " summing" : "");
+    if (candidate && task->summing)
+        candidate->parts = min(count_tiles<float, false>(shape_of(task, node->out.y)).z, task->gpu->processors);
     return RS_OK;
 }
 
-template <typename T, bool pool> rs_status run(const rn_task *task, const rn_queue *queue, rs_error *err) {
+template <typename T, bool pool>
+rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_node *node = task->node;
     rn_conv_shapes conv = rn_node_conv_shapes(task->graph, node);
     rn_shape out = shape_of(task, node->out.y);
-    int across = ceil_div(out.w, Tile<T, pool>::out_width), down = ceil_div(out.h, Tile<T, pool>::out_height);
+    int3 tiles = count_tiles<T, pool>(out);
     Stem<T> stem = {data_of<T>(task, node->in.x),
                     data_of<T>(task, node->in.w),
                     data_of<T>(task, node->in.b),
@@ -197,20 +218,21 @@ template <typename T, bool pool> rs_status run(const rn_task *task, const rn_que
                     out,
                     conv.y.h,
                     conv.y.w,
-                    across,
-                    down,
-                    out.n * across * down,
-                    node->relu};
+                    tiles.x,
+                    tiles.y,
+                    tiles.z,
+                    node->relu,
+                    kernel->candidate.parts ? static_cast<float2 *>(queue->workspace) : nullptr};
     Geometry geometry = {unsigned(min(stem.tiles, task->gpu->processors)), THREADS, sizeof(Tile<T, pool>) + 1024};
     return launch_kernel(convolve<T, pool>, geometry, queue, err, stem);
 }
 
-rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, rs_error *err) {
+rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.x), [&](auto type) {
-        return (task->node->pool ? run<decltype(type), true> : run<decltype(type), false>)(task, queue, err);
+        return (task->node->pool ? run<decltype(type), true> : run<decltype(type), false>)(kernel, task, queue, err);
     });
 }
 
 } // namespace
 
-RN_FAMILY(hopper_stem, offer, nullptr, launch);
+RN_FAMILY(hopper_stem, offer, make_room_for_sums, launch);

@@ -1,6 +1,6 @@
 #include "model/cuda/hopper/tensor_map.h"
 
-enum { ROW_BYTES = 128 };
+#include "model/cuda/hopper/tiling.h"
 
 /* Through the runtime, so that rn50 starts, and can explain itself, where there is no driver to link against. */
 static rs_status find_in_driver(void **function, const char *name, rs_error *err) {
@@ -27,7 +27,7 @@ rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, 
     if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeTiled", err));
     size_t element = rn_dtype_bytes(dtype);
     cuuint64_t sizes[] = {channels, taps, rows}, pitches[] = {element * channels, element * channels * taps};
-    cuuint32_t box[] = {ROW_BYTES / element, 1, box_rows}, steps[] = {1, 1, 1};
+    cuuint32_t box[] = {RN_ROW_BYTES / element, 1, box_rows}, steps[] = {1, 1, 1};
     return encoded(encode(map, map_type(dtype), 3, data, sizes, pitches, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
                           CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                           CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
@@ -47,8 +47,8 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
     int last[] = {sweep->corner + (sweep->width - 1) * sweep->stride - (x.w - 1),
                   sweep->corner + (sweep->height - 1) * sweep->stride - (x.h - 1)};
     cuuint32_t steps[] = {1, sweep->stride, sweep->stride, 1};
-    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last, ROW_BYTES / element, box_pixels,
-                          steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last, RN_ROW_BYTES / element,
+                          box_pixels, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                           CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
@@ -58,7 +58,8 @@ rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node
     rn_shape x = shapes.x;
     rn_sweep sweep = {x, x.c, x.w * x.c, shapes.y.w, shapes.y.h, -node->pad, node->stride};
     *filter = shapes.w;
-    if (node->pad == 0 && node->stride == 1 && x.c * rn_dtype_bytes(rn_precision_dtype(graph->precision)) < ROW_BYTES) {
+    if (node->pad == 0 && node->stride == 1 &&
+        x.c * rn_dtype_bytes(rn_precision_dtype(graph->precision)) < RN_ROW_BYTES) {
         sweep.images.w = shapes.y.w;
         sweep.images.c = filter->c *= filter->w;
         filter->w = 1;

@@ -3,14 +3,12 @@
 #include <string.h>
 
 enum {
-    ROW_BYTES = 128,
     SWIZZLE_BYTES = 1024,
     PROCESSOR_BYTES = 228 << 10, /* of shared memory */
     BLOCK_OVERHEAD_BYTES = 1024,
     MAX_BOX_ROWS = 1024,
     MAX_GRID = 65535,
     MAX_THREADS = 640, /* on a processor, at the kernel's 96 registers */
-    FEEDING_WARPS = 2,
     LONG_CYCLES = 3000,
     BYTES_A_CYCLE = 50, /* about what one processor can pull from the L2 cache */
 };
@@ -36,7 +34,7 @@ static bool is_persistent(const rn_tiling *tiling) { return tiling->blocks_down 
 /* A block with one tile of its own stages its sums over its drained pipeline; any other's pipeline still runs. */
 static void lay_out(rn_tiling *tiling) {
     int stages_end =
-        RN_TILE_HEADER_BYTES + tiling->a_stages * tiling->a_bytes + tiling->b_stages * tiling->columns * ROW_BYTES;
+        RN_TILE_HEADER_BYTES + tiling->a_stages * tiling->a_bytes + tiling->b_stages * tiling->columns * RN_ROW_BYTES;
     tiling->staging_offset = tiling->split > 1 || is_persistent(tiling) ? stages_end : RN_TILE_HEADER_BYTES;
     int staging_bytes = tiling->rows * (tiling->columns + RN_STAGING_PAD) * (int)sizeof(float);
     tiling->shared_bytes = larger(stages_end, tiling->staging_offset + staging_bytes);
@@ -60,12 +58,13 @@ static void offer(const search *s, rn_tiling tiling, int budget, int most_reside
     int a_tiles = ceil_div(s->product->a_tiles, tiling.split) * ceil_div(tiling.row_tiles, tiling.blocks_down);
     if (!fill_stages(&tiling, a_tiles, budget)) return;
     if (most_resident) tiling.shared_bytes = larger(tiling.shared_bytes, share_of(most_resident + 1) + 1024);
-    rn_candidate *candidate =
-        rn_offer(s->offers, "rn50:%s%s%s %dx%d split %d stages %d %dK", s->name, tiling.halo_pitch ? " halo" : "",
-                 is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns, tiling.split,
-                 tiling.b_stages, tiling.shared_bytes >> 10);
+    rn_candidate *candidate = rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
+                                       s->product->summing ? " summing" : "", tiling.halo_pitch ? " halo" : "",
+                                       is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns,
+                                       tiling.split, tiling.b_stages, tiling.shared_bytes >> 10);
     if (!candidate) return;
     memcpy(candidate->settings, &tiling, sizeof tiling);
+    if (s->product->summing) candidate->parts = tiling.blocks_down;
     int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
     candidate->spared = larger(0, s->processors - blocks) / (float)s->processors;
 }
@@ -74,7 +73,7 @@ static void offer(const search *s, rn_tiling tiling, int budget, int most_reside
 static int busy_cycles(const search *s, const rn_tiling *tiling) {
     int a_tiles = ceil_div(s->product->a_tiles, tiling->split), reuse = reuse_of(tiling);
     int multiplying = reuse * tiling->rows / 32 * larger(tiling->columns, 48);
-    return a_tiles * larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * ROW_BYTES) / BYTES_A_CYCLE);
+    return a_tiles * larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * RN_ROW_BYTES) / BYTES_A_CYCLE);
 }
 
 /* A kernel that starts early gets its blocks placed wherever the one before has left room, so some processors may
@@ -83,7 +82,7 @@ static int busy_cycles(const search *s, const rn_tiling *tiling) {
  * next kernel start beside them. */
 static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
     int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->processors);
-    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (FEEDING_WARPS + tiling.transposing_warps));
+    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (RN_FEEDING_WARPS + tiling.transposing_warps));
     bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
     if (waves == 1) {
         offer(s, tiling, share_of(is_long ? 1 : 2), is_long);
@@ -124,7 +123,7 @@ void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *pro
             ceil_div(product->rows, tiling.rows) * product->repeats * product->groups;
         if (product->turned_over) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
         tiling.a_rows = tiling.rows + (tiling.halo_pitch ? 2 * tiling.halo_pitch + 2 : 0);
-        tiling.a_bytes = ceil_div(tiling.a_rows * ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
+        tiling.a_bytes = ceil_div(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||
                           (tiling.columns > product->min_columns && tiling.columns >= 2 * product->columns);
         if (tiling.columns >= product->min_columns && !half_empty && tiling.a_rows <= MAX_BOX_ROWS)

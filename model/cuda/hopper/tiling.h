@@ -4,6 +4,7 @@
 #include "model/cuda/kernel.h"
 
 enum { RN_TILE_HEADER_BYTES = 1024, RN_MAX_STAGES = 20, RN_MAX_TILE_ROWS = 256, RN_STAGING_PAD = 8 };
+enum { RN_ROW_BYTES = 128, RN_FEEDING_WARPS = 2 };
 
 /* A candidate's settings. */
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     int halo_pitch;
     int min_columns, max_split;
     bool turned_over; /* in shared memory, by more warps */
+    bool summing;     /* each block leaves a part of a batch norm's sums */
 } rn_product;
 
 /* Offers the tilings that could be the fastest. */

@@ -4,7 +4,7 @@
 
 #include "model/cuda/hopper/instructions.cuh"
 
-enum { FLOAT_SQUARE_BYTES = 32 * ROW_BYTES };
+enum { FLOAT_SQUARE_BYTES = 32 * RN_ROW_BYTES };
 
 /* For a whole warp. A thread moves two cells of 4 x 4; any eight neighbours take theirs from a diagonal, so that both
  * their loads and their stores fall in eight different 16-byte banks of the swizzled rows. */

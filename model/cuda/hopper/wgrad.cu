@@ -18,8 +18,9 @@ struct Shape {
 
 template <typename T> struct FilterGradient : Shape {
     using Element = T;
-    static constexpr bool a_transposed = true, b_transposed = true, has_addend = false;
-    static constexpr int side = ROW_BYTES / sizeof(T), square_bytes = side * ROW_BYTES, max_squares = 128 / side;
+    static constexpr bool a_transposed = true, b_transposed = true;
+    static constexpr Ending ending = BARE;
+    static constexpr int side = RN_ROW_BYTES / sizeof(T), square_bytes = side * RN_ROW_BYTES, max_squares = 128 / side;
     CUtensorMap a, b;
 
     __device__ int first_block(int tile) const { return tile / filter_tiles * group_blocks; }
@@ -38,7 +39,7 @@ template <typename T> struct FilterGradient : Shape {
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
 #pragma unroll 1
                 for (int row = 0; row < plan.rows; row += side)
-                    copy_box(to + row * ROW_BYTES, landed, a, first_filter + row, 0, side * (first + block));
+                    copy_box(to + row * RN_ROW_BYTES, landed, a, first_filter + row, 0, side * (first + block));
             });
     }
 
@@ -100,7 +101,6 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     product.rows = shape.filter.n;
     product.columns = shape.filter.h * shape.filter.w * shape.filter.c;
     product.repeats = 1;
-
     product.min_columns = 64;
     product.max_split = 16;
     product.turned_over = row_elements(task) == 32;

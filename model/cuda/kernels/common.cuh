@@ -57,6 +57,21 @@ inline __device__ float at_least(float value, float floor) {
 
 inline __device__ float relu(float value) { return at_least(value, 0); }
 
+/* One round of adding `2 * half` pairs of sums over a warp. Of two threads `distance` apart, the lower is left with the
+ * totals of the first half, and the upper with those of the second, both at the front. */
+template <int size> __device__ void trade_halves(float2 (&sums)[size], int half, int distance) {
+    bool upper = threadIdx.x & distance;
+#pragma unroll
+    for (int j = 0; j < size / 2; j++) {
+        if (j >= half) break;
+        float2 own = upper ? sums[j + half] : sums[j], given = upper ? sums[j] : sums[j + half];
+        sums[j] = {own.x + __shfl_xor_sync(~0u, given.x, distance), own.y + __shfl_xor_sync(~0u, given.y, distance)};
+    }
+}
+
+/* A load of what is not wanted again soon, which the L2 cache then drops first. */
+template <typename T> __device__ Pack<T> read_last(const Pack<T> *pack) { return {__ldcs(&pack->bits)}; }
+
 inline __device__ void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }

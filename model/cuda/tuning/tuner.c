@@ -12,8 +12,13 @@
 #define UNCHAINED_US 1.0
 /* About this much of what a filter's gradient leaves of the GPU is put to use by the other lanes. */
 #define SPARING_WEIGHT 0.5
+/* The stopwatch finds operands in the cache. In the backward pass the other lanes drive them out, and a batch norm that
+ * takes its own sums loses 1 us for every so many bytes of x. */
+#define REREAD_BYTES_A_US 1e6
 
-void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn_node *node) {
+void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task) {
+    const rn_graph *graph = task->graph;
+    const rn_node *node = task->node;
     int used = snprintf(out, RN_PROBLEM_BYTES, "%s_%s", rn_op_name(node->op), rn_precision_name(graph->precision));
     unsigned inputs = 0, outputs = 0;
     rn_shape shapes[3] = {[2] = graph->tensors[node->in.px].shape};
@@ -29,8 +34,9 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn
     }
     for (const rn_shape *s = shapes; s < shapes + 3 && s->n; s++)
         used += snprintf(out + used, RN_PROBLEM_BYTES - used, "_%dx%dx%dx%d", s->n, s->h, s->w, s->c);
-    snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s%s", node->stride, node->pad, inputs, outputs,
-             node->relu ? "_relu" : "", node->pool ? "_pool" : "");
+    used += snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s%s%s", node->stride, node->pad, inputs,
+                     outputs, node->relu ? "_relu" : "", node->pool ? "_pool" : "", task->summing ? "_sums" : "");
+    if (task->parts) snprintf(out + used, RN_PROBLEM_BYTES - used, "_%dparts", task->parts);
 }
 
 /* Lists the task's candidates. `*whole` is cleared if a library's were left out, as neither the cache has them nor
@@ -38,7 +44,7 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn
 static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, const rn_task *task, rn_cache *cache,
                         bool may_ask, rs_error *err) {
     bool is_conv = rn_op_is_conv(task->node->op);
-    bool libraries = is_conv && !rn_node_is_merged(task->node) && !tuner->options->own_only;
+    bool libraries = is_conv && !rn_node_is_merged(task->node) && !task->summing && !tuner->options->own_only;
     offers->count = 0;
     *whole = true;
     for (int index = 0; index < rn_family_count; index++) {
@@ -88,7 +94,14 @@ static double cost_us(const rn_candidate *candidate, double time_us, const rn_ta
     return time_us * (beside ? 1 - SPARING_WEIGHT * candidate->spared : 1);
 }
 
-static int fastest(const rn_offers *offers, const rn_cache *cache, const rn_task *task, bool deterministic) {
+/* A candidate, if `found`, and its cost if it was timed. */
+typedef struct {
+    bool found;
+    rn_candidate candidate;
+    double cost_us;
+} choice;
+
+static choice fastest(const rn_offers *offers, const rn_cache *cache, const rn_task *task, bool deterministic) {
     double times[RN_MAX_OFFERS], best = INFINITY;
     for (int i = 0; i < offers->count; i++) {
         const rn_candidate *candidate = &offers->items[i];
@@ -97,49 +110,88 @@ static int fastest(const rn_offers *offers, const rn_cache *cache, const rn_task
         best = fmin(best, times[i]);
     }
     for (int i = 0; i < offers->count && isfinite(best); i++)
-        if (times[i] <= best * NEAR_TIE) return i;
-    return -1;
+        if (times[i] <= best * NEAR_TIE) return (choice){true, offers->items[i], times[i]};
+    return (choice){0};
 }
 
-static rs_status choose_by_time(int *index, rn_offers *offers, rn_tuner *tuner, const rn_task *task,
-                                const char *problem, rs_error *err) {
+/* A lone candidate is timed only if its cost is to be compared with something else's. */
+static rs_status choose_by_time(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+    rn_offers offers;
     bool whole;
-    RS_TRY(gather(offers, &whole, tuner, task, NULL, false, err));
-    *index = offers->count - 1;
-    if (whole && offers->count <= 1) return RS_OK;
+    RS_TRY(gather(&offers, &whole, tuner, task, NULL, false, err));
+    if (whole && offers.count <= !compared) {
+        if (offers.count) *chosen = (choice){true, offers.items[0], NAN};
+        return RS_OK;
+    }
+    char problem[RN_PROBLEM_BYTES];
+    rn_problem_name(problem, task);
     rn_cache cache = {0};
     rs_status status;
     RS_CHECK(rn_cache_open(&cache, task->gpu, problem, err));
-    RS_CHECK(gather(offers, &whole, tuner, task, &cache, false, err));
-    if (!whole || !all_timed(offers, &cache)) RS_CHECK(measure_missing(offers, tuner, task, &cache, err));
-    *index = fastest(offers, &cache, task, tuner->options->deterministic);
+    if (!whole) RS_CHECK(gather(&offers, &whole, tuner, task, &cache, false, err));
+    if (!whole || !all_timed(&offers, &cache)) RS_CHECK(measure_missing(&offers, tuner, task, &cache, err));
+    *chosen = fastest(&offers, &cache, task, tuner->options->deterministic);
 done:
     rn_cache_close(&cache);
     return status;
 }
 
 /* For tests, which want each candidate in turn. A node with fewer takes its last. */
-static rs_status choose_by_place(int *index, rn_offers *offers, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+static rs_status choose_by_place(choice *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+    rn_offers offers;
     bool whole;
     int wanted = tuner->options->candidate;
-    RS_TRY(gather(offers, &whole, tuner, task, NULL, false, err));
-    if (!whole && offers->count < wanted) RS_TRY(gather(offers, &whole, tuner, task, NULL, true, err));
-    tuner->reached |= offers->count >= wanted;
-    *index = (offers->count < wanted ? offers->count : wanted) - 1;
+    RS_TRY(gather(&offers, &whole, tuner, task, NULL, false, err));
+    if (!whole && offers.count < wanted) RS_TRY(gather(&offers, &whole, tuner, task, NULL, true, err));
+    tuner->reached |= offers.count >= wanted;
+    if (offers.count) *chosen = (choice){true, offers.items[(offers.count < wanted ? offers.count : wanted) - 1], NAN};
     return RS_OK;
 }
 
-rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+static rs_status try_to_choose(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+    *chosen = (choice){0};
+    return tuner->options->candidate ? choose_by_place(chosen, tuner, task, err)
+                                     : choose_by_time(chosen, tuner, task, compared, err);
+}
+
+static rs_status choose(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+    RS_TRY(try_to_choose(chosen, tuner, task, compared, err));
+    if (chosen->found) return RS_OK;
     char problem[RN_PROBLEM_BYTES];
-    rn_problem_name(problem, task->graph, task->node);
-    rn_offers offers;
-    int index = -1;
-    RS_TRY(tuner->options->candidate ? choose_by_place(&index, &offers, tuner, task, err)
-                                     : choose_by_time(&index, &offers, tuner, task, problem, err));
-    if (index < 0)
-        return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",
-                       task->node->layer, tuner->options->deterministic ? "deterministic " : "", problem,
-                       task->gpu->name);
-    *chosen = offers.items[index];
+    rn_problem_name(problem, task);
+    return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",
+                   task->node->layer, tuner->options->deterministic ? "deterministic " : "", problem, task->gpu->name);
+}
+
+rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+    choice best;
+    RS_TRY(choose(&best, tuner, task, false, err));
+    *chosen = best.candidate;
+    return RS_OK;
+}
+
+static double second_reading_us(const rn_task *norm) {
+    return norm->node->op == RN_BN_GRAD
+               ? (double)rn_tensor_bytes(rn_task_tensor(norm, norm->node->in.x)) / REREAD_BYTES_A_US
+               : 0;
+}
+
+rs_status rn_tuner_choose_pair(rn_candidate *conv, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+                               rs_error *err) {
+    rn_task apart[2] = {*task, *task};
+    apart[1].node = rn_node_fed_norm(task->graph, task->node);
+    rn_task joined[2] = {apart[0], apart[1]};
+    choice best[2] = {0}, other[2];
+    joined[0].summing = true;
+    RS_TRY(try_to_choose(&best[0], tuner, &joined[0], true, err));
+    joined[1].parts = best[0].candidate.parts;
+    if (best[0].found) RS_TRY(choose(&best[1], tuner, &joined[1], true, err));
+    if (!best[0].found || !tuner->options->candidate) {
+        for (int i = 0; i < 2; i++) RS_TRY(choose(&other[i], tuner, &apart[i], true, err));
+        double apart_us = other[0].cost_us + other[1].cost_us + second_reading_us(&apart[1]);
+        if (!best[0].found || apart_us < best[0].cost_us + best[1].cost_us) best[0] = other[0], best[1] = other[1];
+    }
+    *conv = best[0].candidate;
+    *norm = best[1].candidate;
     return RS_OK;
 }

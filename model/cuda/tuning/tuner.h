@@ -7,7 +7,7 @@
 enum { RN_PROBLEM_BYTES = 160 };
 
 /* Names all that a kernel's choice may depend on, in a form that can be a file's name. */
-void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_graph *graph, const rn_node *node);
+void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task);
 
 typedef struct {
     const rn_plan_options *options;
@@ -18,3 +18,8 @@ typedef struct {
 
 /* May overwrite the task's outputs. */
 rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err);
+
+/* For a convolution and the batch norm that it feeds: the first takes the sums of the second, if the two are then
+ * faster, and always when a test asks for candidates by their place. */
+rs_status rn_tuner_choose_pair(rn_candidate *conv, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+                               rs_error *err);

@@ -50,7 +50,8 @@ static rs_status run_node(rn_plan *plan, const rn_node *node, rs_error *err) {
     }
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
         host->in.all[role].dtype = host->out.all[role].dtype = RN_F32;
-        if (node->in.all[role] == node->out.all[role]) host->out.all[role] = host->in.all[role];
+        if (node->in.all[role] == node->out.all[role] && !rn_node_is_merged(node))
+            host->out.all[role] = host->in.all[role];
     }
     if (rn_node_is_merged(node)) {
         rn_probe_predict(&e->operands, 0, &e->workspace);

@@ -7,8 +7,9 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {"b",       "z",       "relu", "mask", "cast",       "from-fp32", "from-bf16",
-                                        "to-fp32", "to-bf16", "far",  "pool", "projection", "large"};
+    static const char *const flags[] = {"b",         "z",          "relu",    "mask",    "cast",
+                                        "from-fp32", "from-bf16",  "to-fp32", "to-bf16", "far",
+                                        "pool",      "projection", "large",   "norm",    "cleared"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -49,6 +50,11 @@ static void add_projection(rn_node *node, const builder *b) {
     node->in.pb = tensor(b, rn_vector(b->row->filters));
 }
 
+static rn_id optional_mask(const builder *b, unsigned flag) {
+    rn_shape x = b->row->x;
+    return optional(b, flag, RN_U8, (rn_shape){x.n, x.h, x.w, x.c / 8});
+}
+
 static int main_stride(const op_row *row) { return row->flags & WITH_PROJECTION ? 1 : row->stride; }
 
 static rn_node conv_node(const builder *b) {
@@ -59,7 +65,9 @@ static rn_node conv_node(const builder *b) {
     rn_id y = tensor(b, shape);
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
     if (row->op == RN_CONV_DGRAD)
-        return (rn_node){.in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0}, .out.dx = x};
+        return (rn_node){
+            .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED)},
+            .out.dx = x};
     rn_node node = {.in = {.x = x, .w = w}, .out.y = y, .relu = row->flags & WITH_RELU};
     node.in.b = optional(b, WITH_BIAS, b->dtype, rn_vector(row->filters));
     node.in.z = optional(b, WITH_ADDEND, b->dtype, shape);
@@ -72,7 +80,7 @@ static rn_node norm_node(const builder *b) {
     rn_op op = b->row->op;
     rn_shape x = b->row->x, stats = {1, 1, 2, x.c};
     int channels = op == RN_FOLD ? x.n : x.c;
-    rn_id mask = optional(b, WITH_MASK, RN_U8, (rn_shape){x.n, x.h, x.w, x.c / 8});
+    rn_id mask = optional_mask(b, WITH_MASK);
     rn_id addend = optional(b, WITH_ADDEND, b->dtype, x), result = tensor(b, x);
     rn_operands in = {.x = typed(b, op == RN_FOLD ? RN_F32 : b->dtype, x)}, out = {0};
     in.w = vector(b, channels);
@@ -135,14 +143,28 @@ static rn_node node_of(const builder *b) {
     }
 }
 
+static void append_norm(const builder *b, rn_node *feeder) {
+    bool forward = feeder->op == RN_CONV;
+    rn_id result = forward ? feeder->out.y : feeder->out.dx;
+    op_row row = {forward ? RN_BN : RN_BN_GRAD, b->graph->tensors[result].shape,
+                  .flags = b->row->flags & WITH_MASK ? WITH_MASK | WITH_RELU : 0};
+    rn_node norm = norm_node(&(builder){b->graph, &row, b->dtype});
+    norm.op = row.op;
+    *(forward ? &norm.in.x : &norm.in.dy) = result;
+    rn_nodes_append(&b->graph->step, "test", norm);
+    feeder->feeds_norm = true;
+}
+
 rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     rn_graph *graph = rn_graph_create(precision);
     assert_that(graph, "out of memory");
-    rn_node node = node_of(&(builder){graph, row, rn_precision_dtype(precision)});
+    builder b = {graph, row, rn_precision_dtype(precision)};
+    rn_node node = node_of(&b);
     node.op = row->op;
     node.stride = main_stride(row);
     node.pad = row->pad;
-    rn_nodes_append(&graph->step, "test", node);
+    rn_node *first = rn_nodes_append(&graph->step, "test", node);
+    if (row->flags & WITH_NORM) append_norm(&b, first);
     graph->arena_bytes = GUARD_BYTES;
     for (rn_id id = 1; id < graph->n_tensors; id++) {
         graph->tensors[id].offset = graph->arena_bytes;
@@ -177,19 +199,25 @@ static uint8_t draw_tap(const rn_host_node *host, size_t i, rs_random *random) {
     }
 }
 
-void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random) {
+static void fill_inputs(void *arena, const rn_graph *graph, const rn_node *node, const op_row *row, rs_random *random) {
     rn_host_node host;
-    rn_host_node_init(&host, graph, &graph->step.nodes[0], memset(arena, 0xff, graph->arena_bytes));
+    rn_host_node_init(&host, graph, node, arena);
     for (const rn_array *array = host.in.all; array < host.in.all + RN_ROLE_COUNT; array++) {
         for (size_t i = 0; i < array->count; i++) {
             if (array->dtype == RN_I32) {
                 array->labels[i] = i ? (int)rs_random_below(random, row->x.c) : row->x.c - 1;
             } else if (array->dtype == RN_U8) {
-                array->bytes[i] = row->op == RN_BN_GRAD ? (uint8_t)rs_random_bits(random) : draw_tap(&host, i, random);
+                array->bytes[i] =
+                    node->op == RN_MAX_POOL_GRAD ? draw_tap(&host, i, random) : (uint8_t)rs_random_bits(random);
             } else {
                 float value = draw_value(&host, array, i, row->flags & FAR_FROM_0, random);
                 rn_from_float(array->bytes + i * rn_dtype_bytes(array->dtype), array->dtype, &value, 1);
             }
         }
     }
+}
+
+void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random) {
+    memset(arena, 0xff, graph->arena_bytes);
+    for (int i = 0; i < graph->step.count; i++) fill_inputs(arena, graph, &graph->step.nodes[i], row, random);
 }

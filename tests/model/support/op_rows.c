@@ -2,6 +2,7 @@
 
 enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
 enum { POOLED = MERGED | BIAS_RELU | WITH_POOL, PROJECTED = MERGED | BIAS_RELU | WITH_PROJECTION };
+enum { FEEDS = MERGED | WITH_NORM, FEEDS_CLEARED = FEEDS | CLEARED | WITH_ADDEND };
 
 /* clang-format off */
 /* A convolution, with `fused` after it, and both of its gradients. */
@@ -103,6 +104,23 @@ const op_row op_rows[] = {
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
 
+    /* Kernels that take a batch norm's sums. */
+    {RN_MAX_POOL_GRAD, .x = {3, 16, 17, 64}, FEEDS | WITH_MASK},
+    {RN_MAX_POOL_GRAD, .x = {3, 111, 113, 64}, LARGE | FEEDS | WITH_MASK},
+    {RN_CONV, {2, 33, 37, 3}, FEEDS | WITH_MASK, 64, 7, 2, 3},
+    {RN_CONV, {3, 7, 5, 8}, FEEDS, 24, 3, 1, 1},
+    {RN_CONV, {3, 19, 23, 64}, FEEDS | WITH_MASK | FAR_FROM_0, 200, 1, 1, 0},
+    {RN_CONV, {3, 15, 18, 64}, FEEDS, 64, 3, 2, 1},
+    {RN_CONV_DGRAD, {3, 7, 5, 24}, FEEDS | WITH_MASK, 8, 3, 1, 1},
+    {RN_CONV_DGRAD, {3, 15, 18, 128}, FEEDS | WITH_MASK | FAR_FROM_0, 64, 3, 2, 1},
+    {RN_CONV_DGRAD, {3, 19, 23, 200}, FEEDS | WITH_MASK | WITH_ADDEND, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 19, 23, 256}, FEEDS_CLEARED, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {2, 9, 11, 136}, MERGED | CLEARED | WITH_ADDEND, 64, 1, 1, 0},
+
+    {RN_CONV, {3, 67, 69, 64}, LARGE | FEEDS, 256, 1, 1, 0},
+    {RN_CONV, {9, 131, 129, 3}, LARGE | FEEDS | WITH_MASK, 64, 7, 2, 3},
+    {RN_CONV_DGRAD, {3, 67, 69, 256}, LARGE | FEEDS_CLEARED, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | FEEDS | WITH_MASK, 64, 3, 1, 1},
     {RN_CONV, {3, 135, 137, 64}, LARGE | ALL_FUSED, 64, 1, 1, 0},
     {RN_CONV, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | WITH_ADDEND, 64, 1, 1, 0},

@@ -1,4 +1,4 @@
-/* The table of op tests, and the one-node graph and random operands that a row stands for. */
+/* The table of op tests, and the graph and random operands that a row stands for. */
 #pragma once
 
 #include "base/random.h"
@@ -18,8 +18,10 @@ enum {
     WITH_POOL = 1 << 10,
     WITH_PROJECTION = 1 << 11, /* the row's stride is the projection's, which has that many times x's channels */
     LARGE = 1 << 12,           /* more tiles than a GPU runs at once; the reference takes only a sample of the sums */
-    MERGED = 1 << 13,          /* only for a device that merges layers */
-    CPU_ONLY = 1 << 14,        /* a shape that ResNet50 lacks and the CUDA back end need not take */
+    WITH_NORM = 1 << 13,       /* the op takes the sums of a second node, a batch norm, whose mask is the row's */
+    CLEARED = 1 << 14,         /* a data gradient has a mask of its own */
+    MERGED = 1 << 15,          /* only for a device that merges layers */
+    CPU_ONLY = 1 << 16,        /* a shape that ResNet50 lacks and the CUDA back end need not take */
 };
 
 typedef struct {
@@ -38,5 +40,5 @@ void op_row_describe(char *out, size_t size, const op_row *row);
 /* Unused bytes lie before and after every tensor, to show stray writes. The caller destroys the graph. */
 rn_graph *op_row_graph(const op_row *row, rn_precision precision);
 
-/* Fills a host copy of the arena: the node's inputs with random values, and all else with 0xff, a NaN in every type. */
+/* Fills a host copy of the arena: the nodes' inputs with random values, and all else with 0xff, a NaN in every type. */
 void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random);

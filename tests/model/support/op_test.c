@@ -16,7 +16,7 @@ typedef struct {
     const op_row *row;
     rn_graph *graph;
     uint8_t *before, *after; /* host copies of the arena */
-    rn_probe probe;
+    rn_probe probes[2];      /* one for each node */
     rn_cpu_workspace workspace;
     bool predicted;
     char kernel[160];
@@ -36,17 +36,17 @@ __attribute__((format(printf, 2, 3))) static void report(trial *t, const char *f
     fflush(stdout);
 }
 
-static rs_status compare_outputs(trial *t, rn_plan *plan, const char *when, rs_error *err) {
+static rs_status compare_outputs(trial *t, rn_probe *probe, rn_plan *plan, const char *when, rs_error *err) {
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
-        const rn_array *want = &t->probe.host.out.all[role];
+        const rn_array *want = &probe->host.out.all[role];
         if (!want->count) continue;
         rn_deviation d;
-        RS_TRY(rn_probe_compare(&d, &t->probe, plan, role, err));
+        RS_TRY(rn_probe_compare(&d, probe, plan, role, err));
         if (!d.wrong) continue;
         rn_pixel at = rn_pixel_at(want->shape, d.index / want->shape.c);
-        report(t, "%s%s[%d,%d,%d,%zu] = %.6g, not %.6g (%.2g > %.2g); %zu of %zu wrong", when, rn_role_name(role),
-               at.image, at.row, at.column, d.index % want->shape.c, d.got, d.want, d.error, d.allowed, d.wrong,
-               want->count);
+        report(t, "%s%s %s[%d,%d,%d,%zu] = %.6g, not %.6g (%.2g > %.2g); %zu of %zu wrong", when,
+               rn_op_name(probe->host.node->op), rn_role_name(role), at.image, at.row, at.column,
+               d.index % want->shape.c, d.got, d.want, d.error, d.allowed, d.wrong, want->count);
     }
     return RS_OK;
 }
@@ -55,9 +55,11 @@ static rs_status compare_outputs(trial *t, rn_plan *plan, const char *when, rs_e
 static rs_status compare_rest(trial *t, rn_plan *plan, rs_error *err) {
     const rn_graph *graph = t->graph;
     RS_TRY(plan->backend->read(t->after, plan, 0, graph->arena_bytes, err));
-    for (int role = 0; role < RN_ROLE_COUNT; role++) {
-        const rn_tensor *out = &graph->tensors[graph->step.nodes[0].out.all[role]];
-        memcpy(t->after + out->offset, t->before + out->offset, rn_tensor_bytes(out));
+    for (int i = 0; i < graph->step.count; i++) {
+        for (int role = 0; role < RN_ROLE_COUNT; role++) {
+            const rn_tensor *out = &graph->tensors[graph->step.nodes[i].out.all[role]];
+            memcpy(t->after + out->offset, t->before + out->offset, rn_tensor_bytes(out));
+        }
     }
     if (!memcmp(t->after, t->before, graph->arena_bytes)) return RS_OK;
     size_t at = 0;
@@ -69,18 +71,27 @@ static rs_status compare_rest(trial *t, rn_plan *plan, rs_error *err) {
     return RS_OK;
 }
 
+/* The first node's inputs are the same for every kernel, and so is what it should write. */
+static rs_status run_nodes(trial *t, rn_plan *plan, rs_error *err) {
+    for (int i = 0; i < t->graph->step.count; i++) {
+        if (i > 0 || !t->predicted) {
+            RS_TRY(rn_probe_read_inputs(&t->probes[i], plan, err));
+            rn_probe_predict(&t->probes[i], t->row->flags & LARGE ? LARGE_ROW_FLOPS : INFINITY, &t->workspace);
+        }
+        RS_TRY(plan->backend->run_node(plan, &t->graph->step.nodes[i], err));
+    }
+    t->predicted = true;
+    return RS_OK;
+}
+
 /* The second run shows a kernel that leaves its counters or its workspace unfit for the next. */
 static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
     int failures = t->test->failures;
     for (int run = 0; run < 2 && t->test->failures == failures; run++) {
         RS_TRY(plan->backend->write(plan, 0, t->before, t->graph->arena_bytes, err));
-        if (!t->predicted) {
-            RS_TRY(rn_probe_read_inputs(&t->probe, plan, err));
-            rn_probe_predict(&t->probe, t->row->flags & LARGE ? LARGE_ROW_FLOPS : INFINITY, &t->workspace);
-            t->predicted = true;
-        }
-        RS_TRY(run ? plan->backend->step(plan, err) : plan->backend->run_node(plan, t->probe.host.node, err));
-        RS_TRY(compare_outputs(t, plan, run ? "second run: " : "", err));
+        RS_TRY(run ? plan->backend->step(plan, err) : run_nodes(t, plan, err));
+        for (int i = 0; i < t->graph->step.count; i++)
+            RS_TRY(compare_outputs(t, &t->probes[i], plan, run ? "second run: " : "", err));
         RS_TRY(compare_rest(t, plan, err));
     }
     return RS_OK;
@@ -114,14 +125,15 @@ void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
     t.after = malloc(t.graph->arena_bytes);
     assert_that(t.before && t.after, "out of memory");
     op_row_fill(t.before, t.graph, row, &(rs_random){rn_shape_count(row->x)});
-    assert_ok(rn_probe_aim(&t.probe, t.graph, &t.graph->step.nodes[0], &err));
+    for (int i = 0; i < t.graph->step.count; i++)
+        assert_ok(rn_probe_aim(&t.probes[i], t.graph, &t.graph->step.nodes[i], &err));
     assert_ok(rn_cpu_workspace_init(&t.workspace, t.graph, &err));
     for (int k = 1; k <= MAX_CANDIDATES; k++)
         if (!try_kernel(&t, (rn_plan_options){.candidate = k, .own_only = test->own_only})) break;
     if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED)))
         try_kernel(&t, (rn_plan_options){.library_only = true});
     rn_cpu_workspace_free(&t.workspace);
-    rn_probe_free(&t.probe);
+    for (size_t i = 0; i < RS_COUNT(t.probes); i++) rn_probe_free(&t.probes[i]);
     free(t.before);
     free(t.after);
     rn_graph_destroy(t.graph);
