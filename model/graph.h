@@ -10,6 +10,7 @@
 #define RN_BN_MOMENTUM 0.1f
 
 enum { RN_MAX_TENSORS = 2048, RN_MAX_NODES = 1024, RN_NAME_BYTES = 64, RN_ALIGNMENT = 256 };
+enum { RN_PACKED_CHANNELS = 16 }; /* of what RN_SPACE_TO_DEPTH writes */
 
 /* An index into the graph's tensors; 0 is "none". */
 typedef int rn_id;

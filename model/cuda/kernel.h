@@ -30,7 +30,7 @@ typedef struct {
     const rn_gpu *gpu;
     rn_handles *handles;
     /* What is asked of the offers. See rn_candidate's `parts`. */
-    bool summing; /* the convolution leaves its batch norm's sums */
+    bool summing; /* the kernel leaves its batch norm's sums */
     int parts;    /* the batch norm finds so many */
 } rn_task;
 
@@ -58,7 +58,7 @@ typedef struct {
     char name[RN_KERNEL_NAME_BYTES]; /* tells it from the task's other candidates */
     bool unordered;                  /* sums with atomics, so its bits vary from run to run */
     float spared;                    /* the share of the GPU's processors that it leaves to other lanes, if known */
-    /* If not 0, a convolution leaves the sums of the batch norm that it feeds in their lane's workspace, in so many
+    /* If not 0, a kernel leaves the sums of the batch norm that it feeds in their lane's workspace, in so many
      * parts, and that batch norm starts from them. A part is a float2 for each channel, over some of the rows: the sums
      * of g and of g * x, where g is the batch norm's x, or its masked dy. */
     int parts;

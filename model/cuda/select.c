@@ -4,7 +4,7 @@
 #include "model/cuda/plan.h"
 #include "model/cuda/tuning/tuner.h"
 
-/* A convolution and the batch norm that it feeds are chosen together, so each one's name holds the other's. */
+/* A node and the batch norm that it feeds are chosen together, so each one's name holds the other's. */
 typedef struct {
     char name[2 * RN_PROBLEM_BYTES];
     const rn_node *node; /* the first that has it */

@@ -15,7 +15,7 @@ void rn_cast_filters(rn_graph *graph);
 /* Appends the loss and every gradient. */
 void rn_add_backward(rn_graph *graph, float loss_scale);
 
-/* In training, lets convolutions take the sums of the batch norms that they feed, and the mask of a block's ReLU. */
+/* In training, marks the nodes that feed batch norms, and moves large blocks' ReLU masks into data gradients. */
 void rn_merge_norms(rn_graph *graph);
 
 /* Rewrites the 7x7 stem on 3 channels, which suits no matrix unit, as a 4x4 convolution on 16: its gradient always,

@@ -3,11 +3,11 @@
 #include "model/passes/passes.h"
 
 /* A row and a column of zeros make the filter 8x8, which splits into 2x2 cells; the images shift to match. */
-enum { PACKED_SIZE = 4, PACKED_CHANNELS = 16, FILTER_PAD = 1 };
+enum { PACKED_SIZE = 4, FILTER_PAD = 1 };
 
 static rn_id add_packed(rn_graph *graph, rn_id plain, rn_storage storage, int height, int width) {
     const rn_tensor *x = &graph->tensors[plain];
-    return rn_graph_add_tensor(graph, storage, x->dtype, (rn_shape){x->shape.n, height, width, PACKED_CHANNELS},
+    return rn_graph_add_tensor(graph, storage, x->dtype, (rn_shape){x->shape.n, height, width, RN_PACKED_CHANNELS},
                                "%s.packed", x->name);
 }
 

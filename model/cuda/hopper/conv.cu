@@ -33,9 +33,10 @@ struct Shape {
 template <typename T, bool gradient, bool summed> struct Convolution : Shape {
     using Element = T;
     static constexpr bool a_transposed = false, b_transposed = gradient;
-    static constexpr Ending ending = !summed ? ADDED : gradient ? SUMMED_GRADIENT : SUMMED;
+    static constexpr Ending ending = summed ? (gradient ? SUMMED_GRADIENT : SUMMED) : gradient ? ADDED : BIASED;
     static constexpr int block_channels = RN_ROW_BYTES / sizeof(T);
     CUtensorMap a, b, projection_a, projection_b;
+    bool drops_filters; /* from the L2 cache first; this gains in inference, and loses in training */
 
     __device__ int corner(int tile) const { return gradient && spread > 1 ? tile % 4 : 0; }
     __device__ int first_position(int tile, const Plan &plan) const {
@@ -67,9 +68,11 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
             ring.fill(plan.a_rows * RN_ROW_BYTES, [&](uint32_t to, Barrier landed) {
                 if (in_projection(block)) {
                     int3 pixel = {position.x * projection_stride, position.y * projection_stride, position.z};
-                    copy_pixels(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0);
+                    copy_pixels(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0,
+                                cache_policy(false));
                 } else {
-                    copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4);
+                    copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4,
+                                cache_policy(false));
                 }
             });
             if (++tap == count) tap = 0, block++;
@@ -82,6 +85,7 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
         if (halo) span = {span.begin * own.count, span.end * own.count};
         int block = uniform(span.begin / own.count), tap = span.begin - block * own.count,
             column = blockIdx.y * plan.columns;
+        uint64_t policy = cache_policy(!gradient && drops_filters);
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
             int place = own.places >> 4 * tap & 15, channel = block * block_channels;
@@ -89,11 +93,11 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
                 if (gradient) {
                     for (int first = 0; first < 128; first += block_channels)
                         if (first * RN_ROW_BYTES < ring.stage_bytes)
-                            copy_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel);
+                            copy_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel, policy);
                 } else if (in_projection(block)) {
-                    copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column);
+                    copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column, policy);
                 } else {
-                    copy_box(to, landed, b, channel, place, column);
+                    copy_box(to, landed, b, channel, place, column, policy);
                 }
             });
             if (++tap == own.count) tap = 0, block++;
@@ -181,6 +185,7 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     const rn_operands &in = task->node->in, &out = task->node->out;
     Convolution<T, gradient, summed> conv = {};
     describe(conv, task, plan.halo_pitch != 0);
+    conv.drops_filters = !task->graph->loss;
     rn_dtype dtype = dtype_of(task, in.w);
     rn_shape filter = conv.filter;
     RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, err));

@@ -1,4 +1,4 @@
-/* From a warp's sums to global memory: out = relu?(sums + biases + addend).
+/* From a warp's sums to global memory: out = relu?(sums + biases + addend), and what else `Ending` lists.
  *
  * wgmma leaves each thread two neighbouring columns in every eight, which would make poor stores, so a warp passes its
  * 16 rows through shared memory of its own and writes whole 16-byte packs. When a cluster splits the reduction, the 16
@@ -22,10 +22,16 @@ template <typename T> struct Output {
 };
 
 /* What is done on the way. The last two never split the reduction. */
-enum Ending { BARE, ADDED, SUMMED, SUMMED_GRADIENT };
+enum Ending {
+    BARE,
+    ADDED,           /* the addend, which is the output itself */
+    BIASED,          /* biases, a residual and ReLU */
+    SUMMED,          /* a batch norm's sums */
+    SUMMED_GRADIENT, /* the addend, a mask, and the sums of a batch norm's gradient */
+};
 
 template <typename T, int columns, Ending ending> struct Epilogue {
-    static constexpr bool may_add = ending == ADDED || ending == SUMMED_GRADIENT, summed = ending >= SUMMED;
+    static constexpr bool may_add = ending != BARE && ending != SUMMED, summed = ending >= SUMMED;
     static constexpr int size = Pack<T>::size, lanes = columns / size, step = 32 / lanes, passes = 16 / step;
     /* A 16-bit pack is two float4. They lie apart, so that neighbouring threads read neighbouring words. */
     static constexpr int pitch = columns + RN_STAGING_PAD, halves = size / 4, half_offset = columns / 2 + 4;
@@ -55,7 +61,7 @@ template <typename T, int columns, Ending ending> struct Epilogue {
 
     __device__ void load_biases() {
         for (int i = 0; i < 2; i++)
-            biases[i] = ending == ADDED && out.biases[i] && pack < out.row_packs ? out.biases[i][pack] : Pack<T>{};
+            biases[i] = ending == BIASED && out.biases[i] && pack < out.row_packs ? out.biases[i][pack] : Pack<T>{};
     }
 
     /* The row of a warp's 16 that this lane looks up, or -1. */
@@ -72,7 +78,9 @@ template <typename T, int columns, Ending ending> struct Epilogue {
     __device__ void fetch() {
         for (int pass = 0; pass < batch; pass++) {
             int at = places[pass];
-            fetched[pass].addend = has_addend() && at >= 0 ? out.addend[at] : Pack<T>{};
+            fetched[pass].addend = !has_addend() || at < 0 ? Pack<T>{}
+                                   : ending == BIASED      ? read_last(out.addend + at)
+                                                           : out.addend[at];
             fetched[pass].x = has_x() && at >= 0 ? out.x[at] : Pack<T>{};
             fetched[pass].mask = ending == SUMMED_GRADIENT && out.mask && at >= 0 ? *mask_byte<T>(out.mask, at) : 0xff;
         }
@@ -124,7 +132,7 @@ template <typename T, int columns, Ending ending> struct Epilogue {
     /* What to write for a pack's values. */
     __device__ Pack<T> result_of(const float (&values)[size], const Fetched &own, float2 (&tallied)[size]) const {
         Pack<T> result = Pack<T>::of(values);
-        if (!summed) return ending == ADDED ? larger(result, floor_for<T>(out.rectify)) : result;
+        if (!summed) return ending == BIASED ? larger(result, floor_for<T>(out.rectify)) : result;
         Pack<T> passed = ending == SUMMED ? result : masked(result, own.mask);
         add_pack(tallied, passed, ending == SUMMED ? passed : own.x);
         return out.clears ? passed : result;
@@ -133,7 +141,7 @@ template <typename T, int columns, Ending ending> struct Epilogue {
     __device__ void finish(const float (&sums)[columns / 2]) {
         put(sums);
         float bias[size];
-        for (int j = 0; j < size; j++) bias[j] = ending == ADDED ? biases[0][j] + biases[1][j] : -0.0f;
+        for (int j = 0; j < size; j++) bias[j] = ending == BIASED ? biases[0][j] + biases[1][j] : -0.0f;
         float2 tallied[size] = {};
         if (!narrow) locate(0), fetch();
         if (split > 1) gathered.wait(0);

@@ -20,21 +20,30 @@ inline __device__ void prefetch_map(const CUtensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+/* How the L2 cache is to treat what a copy reads: what is not wanted again soon, it drops first. */
+inline __device__ uint64_t cache_policy(bool last_use) {
+    uint64_t usual, dropped;
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(usual));
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(dropped));
+    return last_use ? dropped : usual;
+}
+
 /* A box of a matrix map: see rn_matrix_map. */
-inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
-                 "l"(&map), "r"(landed.address), "r"(channel), "r"(tap), "r"(row)
+inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row,
+                                uint64_t policy) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+                 "l"(&map), "r"(landed.address), "r"(channel), "r"(tap), "r"(row), "l"(policy)
                  : "memory");
 }
 
 /* A run of pixels of a pixel map, from `start` (column, row, image) on, each displaced by one tap's offsets. */
 inline __device__ void copy_pixels(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int3 start,
-                                   uint16_t right, uint16_t down) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+                                   uint16_t right, uint16_t down, uint64_t policy) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8}, %9;" ::"r"(to),
                  "l"(&map), "r"(landed.address), "r"(channel), "r"(start.x), "r"(start.y), "r"(start.z), "h"(right),
-                 "h"(down)
+                 "h"(down), "l"(policy)
                  : "memory");
 }
 

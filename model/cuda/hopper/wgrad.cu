@@ -1,5 +1,6 @@
 /* A filter's gradient on Hopper: dw[filter][tap, channel] is the sum over pixels of dy[pixel][filter] times
- * x[pixel + tap][channel]. Both are copied as they lie, in squares of as many pixels as a row has channels.
+ * x[pixel + tap][channel]. Both are copied as they lie, in squares of as many pixels as a row has channels, and for
+ * the last time in the step.
  *
  * Early layers have small filters and many pixels, more than a cluster can split among its blocks. Their pixels are cut
  * into groups, whose float32 sums go to the workspace and are added, in order, by a second kernel. */
@@ -39,7 +40,8 @@ template <typename T> struct FilterGradient : Shape {
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
 #pragma unroll 1
                 for (int row = 0; row < plan.rows; row += side)
-                    copy_box(to + row * RN_ROW_BYTES, landed, a, first_filter + row, 0, side * (first + block));
+                    copy_box(to + row * RN_ROW_BYTES, landed, a, first_filter + row, 0, side * (first + block),
+                             cache_policy(true));
             });
     }
 
@@ -60,7 +62,7 @@ template <typename T> struct FilterGradient : Shape {
                 for (int i = 0; i < max_squares; i++)
                     if (i * square_bytes < ring.stage_bytes)
                         copy_pixels(to + i * square_bytes, landed, b, squares[i].x, first_pixel(at, sweep),
-                                    squares[i].y, squares[i].z);
+                                    squares[i].y, squares[i].z, cache_policy(true));
             });
             at = {at.x + leap.x, at.y + leap.y, at.z + leap.z};
             if (at.x >= sweep.width) at.x -= sweep.width, at.y++;

@@ -90,7 +90,7 @@ static double cost_us(const rn_candidate *candidate, double time_us, const rn_ta
         return time_us + (rn_families[candidate->family]->library_version ? UNCHAINED_US : 0);
     /* Filters' gradients run beside the main lane, so how much of the GPU they hold counts too. The exception is the
      * stem's, on the packed images: it comes last, with nothing beside it. */
-    bool beside = rn_task_tensor(task, node->in.x)->shape.c >= 64;
+    bool beside = rn_task_tensor(task, node->in.x)->shape.c != RN_PACKED_CHANNELS;
     return time_us * (beside ? 1 - SPARING_WEIGHT * candidate->spared : 1);
 }
 
@@ -176,7 +176,7 @@ static double second_reading_us(const rn_task *norm) {
                : 0;
 }
 
-rs_status rn_tuner_choose_pair(rn_candidate *conv, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
                                rs_error *err) {
     rn_task apart[2] = {*task, *task};
     apart[1].node = rn_node_fed_norm(task->graph, task->node);
@@ -191,7 +191,7 @@ rs_status rn_tuner_choose_pair(rn_candidate *conv, rn_candidate *norm, rn_tuner 
         double apart_us = other[0].cost_us + other[1].cost_us + second_reading_us(&apart[1]);
         if (!best[0].found || apart_us < best[0].cost_us + best[1].cost_us) best[0] = other[0], best[1] = other[1];
     }
-    *conv = best[0].candidate;
+    *feeder = best[0].candidate;
     *norm = best[1].candidate;
     return RS_OK;
 }

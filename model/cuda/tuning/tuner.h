@@ -19,7 +19,7 @@ typedef struct {
 /* May overwrite the task's outputs. */
 rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err);
 
-/* For a convolution and the batch norm that it feeds: the first takes the sums of the second, if the two are then
+/* For a node and the batch norm that it feeds: the first takes the sums of the second, if the two are then
  * faster, and always when a test asks for candidates by their place. */
-rs_status rn_tuner_choose_pair(rn_candidate *conv, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
                                rs_error *err);
