@@ -20,13 +20,9 @@ inline __device__ void prefetch_map(const CUtensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/* How the L2 cache is to treat what a copy reads: what is not wanted again soon, it drops first. */
-inline __device__ uint64_t cache_policy(bool last_use) {
-    uint64_t usual, dropped;
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(usual));
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(dropped));
-    return last_use ? dropped : usual;
-}
+/* How the L2 cache is to treat what a copy reads: what is not wanted again soon, it drops first. These are the values
+ * of createpolicy's evict_first and evict_normal, which as constants cost the feeding warps nothing. */
+inline __device__ uint64_t cache_policy(bool last_use) { return last_use ? 0x12f0000000000000 : 0x1000000000000000; }
 
 /* A box of a matrix map: see rn_matrix_map. */
 inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row,
