@@ -5,12 +5,16 @@
 
 static rn_device_info info;
 
-static int open_plan(void **state) {
-    static faulty f;
+static void open_faulty(faulty *f, bool merged) {
     rn_model_config config = {.train = true, .batch = 4, .height = 64, .width = 65, .lr = 0.01f, .momentum = 0.9f};
     config.precision = RN_PRECISION_BF16;
-    config.merge_layers = info.merges_layers[RN_PRECISION_BF16];
-    faulty_open(&f, &rn_cuda_backend, config);
+    config.merge_layers = merged && info.merges_layers[RN_PRECISION_BF16];
+    faulty_open(f, &rn_cuda_backend, config);
+}
+
+static int open_plan(void **state) {
+    static faulty f;
+    open_faulty(&f, true);
     *state = &f;
     return 0;
 }
@@ -25,10 +29,19 @@ static void passes_a_right_plan(void **state) { expect_pass(*state); }
 static void blames_the_one_wrong_node(void **state) {
     expect_blame(*state, "layer1.0.conv2.weight", 0.5f, "layer1.0.conv2 wgrad dw");
     expect_blame(*state, "layer3.1.bn3.weight", -1, "layer3.1.bn3 bn_grad dw");
-    expect_blame(*state, "layer4.0.relu1", 0, "layer4.0.conv2 dgrad dx");
 }
 
-static void catches_every_halved_gradient(void **state) { expect_every_gradient_caught(*state, 0.5f, true); }
+static void catches_every_halved_gradient(void **state) { expect_every_gradient_caught(*state, 0.5f, false); }
+
+/* A data gradient that is spoiled from outside no longer fits the sums taken with it, so this plan takes none. */
+static void catches_every_wrong_data_gradient(void **state) {
+    (void)state;
+    static faulty f;
+    open_faulty(&f, false);
+    expect_blame(&f, "layer4.0.relu1", 0, "layer4.0.conv2 dgrad dx");
+    expect_every_gradient_caught(&f, 0.5f, true);
+    faulty_close(&f);
+}
 
 /* What `rn50 check --replays` rests on. The arena's last bytes stand in for a snapshot. */
 static void compare_finds_one_changed_byte(void **state) {
@@ -63,6 +76,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(passes_a_right_plan),
         cmocka_unit_test(blames_the_one_wrong_node),
         cmocka_unit_test(catches_every_halved_gradient),
+        cmocka_unit_test(catches_every_wrong_data_gradient),
         cmocka_unit_test(compare_finds_one_changed_byte),
     };
     return cmocka_run_group_tests(tests, open_plan, close_plan);
