@@ -7,7 +7,12 @@ import re
 import sys
 from pathlib import Path
 
-PROBLEM = re.compile(r"conv_(\w+?)_(\d+)x(\d+)x\d+x(\d+)_(\d+)x(\d+)x\d+x\d+_s(\d)p\d_([0-9a-f]+)-\w+")
+PROBLEM = re.compile(
+    r"(?P<conv>conv_(?P<precision>[a-z0-9]+)_(?P<batch>\d+)x(?P<rows>\d+)x\d+x(?P<channels>\d+)"
+    r"_(?P<filters>\d+)x(?P<size>\d+)x\d+x\d+)"
+    r"(_(?P<projected>\d+x(?P<projected_rows>\d+)x\d+x(?P<projected_channels>\d+)))?"
+    r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-\w+"
+)
 HAS_BIAS, HAS_RESIDUAL = 4, 8  # bits of a problem's inputs
 
 Layer = tuple[int, str]  # minus the input's rows, so that layers sort as they run, and a description
@@ -25,24 +30,41 @@ def fastest(problem: Path) -> tuple[float | None, float | None]:
     return min(ours, default=None), min(theirs, default=None)
 
 
+def unmerged(folder: Path, layer: re.Match[str]) -> float | None:
+    """The libraries' time for a convolution and its projection, which they run one after the other."""
+    stride = round(int(layer["projected_rows"]) / int(layer["rows"]))
+    filters = f"{layer['filters']}x1x1x{layer['projected_channels']}"
+    conv = folder / f"{layer['conv']}_s1p0_f-10_relu.json"
+    projection = folder / f"conv_{layer['precision']}_{layer['projected']}_{filters}_s{stride}p0_7-10.json"
+    first, second = (fastest(path)[1] if path.exists() else None for path in (conv, projection))
+    return first + second if first and second else None
+
+
+def describe(layer: re.Match[str]) -> str:
+    text = "{size}x{size}/{stride} {channels}>{filters} @{rows}".format_map(layer.groupdict())
+    if layer["projected"]:
+        return f"{text} + {layer['projected_channels']} @{layer['projected_rows']}"
+    return f"{text} +" if int(layer["inputs"], 16) & HAS_RESIDUAL else text
+
+
 def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, dict[int, str]]:
     cells: dict[Layer, dict[int, str]] = {}
     for path in folder.glob("conv_*.json"):
-        match = PROBLEM.fullmatch(path.stem)
-        if not match or match[1] != precision or int(match[2]) not in batches or not int(match[8], 16) & HAS_BIAS:
+        layer = PROBLEM.fullmatch(path.stem)
+        if not layer or layer["precision"] != precision or not int(layer["inputs"], 16) & HAS_BIAS:
             continue
-        batch, rows, channels, filters, size, stride = map(int, match.groups()[1:7])
         ours, theirs = fastest(path)
-        if ours and theirs:
-            residual = " +" if int(match[8], 16) & HAS_RESIDUAL else ""
-            layer = (-rows, f"{size}x{size}/{stride} {channels}>{filters} @{rows}{residual}")
-            cells.setdefault(layer, {})[batch] = f"{ours:.1f} / {theirs:.1f}"
+        if layer["projected"]:
+            theirs = unmerged(folder, layer)
+        if ours and theirs and int(layer["batch"]) in batches:
+            row = cells.setdefault((-int(layer["rows"]), describe(layer)), {})
+            row[int(layer["batch"])] = f"{ours:.1f} / {theirs:.1f}"
     return cells
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="one GPU's, such as ~/.cache/rn50/v1/NVIDIA-H200-132sm")
+    parser.add_argument("folder", type=Path, help="one GPU's, such as ~/.cache/rn50/v1/NVIDIA-H100-80GB-HBM3-132sm")
     parser.add_argument("--precision", default="fp16")
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 4, 16])
     options = parser.parse_args()
