@@ -82,6 +82,7 @@ rs_status rn_cuda_select_kernels(rn_cuda_plan *plan, const rn_plan_options *opti
     plan->kernels = calloc(most, sizeof *plan->kernels);
     rs_status status;
     RS_CHECK(problems && choices && plan->kernels ? RS_OK : rs_fail_memory(err));
+    plan->n_kernels = 0;
     find_problems(problems, plan->setup_kernels, plan, &graph->setup);
     find_problems(problems, plan->step_kernels, plan, &graph->step);
     if (!peers || peers->rank == 0) RS_CHECK(choose(choices, plan, problems, options, err));
