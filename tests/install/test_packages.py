@@ -117,6 +117,7 @@ def test_the_manual_pages_hold_every_option(prefix):
 
 def test_each_deb_asks_only_for_what_it_needs(bin_dir, tmp_path):
     requirements.program("dpkg-shlibdeps")
+    requirements.program("file")
     debs = {deb.name.split("_")[0]: deb for deb in pack(bin_dir, "DEB", tmp_path).glob("*.deb")}
     needs = {name: output("dpkg-deb", "--field", deb, "Depends") for name, deb in debs.items()}
     assert "libjansson" in needs["relspeed"] and not re.search("blas|mpi|cuda", needs["relspeed"])
