@@ -193,15 +193,23 @@ static void each_gradient_is_in_one_bucket(void **state) {
 }
 
 static void count_merged(const rn_graph *graph, const rn_model_config *config) {
-    int pools = 0, projections = 0, plain_stems = 0;
+    int pools = 0, projections = 0, plain_stems = 0, feeders = 0, masks = 0, copies = 0;
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
         pools += node->pool;
         projections += node->in.px != 0;
         plain_stems += node->op == RN_CONV && node->in.x == graph->images;
+        feeders += node->feeds_norm;
+        masks += node->op == RN_CONV_DGRAD && node->in.mask;
+        copies += node->out.dz != 0;
     }
     assert_int_equal(plain_stems, config->merge_layers);
     assert_int_equal(pools, config->merge_layers && !config->train);
     assert_int_equal(projections, 4 * pools);
+    bool merged_training = config->merge_layers && config->train;
+    /* Backward, nothing feeds the last block's batch norm, nor the four projections'. */
+    assert_int_equal(feeders, merged_training ? 2 * 53 - 5 : 0);
+    assert_int_equal(masks, merged_training && config->height == 224 ? 3 : 0); /* the first stage's blocks */
+    assert_int_equal(masks + copies, config->train && !config->no_fusion ? 16 : 0);
 }
 
 static void merges_layers_only_when_asked(void **state) {
