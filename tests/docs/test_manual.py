@@ -13,10 +13,10 @@ PROGRAMS = ("relspeed", "rn50")
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 # Flags of other tools that a page names without their command.
 FOREIGN_FLAGS = {
-    "checking.md": {"--kernel-name-exclude"},
     "ddp.md": {"--mpi"},
     "formats.md": {
         "--benchmark_format",
+        "--benchmark_report_aggregates_only",
         "--benchmark-json",
         "--export-json",
         "--exportProfile",
