@@ -82,7 +82,9 @@ static void read_payload(rs_job *job) {
 
 static rs_status read_actions(rs_job *job, rs_forge_kind forge, rs_error *err) {
     job->forge = forge;
-    job->server_url = variable("GITHUB_SERVER_URL");
+    const char *server = variable("GITHUB_SERVER_URL"); /* Gitea's ends in a slash */
+    if (server)
+        job->server_url = keep(job, json_stringn_nocheck(server, strlen(server) - (server[strlen(server) - 1] == '/')));
     job->api_url = variable("GITHUB_API_URL");
     job->repo = variable("GITHUB_REPOSITORY");
     job->event = either(variable("GITHUB_EVENT_NAME"), "");
