@@ -8,10 +8,32 @@ static void list_pulls(rs_text *path, const char *sha, const char *source) {
     rs_text_add(path, "pulls?state=open&limit=50");
 }
 
-/* Gitea takes no name here. */
+static rs_status set_other_labels(rs_forge *forge, long number, json_int_t unwanted, rs_error *err) {
+    json_t *labels = NULL, *label;
+    RS_TRY(rs_forge_call(&labels, forge, "GET", NULL, err, "issues/%ld/labels", number));
+    json_t *kept = json_array(), *body = json_pack("{s:o}", "labels", kept);
+    rs_status status = RS_OK;
+    if (!body) status = rs_fail_memory(err);
+    if (!json_is_array(labels)) status = rs_fail(err, RS_INVALID, "the forge's answer is no list of labels");
+    size_t i;
+    json_array_foreach(labels, i, label) {
+        json_int_t id = json_integer_value(json_object_get(label, "id"));
+        if (status == RS_OK && id != unwanted && json_array_append_new(kept, json_integer(id)))
+            status = rs_fail_memory(err);
+    }
+    json_decref(labels);
+    if (status == RS_OK) return rs_forge_call(NULL, forge, "PUT", body, err, "issues/%ld/labels", number);
+    json_decref(body);
+    return status;
+}
+
+/* Gitea takes no name here. Its 1.25 answers a workflow's own token with 500 (go-gitea/gitea#37011). Setting the other
+ * labels works, but comes second, as it would undo a label that is added at the same moment. */
 static rs_status remove_label(rs_forge *forge, long number, const json_t *label, rs_error *err) {
-    return rs_forge_call(NULL, forge, "DELETE", NULL, err, "issues/%ld/labels/%" JSON_INTEGER_FORMAT, number,
-                         json_integer_value(json_object_get(label, "id")));
+    json_int_t id = json_integer_value(json_object_get(label, "id"));
+    rs_status status =
+        rs_forge_call(NULL, forge, "DELETE", NULL, err, "issues/%ld/labels/%" JSON_INTEGER_FORMAT, number, id);
+    return status != RS_OK && rs_http_last(forge->http).code == 500 ? set_other_labels(forge, number, id, err) : status;
 }
 
 const rs_dialect rs_gitea = {

@@ -107,6 +107,7 @@ def test_gitea_starts_the_workflow_of_init_whose_own_token_is_enough(bin_dir, gi
     pull = PullRequest(bin_dir, forge, tmp_path, "cost=125")
     assert relspeed(bin_dir, pull.project.path, "init", "--forge", "gitea").returncode == 0
     pull.push({})
+    forge.add_label("docs")
     job = forge.take_job()
     names = ["api_url", "server_url", "repository", "event_name", "sha", "run_id", "run_number", "token"]
     variables = actions_variables(forge, tmp_path, job["event_name"], job["event"])
@@ -119,7 +120,7 @@ def test_gitea_starts_the_workflow_of_init_whose_own_token_is_enough(bin_dir, gi
     assert comment["user"]["login"] == "gitea-actions" and "**Speed: pass**" in comment["body"]
     statuses = [item for item in forge.call("GET", f"/statuses/{pull.head}") if item["context"] == "relspeed"]
     assert {item["target_url"] for item in statuses} == {f"{forge.origin}/{forge.repo}/actions/runs/1?by_index=1"}
-    assert not forge.labels() and forge.merge()
+    assert forge.labels() == ["docs"] and forge.merge()
 
 
 def test_the_token_pushes_the_history_but_not_in_a_dry_run(bin_dir, gitea_server, tmp_path):
