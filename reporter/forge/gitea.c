@@ -9,21 +9,20 @@ static void list_pulls(rs_text *path, const char *sha, const char *source) {
 }
 
 static rs_status set_other_labels(rs_forge *forge, long number, json_int_t unwanted, rs_error *err) {
-    json_t *labels = NULL, *label;
-    RS_TRY(rs_forge_call(&labels, forge, "GET", NULL, err, "issues/%ld/labels", number));
-    json_t *kept = json_array(), *body = json_pack("{s:o}", "labels", kept);
-    rs_status status = RS_OK;
-    if (!body) status = rs_fail_memory(err);
-    if (!json_is_array(labels)) status = rs_fail(err, RS_INVALID, "the forge's answer is no list of labels");
+    json_t *labels = NULL, *label, *kept = json_array();
+    rs_status status;
+    RS_CHECK(rs_forge_call(&labels, forge, "GET", NULL, err, "issues/%ld/labels", number));
+    if (!json_is_array(labels)) RS_CHECK(rs_fail(err, RS_INVALID, "the forge's answer is no list of labels"));
     size_t i;
     json_array_foreach(labels, i, label) {
         json_int_t id = json_integer_value(json_object_get(label, "id"));
-        if (status == RS_OK && id != unwanted && json_array_append_new(kept, json_integer(id)))
-            status = rs_fail_memory(err);
+        if (id != unwanted) RS_CHECK(rs_json_push(&kept, json_integer(id), err));
     }
+    json_t *body = json_pack("{s:O}", "labels", kept);
+    status = body ? rs_forge_call(NULL, forge, "PUT", body, err, "issues/%ld/labels", number) : rs_fail_memory(err);
+done:
     json_decref(labels);
-    if (status == RS_OK) return rs_forge_call(NULL, forge, "PUT", body, err, "issues/%ld/labels", number);
-    json_decref(body);
+    json_decref(kept);
     return status;
 }
 
