@@ -53,12 +53,14 @@ def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, 
         layer = PROBLEM.fullmatch(path.stem)
         if not layer or layer["precision"] != precision or not int(layer["inputs"], 16) & HAS_BIAS:
             continue
+        batch = int(layer["batch"])
+        if batch not in batches:
+            continue
         ours, theirs = fastest(path)
         if layer["projected"]:
             theirs = unmerged(folder, layer)
-        if ours and theirs and int(layer["batch"]) in batches:
-            row = cells.setdefault((-int(layer["rows"]), describe(layer)), {})
-            row[int(layer["batch"])] = f"{ours:.1f} / {theirs:.1f}"
+        if ours and theirs:
+            cells.setdefault((-int(layer["rows"]), describe(layer)), {})[batch] = f"{ours:.1f} / {theirs:.1f}"
     return cells
 
 
