@@ -102,9 +102,9 @@ const char *rn_op_name(rn_op op) {
 }
 
 const char *rn_role_name(int role) {
-    static const char *const names[RN_ROLE_COUNT] = {"x",      "w",        "b",  "z",    "y",   "dx",    "dw",
-                                                     "db",     "dz",       "dy", "mean", "var", "stats", "mask",
-                                                     "labels", "velocity", "px", "pw",   "pb"};
+    static const char *const names[RN_ROLE_COUNT] = {"x",      "w",        "b",  "z",    "y",   "dx",     "dw",
+                                                     "db",     "dz",       "dy", "mean", "var", "stats",  "mask",
+                                                     "labels", "velocity", "px", "pw",   "pb",  "picked", "taps"};
     return names[role];
 }
 
@@ -120,13 +120,20 @@ rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node) {
     return shapes;
 }
 
-const rn_node *rn_node_fed_norm(const rn_graph *graph, const rn_node *node) {
+static bool is_plain_pointwise(const rn_graph *graph, const rn_node *node) {
+    return node->op == RN_CONV && graph->tensors[node->in.w].shape.h == 1 && node->stride == 1;
+}
+
+static bool has_skip(const rn_node *node) { return node->in.z || node->in.px; }
+
+const rn_node *rn_node_fed(const rn_graph *graph, const rn_node *node) {
     for (const rn_node *next = node + 1; next < graph->step.nodes + graph->step.count; next++) {
         if (next->lane != node->lane) continue;
         bool forward = node->op == RN_CONV && next->op == RN_BN && next->in.x == node->out.y;
-        bool backward = (node->op == RN_CONV_DGRAD || node->op == RN_MAX_POOL_GRAD) && next->op == RN_BN_GRAD &&
-                        next->in.dy == node->out.dx;
-        return forward || backward ? next : NULL;
+        bool backward = node->op == RN_CONV_DGRAD && next->op == RN_BN_GRAD && next->in.dy == node->out.dx;
+        bool junction = is_plain_pointwise(graph, node) && has_skip(node) && is_plain_pointwise(graph, next) &&
+                        !has_skip(next) && next->in.x == node->out.y;
+        return forward || backward || junction ? next : NULL;
     }
     return NULL;
 }

@@ -53,9 +53,13 @@ typedef enum {
     RN_BIAS_GRAD,  /* dy -> db, float32 */
     /* x w b z? mean var -> y stats mask? mean var.  y = relu?(w * normalised x + b + z) by the batch's statistics.
      * stats holds c means, then c inverse deviations. The running mean and unbiased variance move as PyTorch's do.
-     * With relu, bit i % 8 of mask[i / 8] says that element i was positive. */
+     * With relu, bit i % 8 of mask[i / 8] says that element i was positive. Two layers can be merged in:
+     * - A projection's batch norm. That node then has no y, and this one reads px pw pb stats in place of z.
+     * - With `pool`, RN_MAX_POOL, which adds the outputs picked and taps. In each window the first maximum of
+     *   sign(w) * x wins; picked is that x, taps is the pool's own mask, and y and mask are those of picked. */
     RN_BN,
-    /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. */
+    /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. With `pool` it
+     * reads picked and taps too, and has no dz. */
     RN_BN_GRAD,
     RN_BN_FROZEN, /* x w b mean var -> y, by the running statistics */
     /* x w b mean var -> w b.  Folds a frozen batch norm (w b mean var) into the filter x. */
@@ -81,11 +85,11 @@ typedef enum {
     RN_OP_COUNT,
 } rn_op;
 
-enum { RN_ROLE_COUNT = 19 };
+enum { RN_ROLE_COUNT = 21 };
 
 typedef union {
     struct {
-        rn_id x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb;
+        rn_id x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb, picked, taps;
     };
     rn_id all[RN_ROLE_COUNT];
 } rn_operands;
@@ -107,7 +111,7 @@ typedef struct {
     rn_operands in, out;
     int stride, pad, projection_stride;
     bool relu, pool;
-    bool feeds_norm; /* a back end may take the sums of rn_node_fed_norm's node while it runs this one */
+    bool feeds; /* a back end may do some or all of the work of rn_node_fed's node while it runs this one */
     float scale, lr, momentum;
     rn_lane lane;
     int after[RN_LANE_COUNT]; /* for each other lane, 1 + the index of the node to wait for, or 0 */
@@ -163,13 +167,17 @@ typedef struct {
 } rn_conv_shapes;
 rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node);
 
-/* The next node in the lane, if that is the batch norm of a convolution's result, or a batch norm's gradient whose dy
- * comes from a convolution or a max pool; else NULL. */
-const rn_node *rn_node_fed_norm(const rn_graph *graph, const rn_node *node);
+/* The next node in a convolution's lane, if that is the batch norm of its result; a batch norm's gradient whose dy it
+ * writes; or a plain 1x1 convolution of a block's result. Else NULL. */
+const rn_node *rn_node_fed(const rn_graph *graph, const rn_node *node);
 
-/* Whether a convolution does the work of another layer too, which no library can. */
+/* The values of x that a batch norm's sums are of. */
+static inline rn_id rn_node_summed(const rn_node *norm) { return norm->in.picked ? norm->in.picked : norm->in.x; }
+
+/* Whether a node shares its work with another layer, as only the kernels of rn_model_config's merge_layers can. */
 static inline bool rn_node_is_merged(const rn_node *node) {
-    return node->pool || node->in.px || (node->op == RN_CONV_DGRAD && node->in.mask);
+    return node->pool || node->in.px || (node->op == RN_CONV_DGRAD && node->in.mask) ||
+           (node->op == RN_BN && !node->out.y);
 }
 static inline bool rn_op_is_conv(rn_op op) { return op == RN_CONV || op == RN_CONV_DGRAD || op == RN_CONV_WGRAD; }
 static inline bool rn_op_is_collective(rn_op op) { return op == RN_ALL_REDUCE || op == RN_BROADCAST; }

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef union {
     struct {
-        rn_array x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb;
+        rn_array x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb, picked, taps;
     };
     rn_array all[RN_ROLE_COUNT];
 } rn_arrays;

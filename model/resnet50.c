@@ -120,11 +120,10 @@ rs_status rn_resnet50_create(rn_graph **out, const rn_model_config *config, rs_e
     add_network(graph, config);
     bool merge = config->merge_layers && !config->no_fusion;
     if (!config->no_fusion) rn_fuse(graph);
-    if (merge) rn_merge_layers(graph);
     rn_cast_filters(graph);
     float loss_scale = config->precision == RN_PRECISION_FP16 ? RN_FP16_LOSS_SCALE : 1;
     if (config->train) rn_add_backward(graph, loss_scale);
-    if (merge) rn_merge_norms(graph);
+    if (merge) rn_merge_layers(graph);
     rn_pack_stem(graph, !merge);
     if (config->train) rn_add_update(graph, config, loss_scale);
     rn_graph_finish(graph);

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 PROBLEM = re.compile(
-    r"(?P<conv>conv_(?P<precision>[a-z0-9]+)_(?P<batch>\d+)x(?P<rows>\d+)x\d+x(?P<channels>\d+)"
+    r"(?P<conv>conv_(?P<precision>[a-z0-9]+)_(?P<batch>\d+)x(?P<rows>\d+)x(?P<columns>\d+)x(?P<channels>\d+)"
     r"_(?P<filters>\d+)x(?P<size>\d+)x\d+x\d+)"
     r"(_(?P<projected>\d+x(?P<projected_rows>\d+)x\d+x(?P<projected_channels>\d+)))?"
-    r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-\w+"
+    r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-[0-9a-f]+(_relu)?(_then(?P<next>\d+))?"
 )
 HAS_BIAS, HAS_RESIDUAL = 4, 8  # bits of a problem's inputs
 
@@ -31,20 +31,30 @@ def fastest(problem: Path) -> tuple[float | None, float | None]:
 
 
 def unmerged(folder: Path, layer: re.Match[str]) -> float | None:
-    """The libraries' time for a convolution and its projection, which they run one after the other."""
-    stride = round(int(layer["projected_rows"]) / int(layer["rows"]))
-    filters = f"{layer['filters']}x1x1x{layer['projected_channels']}"
-    conv = folder / f"{layer['conv']}_s1p0_f-10_relu.json"
-    projection = folder / f"conv_{layer['precision']}_{layer['projected']}_{filters}_s{stride}p0_7-10.json"
-    first, second = (fastest(path)[1] if path.exists() else None for path in (conv, projection))
-    return first + second if first and second else None
+    """The libraries' time for a block's last convolution and those merged with it, which they run in turn."""
+    names = [f"{layer['conv']}_s1p0_f-10_relu"]
+    if layer["projected"]:
+        stride = round(int(layer["projected_rows"]) / int(layer["rows"]))
+        filters = f"{layer['filters']}x1x1x{layer['projected_channels']}"
+        names.append(f"conv_{layer['precision']}_{layer['projected']}_{filters}_s{stride}p0_7-10")
+    if layer["next"]:
+        names.append(
+            "conv_{precision}_{batch}x{rows}x{columns}x{filters}_{next}x1x1x{filters}_s1p0_7-10_relu".format_map(
+                layer.groupdict()
+            )
+        )
+    paths = [folder / f"{name}.json" for name in names]
+    times = [time_us for path in paths if path.exists() and (time_us := fastest(path)[1])]
+    return sum(times) if len(times) == len(names) else None
 
 
 def describe(layer: re.Match[str]) -> str:
     text = "{size}x{size}/{stride} {channels}>{filters} @{rows}".format_map(layer.groupdict())
     if layer["projected"]:
-        return f"{text} + {layer['projected_channels']} @{layer['projected_rows']}"
-    return f"{text} +" if int(layer["inputs"], 16) & HAS_RESIDUAL else text
+        text += f" + {layer['projected_channels']} @{layer['projected_rows']}"
+    elif int(layer["inputs"], 16) & HAS_RESIDUAL:
+        text += " +"
+    return f"{text} then >{layer['next']}" if layer["next"] else text
 
 
 def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, dict[int, str]]:
@@ -57,7 +67,7 @@ def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, 
         if batch not in batches:
             continue
         ours, theirs = fastest(path)
-        if layer["projected"]:
+        if layer["projected"] or layer["next"]:
             theirs = unmerged(folder, layer)
         if ours and theirs:
             cells.setdefault((-int(layer["rows"]), describe(layer)), {})[batch] = f"{ours:.1f} / {theirs:.1f}"

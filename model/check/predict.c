@@ -59,9 +59,10 @@ static void predict_projected(const rn_probe *probe, double flops, const rn_cpu_
 }
 
 void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
-    if (probe->host.node->pool) {
+    const rn_node *node = probe->host.node;
+    if (node->op == RN_CONV && node->pool) {
         predict_pooled(probe, flops, workspace);
-    } else if (probe->host.node->in.px) {
+    } else if (node->op == RN_CONV && node->in.px) {
         predict_projected(probe, flops, workspace);
     } else {
         predict(&probe->host, probe, flops, workspace);

@@ -23,7 +23,7 @@ rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *no
     rn_host_node_init(host, graph, node, NULL);
     rn_array *between = &probe->between;
     *between = (rn_array){0};
-    if (rn_node_is_merged(node)) {
+    if (node->op == RN_CONV && rn_node_is_merged(node)) {
         rn_shape shape = rn_node_conv_shapes(graph, node).y;
         *between = (rn_array){.dtype = host->out.y.dtype, .shape = shape, .count = rn_shape_count(shape)};
     }

@@ -5,13 +5,24 @@
 #include <string.h>
 
 extern const rn_family rn_batch_norm_family, rn_cublas_family, rn_cudnn_family, rn_elementwise_family, rn_fold_family,
-    rn_hopper_conv_family, rn_hopper_stem_family, rn_hopper_wgrad_family, rn_loss_family, rn_pool_family, rn_sgd_family,
-    rn_space_to_depth_family;
+    rn_hopper_conv_family, rn_hopper_junction_family, rn_hopper_stem_family, rn_hopper_stem_wgrad_family,
+    rn_hopper_wgrad_family, rn_loss_family, rn_pool_family, rn_sgd_family, rn_space_to_depth_family;
 
 const rn_family *const rn_families[] = {
-    &rn_batch_norm_family,  &rn_elementwise_family,  &rn_fold_family,           &rn_loss_family,
-    &rn_pool_family,        &rn_sgd_family,          &rn_space_to_depth_family, &rn_hopper_stem_family,
-    &rn_hopper_conv_family, &rn_hopper_wgrad_family, &rn_cublas_family,         &rn_cudnn_family,
+    &rn_batch_norm_family,
+    &rn_elementwise_family,
+    &rn_fold_family,
+    &rn_loss_family,
+    &rn_pool_family,
+    &rn_sgd_family,
+    &rn_space_to_depth_family,
+    &rn_hopper_stem_family,
+    &rn_hopper_conv_family,
+    &rn_hopper_junction_family,
+    &rn_hopper_stem_wgrad_family,
+    &rn_hopper_wgrad_family,
+    &rn_cublas_family,
+    &rn_cudnn_family,
 };
 const int rn_family_count = RS_COUNT(rn_families);
 
@@ -35,7 +46,8 @@ rn_operands rn_early_operands(const rn_node *node) {
     case RN_CONV_DGRAD:
     case RN_BN:
         return (rn_operands){.w = in->w, .b = in->b, .pw = in->pw, .pb = in->pb, .mean = in->mean, .var = in->var};
-    case RN_BN_GRAD: return (rn_operands){.x = in->x, .w = in->w, .stats = in->stats, .mask = in->mask};
+    case RN_BN_GRAD:
+        return (rn_operands){.x = in->x, .w = in->w, .stats = in->stats, .mask = in->mask, .picked = in->picked};
     default: return (rn_operands){0};
     }
 }
@@ -47,6 +59,7 @@ rs_status rn_kernel_build(rn_kernel *kernel, const rn_candidate *candidate, cons
 }
 
 rs_status rn_kernel_launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    if (kernel->candidate.joined) return RS_OK;
     rs_status status = rn_families[kernel->candidate.family]->launch(kernel, task, queue, err);
     if (status != RS_OK)
         rs_error_prefix(err, "%s %s (%s)", task->node->layer, rn_op_name(task->node->op), kernel->candidate.name);

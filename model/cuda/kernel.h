@@ -32,6 +32,7 @@ typedef struct {
     /* What is asked of the offers. See rn_candidate's `parts`. */
     bool summing; /* the kernel leaves its batch norm's sums */
     int parts;    /* the batch norm finds so many */
+    bool joining; /* the kernel does the convolution that it feeds as well */
 } rn_task;
 
 static inline const rn_tensor *rn_task_tensor(const rn_task *task, rn_id id) { return &task->graph->tensors[id]; }
@@ -62,6 +63,7 @@ typedef struct {
      * parts, and that batch norm starts from them. A part is a float2 for each channel, over some of the rows: the sums
      * of g and of g * x, where g is the batch norm's x, or its masked dy. */
     int parts;
+    bool joined;                   /* the kernel before has done this node too, and nothing is launched */
     int settings[RN_MAX_SETTINGS]; /* the family's own */
 } rn_candidate;
 

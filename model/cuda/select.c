@@ -4,7 +4,7 @@
 #include "model/cuda/plan.h"
 #include "model/cuda/tuning/tuner.h"
 
-/* A node and the batch norm that it feeds are chosen together, so each one's name holds the other's. */
+/* A node and the one that it feeds are chosen together, so each one's name holds the other's. */
 typedef struct {
     char name[2 * RN_PROBLEM_BYTES];
     const rn_node *node; /* the first that has it */
@@ -20,20 +20,22 @@ static void name_problem(problem *out, rn_cuda_plan *plan, const rn_node *node, 
     out->fed = partner && partner < node;
 }
 
-static void find_problems(problem *problems, const rn_kernel **kernels, rn_cuda_plan *plan, const rn_nodes *list) {
+/* Adds to the `count` problems so far, and returns how many there are then. */
+static int find_problems(problem *problems, int count, const rn_kernel **kernels, rn_cuda_plan *plan,
+                         const rn_nodes *list) {
     const rn_node *feeders[RN_LANE_COUNT] = {0};
     for (int i = 0; i < list->count; i++) {
         const rn_node *node = &list->nodes[i];
         if (rn_op_is_collective(node->op)) continue;
-        problem *next = &problems[plan->n_kernels];
-        name_problem(next, plan, node,
-                     node->feeds_norm ? rn_node_fed_norm(plan->base.graph, node) : feeders[node->lane]);
-        feeders[node->lane] = node->feeds_norm ? node : NULL;
+        problem *next = &problems[count];
+        name_problem(next, plan, node, node->feeds ? rn_node_fed(plan->base.graph, node) : feeders[node->lane]);
+        feeders[node->lane] = node->feeds ? node : NULL;
         int index = 0;
         while (strcmp(problems[index].name, next->name) != 0) index++;
-        plan->n_kernels += index == plan->n_kernels;
+        count += index == count;
         kernels[i] = &plan->kernels[index];
     }
+    return count;
 }
 
 static rs_status choose(rn_candidate *choices, rn_cuda_plan *plan, const problem *problems,
@@ -42,10 +44,9 @@ static rs_status choose(rn_candidate *choices, rn_cuda_plan *plan, const problem
     rs_status status = RS_OK;
     for (int i = 0; i < plan->n_kernels; i++) {
         rn_task task = rn_cuda_task(plan, problems[i].node);
-        if (task.node->feeds_norm) {
-            const rn_kernel *norm =
-                plan->step_kernels[rn_node_fed_norm(task.graph, task.node) - task.graph->step.nodes];
-            RS_CHECK(rn_tuner_choose_pair(&choices[i], &choices[norm - plan->kernels], &tuner, &task, err));
+        if (task.node->feeds) {
+            const rn_kernel *fed = plan->step_kernels[rn_node_fed(task.graph, task.node) - task.graph->step.nodes];
+            RS_CHECK(rn_tuner_choose_pair(&choices[i], &choices[fed - plan->kernels], &tuner, &task, err));
         } else if (!problems[i].fed) {
             RS_CHECK(rn_tuner_choose(&choices[i], &tuner, &task, err));
         }
@@ -82,9 +83,8 @@ rs_status rn_cuda_select_kernels(rn_cuda_plan *plan, const rn_plan_options *opti
     plan->kernels = calloc(most, sizeof *plan->kernels);
     rs_status status;
     RS_CHECK(problems && choices && plan->kernels ? RS_OK : rs_fail_memory(err));
-    plan->n_kernels = 0;
-    find_problems(problems, plan->setup_kernels, plan, &graph->setup);
-    find_problems(problems, plan->step_kernels, plan, &graph->step);
+    int in_setup = find_problems(problems, 0, plan->setup_kernels, plan, &graph->setup);
+    plan->n_kernels = find_problems(problems, in_setup, plan->step_kernels, plan, &graph->step);
     if (!peers || peers->rank == 0) RS_CHECK(choose(choices, plan, problems, options, err));
     if (peers) RS_CHECK(peers->share(peers->context, choices, plan->n_kernels * sizeof *choices, err));
     for (int i = 0; i < plan->n_kernels; i++) {

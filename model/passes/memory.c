@@ -39,6 +39,9 @@ static void find_lifetimes(block *blocks, const rn_graph *graph) {
             extend(&blocks[owner_of(graph, node->in.all[role])], i, i + lag);
             extend(&blocks[owner_of(graph, node->out.all[role])], i - (beside ? SIDE_LANE_LEAD : 0), i + lag);
         }
+        /* One kernel may write both convolutions' results. */
+        const rn_node *fed = node->feeds ? rn_node_fed(graph, node) : NULL;
+        if (fed && fed->op == RN_CONV) extend(&blocks[owner_of(graph, fed->out.y)], i, i);
     }
 }
 

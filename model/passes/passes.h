@@ -6,17 +6,15 @@
 /* Folds frozen batch norms into filters, and moves each add and ReLU into the node that feeds it. */
 void rn_fuse(rn_graph *graph);
 
-/* In inference, merges each projection into its block's last convolution, and the max pool into the stem. */
-void rn_merge_layers(rn_graph *graph);
-
 /* Makes convolutions read 16-bit copies of their parameters, if the step runs in 16 bits. */
 void rn_cast_filters(rn_graph *graph);
 
 /* Appends the loss and every gradient. */
 void rn_add_backward(rn_graph *graph, float loss_scale);
 
-/* In training, marks the nodes that feed batch norms, and moves large blocks' ReLU masks into data gradients. */
-void rn_merge_norms(rn_graph *graph);
+/* Merges the max pool and the projections into their neighbours, moves large blocks' ReLU masks into data gradients,
+ * puts results over dead operands, and marks the nodes that feed the next. */
+void rn_merge_layers(rn_graph *graph);
 
 /* Rewrites the 7x7 stem on 3 channels, which suits no matrix unit, as a 4x4 convolution on 16: its gradient always,
  * and with `forward` the stem itself. */

@@ -45,11 +45,38 @@ static void put_bit(uint8_t *bytes, size_t i, bool set) {
     bytes[i / 8] = (uint8_t)((i % 8 ? bytes[i / 8] : 0) | set << i % 8);
 }
 
+/* A sum, and the sum of its terms' sizes. */
+typedef struct {
+    double value, terms;
+} sum;
+
+/* Element `i` of `x`, normalised by the statistics that were given as an input. */
+static sum normal_at(const rn_arrays *in, const rn_array *x, int c, size_t i) {
+    double value = x->values[i], mean = in->stats.values[c], inverse = in->stats.values[x->shape.c + c];
+    return (sum){(value - mean) * inverse, (fabs(value) + fabs(mean)) * inverse};
+}
+
+static sum residual_at(const rn_arrays *in, int c, size_t i) {
+    if (!in->px.values) return (sum){rn_get(&in->z, i), fabs(rn_get(&in->z, i))};
+    sum normal = normal_at(in, &in->px, c, i);
+    double w = in->pw.values[c], b = in->pb.values[c];
+    return (sum){w * normal.value + b, fabs(w) * normal.terms + fabs(b)};
+}
+
+static double pick(const rn_host_node *host, int c, size_t i) {
+    float picked, w = host->in.w.values[c], sign = (float)((w > 0) - (w < 0));
+    rn_put_tap(&host->out.taps, i, rn_reference_winner(&picked, &host->in.x, host->out.y.shape, i, sign));
+    rn_put(&host->out.picked, i, picked, 0);
+    return picked;
+}
+
 static void normalise(const rn_host_node *host, const statistics *s, int c, size_t i) {
     const rn_array *mask = &host->out.mask;
-    double x = host->in.x.values[i], b = host->in.b.values[c], z = rn_get(&host->in.z, i);
-    double scale = host->in.w.values[c] * s->inverse_deviation, scaled = scale * (x - s->mean), y = scaled + b + z;
-    double terms = fabs(scale) * sqrt(s->squares) + fabs(scaled) * cancellation(s) + fabs(b) + fabs(z);
+    sum z = residual_at(&host->in, c, i);
+    double x = host->node->pool ? pick(host, c, i) : host->in.x.values[i], b = host->in.b.values[c];
+    double scale = host->in.w.values[c] * s->inverse_deviation, scaled = scale * (x - s->mean),
+           y = scaled + b + z.value;
+    double terms = fabs(scale) * sqrt(s->squares) + fabs(scaled) * cancellation(s) + fabs(b) + z.terms;
     rn_put(&host->out.y, i, host->node->relu ? rn_relu((float)y) : y, terms);
     if (mask->bytes) put_bit(mask->bytes, i, y > 0);
     if (mask->ties) put_bit(mask->ties, i, fabs(y) <= RN_SUM_ROUNDING * terms + SMALLEST_F16);
@@ -61,35 +88,36 @@ void rn_reference_bn(const rn_host_node *host) {
     find_statistics(all, &host->in.x);
     for (int c = 0; c < channels; c++) put_statistics(host, &all[c], c);
 #pragma omp parallel for
-    for (size_t first = 0; first < host->in.x.count; first += channels)
+    for (size_t first = 0; first < host->out.y.count; first += channels)
         for (int c = 0; c < channels; c++) normalise(host, &all[c], c, first + c);
 }
 
-/* One element, as the gradient sees it. */
-typedef struct {
-    double dy, normal, normal_terms;
-} element;
+static sum masked_dy(const rn_arrays *in, size_t i) {
+    double dy = (double)rn_mask_passes(&in->mask, i) * in->dy.values[i];
+    return (sum){dy, fabs(dy)};
+}
 
-static element element_at(const rn_arrays *in, int c, size_t i) {
-    double x = in->x.values[i], mean = in->stats.values[c], inverse = in->stats.values[in->x.shape.c + c];
-    bool passed = rn_mask_passes(&in->mask, i);
-    return (element){(double)passed * in->dy.values[i], (x - mean) * inverse, (fabs(x) + fabs(mean)) * inverse};
+static sum unpooled_dy(const rn_arrays *in, size_t i) {
+    sum dy;
+    dy.value = rn_reference_unpool(&dy.terms, &in->dy, &in->taps, &in->mask, in->x.shape, i);
+    return dy;
 }
 
 void rn_reference_bn_grad(const rn_host_node *host) {
     const rn_arrays *in = &host->in, *out = &host->out;
+    bool pool = host->node->pool;
     int channels = in->x.shape.c;
     double share = 1 / (double)rn_pixel_count(in->x.shape);
     double db[channels], dw[channels], db_terms[channels], dw_terms[channels];
     for (int c = 0; c < channels; c++) db[c] = dw[c] = db_terms[c] = dw_terms[c] = 0;
 #pragma omp parallel for reduction(+ : db, dw, db_terms, dw_terms)
-    for (size_t first = 0; first < in->x.count; first += channels) {
+    for (size_t first = 0; first < in->dy.count; first += channels) {
         for (int c = 0; c < channels; c++) {
-            element e = element_at(in, c, first + c);
-            db[c] += e.dy;
-            dw[c] += e.dy * e.normal;
-            db_terms[c] += fabs(e.dy);
-            dw_terms[c] += fabs(e.dy) * e.normal_terms;
+            sum dy = masked_dy(in, first + c), normal = normal_at(in, pool ? &in->picked : &in->x, c, first + c);
+            db[c] += dy.value;
+            dw[c] += dy.value * normal.value;
+            db_terms[c] += dy.terms;
+            dw_terms[c] += dy.terms * normal.terms;
         }
     }
     for (int c = 0; c < channels; c++) {
@@ -99,12 +127,12 @@ void rn_reference_bn_grad(const rn_host_node *host) {
 #pragma omp parallel for
     for (size_t first = 0; first < in->x.count; first += channels) {
         for (int c = 0; c < channels; c++) {
-            element e = element_at(in, c, first + c);
+            sum dy = (pool ? unpooled_dy : masked_dy)(in, first + c), normal = normal_at(in, &in->x, c, first + c);
             double scale = (double)in->w.values[c] * in->stats.values[channels + c];
-            double terms = db_terms[c] + fabs(e.normal) * dw_terms[c] + e.normal_terms * fabs(dw[c]);
-            rn_put(&out->dx, first + c, scale * (e.dy - share * (db[c] + e.normal * dw[c])),
-                   fabs(scale) * (fabs(e.dy) + share * terms));
-            if (out->dz.values) rn_put(&out->dz, first + c, e.dy, 0);
+            double terms = db_terms[c] + fabs(normal.value) * dw_terms[c] + normal.terms * fabs(dw[c]);
+            rn_put(&out->dx, first + c, scale * (dy.value - share * (db[c] + normal.value * dw[c])),
+                   fabs(scale) * (dy.terms + share * terms));
+            if (out->dz.values) rn_put(&out->dz, first + c, dy.value, 0);
         }
     }
 }

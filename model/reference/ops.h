@@ -15,8 +15,21 @@ static inline void rn_put(const rn_array *out, size_t i, double value, double te
     if (out->slack) out->slack[i] = (float)(RN_SUM_ROUNDING * terms);
 }
 
+static inline void rn_put_tap(const rn_array *taps, size_t i, int tap) {
+    if (taps->bytes) taps->bytes[i] = (uint8_t)tap;
+    if (taps->ties) taps->ties[i] = 0;
+}
+
 /* An optional operand counts as zeros. */
 static inline double rn_get(const rn_array *in, size_t i) { return in->values ? in->values[i] : 0; }
+
+/* The first maximum of `sign` * x in the max pool's window for element `i` of a result of shape `y`. Returns its tap.
+ */
+int rn_reference_winner(float *value, const rn_array *x, rn_shape y, size_t i, float sign);
+
+/* The sum of dy over the windows that element `i` of a pool's input, of shape `x`, won, where `mask` passes. */
+double rn_reference_unpool(double *terms, const rn_array *dy, const rn_array *taps, const rn_array *mask, rn_shape x,
+                           size_t i);
 
 typedef void rn_reference_op(const rn_host_node *host);
 

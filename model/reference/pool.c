@@ -3,40 +3,50 @@
 
 enum { WINDOW = 3, CELL_CHANNELS = 4 };
 
+int rn_reference_winner(float *value, const rn_array *x, rn_shape y, size_t i, float sign) {
+    rn_pixel at = rn_pixel_at(y, i / y.c);
+    int winner = -1;
+    *value = 0;
+    for (int tap = 0; tap < WINDOW * WINDOW; tap++) {
+        int row = 2 * at.row + tap / WINDOW - 1, column = 2 * at.column + tap % WINDOW - 1;
+        if (!rn_pixel_inside(x->shape, row, column)) continue;
+        float other = x->values[rn_pixel_index(x->shape, at.image, row, column) + i % y.c];
+        if (winner < 0 || sign * other > sign * *value) *value = other, winner = tap;
+    }
+    return winner;
+}
+
 /* A maximum involves no rounding, so equal values are no excuse: the mask must name the first. */
 void rn_reference_max_pool(const rn_host_node *host) {
-    const rn_array *x = &host->in.x, *y = &host->out.y, *mask = &host->out.mask;
+    const rn_array *y = &host->out.y, *mask = &host->out.mask;
 #pragma omp parallel for
     for (size_t i = 0; i < y->count; i++) {
-        rn_pixel at = rn_pixel_at(y->shape, i / y->shape.c);
-        float best = 0;
-        int best_tap = -1;
-        for (int tap = 0; tap < WINDOW * WINDOW; tap++) {
-            int row = 2 * at.row + tap / WINDOW - 1, column = 2 * at.column + tap % WINDOW - 1;
-            if (!rn_pixel_inside(x->shape, row, column)) continue;
-            float value = x->values[rn_pixel_index(x->shape, at.image, row, column) + i % y->shape.c];
-            if (best_tap < 0 || value > best) best = value, best_tap = tap;
-        }
+        float best;
+        rn_put_tap(mask, i, rn_reference_winner(&best, &host->in.x, y->shape, i, 1));
         rn_put(y, i, best, 0);
-        if (mask->bytes) mask->bytes[i] = (uint8_t)best_tap;
-        if (mask->ties) mask->ties[i] = 0;
     }
 }
 
+double rn_reference_unpool(double *terms, const rn_array *dy, const rn_array *taps, const rn_array *mask, rn_shape x,
+                           size_t i) {
+    rn_pixel at = rn_pixel_at(x, i / x.c);
+    double sum = *terms = 0;
+    for (int tap = 0; tap < WINDOW * WINDOW; tap++) {
+        int row = at.row + 1 - tap / WINDOW, column = at.column + 1 - tap % WINDOW;
+        if (row % 2 || column % 2 || !rn_pixel_inside(dy->shape, row / 2, column / 2)) continue;
+        size_t j = rn_pixel_index(dy->shape, at.image, row / 2, column / 2) + i % x.c;
+        if (taps->bytes[j] != tap || !rn_mask_passes(mask, j)) continue;
+        sum += dy->values[j];
+        *terms += fabsf(dy->values[j]);
+    }
+    return sum;
+}
+
 void rn_reference_max_pool_grad(const rn_host_node *host) {
-    const rn_array *dy = &host->in.dy, *dx = &host->out.dx;
+    const rn_array *dx = &host->out.dx;
 #pragma omp parallel for
     for (size_t i = 0; i < dx->count; i++) {
-        rn_pixel at = rn_pixel_at(dx->shape, i / dx->shape.c);
-        double sum = 0, terms = 0;
-        for (int tap = 0; tap < WINDOW * WINDOW; tap++) {
-            int row = at.row + 1 - tap / WINDOW, column = at.column + 1 - tap % WINDOW;
-            if (row % 2 || column % 2 || !rn_pixel_inside(dy->shape, row / 2, column / 2)) continue;
-            size_t j = rn_pixel_index(dy->shape, at.image, row / 2, column / 2) + i % dx->shape.c;
-            if (host->in.mask.bytes[j] != tap) continue;
-            sum += dy->values[j];
-            terms += fabsf(dy->values[j]);
-        }
+        double terms, sum = rn_reference_unpool(&terms, &host->in.dy, &host->in.mask, &(rn_array){0}, dx->shape, i);
         rn_put(dx, i, sum, terms);
     }
 }

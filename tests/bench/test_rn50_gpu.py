@@ -37,6 +37,29 @@ def test_a_result_names_the_gpu_and_explains_its_step(rn50, cache):
     assert all(part["ms"] > 0 for part in case["parts"] if part["kind"] == "convolution")
 
 
+def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache, tmp_path):
+    done = rn50.run(
+        "bench",
+        "--device",
+        "cuda",
+        "--workload",
+        "infer",
+        "--batch",
+        8,
+        "--precision",
+        "fp16",
+        "--profile",
+        "--output",
+        tmp_path / "result.json",
+        env=VISIBLE | {"RN50_CACHE": str(cache)},
+    )
+    assert done.returncode == 0, done.stderr
+    parts = json.loads((tmp_path / "result.json").read_text())["cases"][0]["parts"]
+    convolutions = [part for part in parts if part["kind"] == "convolution"]
+    joined = [part for part in convolutions if "junction" in part["kernel"] and part["name"].endswith("conv1")]
+    assert convolutions and [part for part in convolutions if part["ms"] == 0] == joined
+
+
 def test_a_damaged_tuning_cache_is_recovered_from(rn50, cache):
     bench(rn50, cache)
     files = [path for path in cache.rglob("*") if path.is_file()]

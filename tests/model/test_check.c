@@ -16,6 +16,8 @@ static void passes_right_plans(void **state) {
         merged,
         /* Large enough that masks move into data gradients. */
         {.train = true, .batch = 1, .height = 224, .width = 224, .lr = 0.01f, .merge_layers = true},
+        /* And that results go over residuals. */
+        {.batch = 1, .height = 224, .width = 224, .merge_layers = true},
         {.batch = 2, .height = 37, .width = 34, .merge_layers = true},
         {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32, .merge_layers = true},
         {.batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_BF16, .no_fusion = true},

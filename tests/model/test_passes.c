@@ -10,6 +10,7 @@ static const rn_model_config configs[] = {
     {.batch = 2, .height = 225, .width = 64, .precision = RN_PRECISION_BF16, .merge_layers = true},
     {.train = true, .batch = 2, .height = 64, .width = 33, .precision = RN_PRECISION_BF16, .merge_layers = true},
     {.train = true, .batch = 1, .height = 224, .width = 224, .merge_layers = true, .sharing.world = 2},
+    {.batch = 2, .height = 224, .width = 224, .precision = RN_PRECISION_FP16, .merge_layers = true},
     {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_FP16},
     {.batch = 3, .height = 33, .width = 47, .no_fusion = true},
     {.train = true, .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_TF32},
@@ -193,22 +194,25 @@ static void each_gradient_is_in_one_bucket(void **state) {
 }
 
 static void count_merged(const rn_graph *graph, const rn_model_config *config) {
-    int pools = 0, projections = 0, plain_stems = 0, feeders = 0, masks = 0, copies = 0;
+    int pools = 0, projections = 0, plain_stems = 0, feeders = 0, masks = 0, copies = 0, in_place = 0;
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
         pools += node->pool;
         projections += node->in.px != 0;
         plain_stems += node->op == RN_CONV && node->in.x == graph->images;
-        feeders += node->feeds_norm;
+        feeders += node->feeds;
         masks += node->op == RN_CONV_DGRAD && node->in.mask;
         copies += node->out.dz != 0;
+        in_place += (node->in.z && node->in.z == node->out.y) || (node->op == RN_BN_GRAD && node->in.x == node->out.dx);
     }
     assert_int_equal(plain_stems, config->merge_layers);
-    assert_int_equal(pools, config->merge_layers && !config->train);
-    assert_int_equal(projections, 4 * pools);
-    bool merged_training = config->merge_layers && config->train;
+    bool inference = config->merge_layers && !config->train, training = config->merge_layers && config->train;
+    bool large = config->merge_layers && config->height == 224; /* in the first stage alone */
+    assert_int_equal(pools, inference + 2 * training);
+    assert_int_equal(projections, inference ? 4 : large);
     /* Backward, nothing feeds the last block's batch norm, nor the four projections'. */
-    assert_int_equal(feeders, merged_training ? 2 * 53 - 5 : 0);
-    assert_int_equal(masks, merged_training && config->height == 224 ? 3 : 0); /* the first stage's blocks */
+    assert_int_equal(feeders, training ? 2 * 53 - 5 : 3 * large);
+    assert_int_equal(masks, 3 * large * training);
+    assert_int_equal(in_place, training ? 53 : 2 * large);
     assert_int_equal(masks + copies, config->train && !config->no_fusion ? 16 : 0);
 }
 

@@ -75,6 +75,7 @@ static void gradients_are_slopes(void **state) {
         {RN_BIAS_GRAD, {RN_CONV, {3, 1, 2, 4}, WITH_BIAS, 4, 1, 1, 0}},
         {RN_BN_GRAD, {RN_BN, .x = {2, 3, 1, 3}}},
         {RN_BN_GRAD, {RN_BN, .x = {2, 1, 3, 8}, WITH_RELU | WITH_MASK | WITH_ADDEND}},
+        {RN_BN_GRAD, {RN_BN, .x = {2, 3, 4, 8}, WITH_RELU | WITH_MASK | WITH_POOL}},
         {RN_RELU_GRAD, {RN_RELU, .x = {1, 3, 2, 4}}},
         {RN_MAX_POOL_GRAD, {RN_MAX_POOL, .x = {2, 5, 4, 2}, WITH_MASK}},
         {RN_AVG_POOL_GRAD, {RN_AVG_POOL, .x = {2, 3, 2, 3}}},
@@ -155,6 +156,42 @@ static void batch_norm_keeps_an_unbiased_running_variance(void **state) {
     close_op(&o);
 }
 
+static void batch_norm_adds_a_projection_by_its_own_statistics(void **state) {
+    (void)state;
+    op o;
+    open_op(&o, (op_row){RN_BN, .x = {2, 1, 1, 1}, WITH_PROJECTION});
+    give(&o.in->x, FLOATS(1, 5));
+    give(&o.in->w, FLOATS(2));
+    give(&o.in->b, FLOATS(1));
+    give(&o.in->px, FLOATS(7, 15));
+    give(&o.in->stats, FLOATS(3, 0.25f));
+    give(&o.in->pw, FLOATS(10));
+    give(&o.in->pb, FLOATS(0.5f));
+    run(&o);
+    expect(&o.out->y, FLOATS(-1 + 10.5f, 3 + 30.5f));
+    close_op(&o);
+}
+
+static void a_pooled_batch_norm_is_the_two_in_turn(void **state) {
+    (void)state;
+    rn_shape x = {2, 5, 4, 3};
+    op merged, norm, pool;
+    open_op(&merged, (op_row){RN_BN, .x = x, WITH_RELU | WITH_POOL});
+    open_op(&norm, (op_row){RN_BN, .x = x, WITH_RELU});
+    open_op(&pool, (op_row){RN_MAX_POOL, .x = x});
+    give(&merged.in->w, FLOATS(2, -1, 0));
+    give(&merged.in->b, FLOATS(-1, 0, 1));
+    for (int role = 0; role < RN_ROLE_COUNT; role++) copy(&norm.in->all[role], &merged.in->all[role]);
+    run(&merged);
+    run(&norm);
+    copy(&pool.in->x, &norm.out->y);
+    run(&pool);
+    expect(&merged.out->y, pool.out->y.values, pool.out->y.count);
+    close_op(&merged);
+    close_op(&norm);
+    close_op(&pool);
+}
+
 static void max_pool_names_the_first_maximum(void **state) {
     (void)state;
     op o;
@@ -172,6 +209,8 @@ int main(void) {
         cmocka_unit_test(the_loss_gives_its_own_scaled_slopes),
         cmocka_unit_test(a_convolution_is_a_padded_cross_correlation),
         cmocka_unit_test(batch_norm_keeps_an_unbiased_running_variance),
+        cmocka_unit_test(batch_norm_adds_a_projection_by_its_own_statistics),
+        cmocka_unit_test(a_pooled_batch_norm_is_the_two_in_turn),
         cmocka_unit_test(max_pool_names_the_first_maximum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -41,13 +41,19 @@ def test_layers_show_the_fastest_of_each_side(root, tmp_path):
     assert "has no such times" in run(root, "layer_table.py", tmp_path, "--precision", "tf32").stderr
 
 
-def test_a_merged_projection_is_held_against_both_of_its_parts(root, tmp_path):
+def test_a_merged_layer_is_held_against_all_of_its_parts(root, tmp_path):
     problems = {
         "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu": {"rn50:a": 6.0},
         "4x14x14x256_1024x1x1x256_s1p0_f-10_relu": {"cudnn:a": 4.0},
         "4x28x28x512_1024x1x1x512_s2p0_7-10": {"cudnn:a": 5.5},
+        "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu_then128": {"rn50:b": 8.0},
+        "4x14x14x1024_128x1x1x1024_s1p0_7-10_relu": {"cublas:a": 3.0},
+        "4x14x14x256_1024x1x1x256_s1p0_f-10_relu_then64": {"rn50:its second part was not timed": 7.0},
     }
     for name, times in problems.items():
         (tmp_path / f"conv_fp16_{name}.json").write_text(json.dumps({"code us": times}))
     rows = run(root, "layer_table.py", tmp_path).stdout.splitlines()[2:]
-    assert rows == ["| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |"]
+    assert rows == [
+        "| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |",
+        "| `1x1/1 256>1024 @14 + 512 @28 then >128` |  | 8.0 / 12.5 |  |",
+    ]

@@ -147,7 +147,7 @@ bool describe_gradient(Shape &shape, const rn_task *task) {
 bool describe(Shape &shape, const rn_task *task, bool halo) {
     const rn_node *node = task->node;
     rn_precision precision = task->graph->precision;
-    if (!rn_gpu_runs_wgmma(task->gpu, precision)) return false;
+    if (task->joining || !rn_gpu_runs_wgmma(task->gpu, precision)) return false;
     shape = {};
     bool possible = node->op == RN_CONV ? describe_forward(shape, task)
                                         : node->op == RN_CONV_DGRAD && describe_gradient(shape, task);
@@ -192,11 +192,10 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
                          gradient ? conv.block_channels : plan.columns, err));
     if (in.px) {
-        rn_shape x = shape_of(task, in.px);
-        rn_sweep sweep = {x, x.c, x.w * x.c, conv.sweep.width, conv.sweep.height, 0, conv.projection_stride};
+        rn_sweep sweep = rn_projection_sweep(task->graph, task->node);
         RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, in.px), dtype, &sweep, plan.a_rows, err));
-        RS_TRY(
-            rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, filter.n, 1, x.c, plan.columns, err));
+        RS_TRY(rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, filter.n, 1, sweep.images.c,
+                             plan.columns, err));
     }
     Output<T> output = {packs_of<T>(task, gradient ? out.dx : out.y),
                         {packs_of<T>(task, in.b), packs_of<T>(task, in.pb)},
@@ -206,9 +205,9 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     output.mask = data_of<uint8_t>(task, in.mask);
     output.clears = in.mask;
     if (kernel->candidate.parts) {
-        const rn_node *norm = rn_node_fed_norm(task->graph, task->node);
+        const rn_node *norm = rn_node_fed(task->graph, task->node);
         output.parts = static_cast<float2 *>(queue->workspace);
-        output.x = packs_of<T>(task, norm->in.x);
+        output.x = packs_of<T>(task, rn_node_summed(norm));
         if (norm->in.mask) output.mask = data_of<uint8_t>(task, norm->in.mask);
     }
     return launch_gemm(conv, plan, output, queue, err);

@@ -14,49 +14,18 @@
 #pragma once
 
 #include "model/cuda/hopper/epilogue.cuh"
+#include "model/cuda/hopper/ring.cuh"
 #include "model/cuda/hopper/transpose.cuh"
 
 extern "C" {
 #include "model/cuda/hopper/tensor_map.h"
 }
 
-/* A stage goes round: empty, landed (only if it must be turned over), full. The first ring is for A with a halo;
- * without one, A and B advance together and share the second. */
-struct Header {
-    uint64_t full[2][RN_MAX_STAGES], landed[RN_MAX_STAGES], empty[2][RN_MAX_STAGES], gathered[RN_MAX_TILE_ROWS / 16];
-};
-static_assert(sizeof(Header) <= RN_TILE_HEADER_BYTES);
-
 /* Who transposes an operand: wgmma, or our own warps. */
 template <typename Problem> struct Transposing {
     static constexpr bool tf32 = sizeof(typename Problem::Element) == 4;
     static constexpr bool wgmma_a = Problem::a_transposed && !tf32, wgmma_b = Problem::b_transposed && !tf32;
     static constexpr bool own_a = Problem::a_transposed && tf32, own_b = Problem::b_transposed && tf32;
-};
-
-struct Ring {
-    uint32_t data, stage_bytes, barriers;
-    int stages;
-    bool turned_over;
-    int stage = 0;
-    uint32_t parity = 0; /* of the laps done */
-
-    __device__ uint32_t tile() const { return data + stage * stage_bytes; }
-    __device__ Barrier full() const { return {barriers + 8 * stage}; }
-    __device__ Barrier landed() const { return {full().address + (turned_over ? 8 * RN_MAX_STAGES : 0)}; }
-    __device__ Barrier empty() const { return {full().address + uint32_t(offsetof(Header, empty))}; }
-    __device__ void advance() {
-        if (++stage == stages) stage = 0, parity ^= 1;
-    }
-    /* For a feeding warp: once the next stage is free, has one thread `copy` so many bytes into it. */
-    template <typename Copy> __device__ void fill(uint32_t bytes, Copy copy) {
-        empty().wait(parity ^ 1); /* on the first lap this passes at once */
-        if (elected()) {
-            landed().arrive_expecting(bytes);
-            copy(tile(), landed());
-        }
-        advance();
-    }
 };
 
 struct Span {
@@ -72,28 +41,24 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
     return {int(a_tiles * blockIdx.x >> plan.split_bits), int(a_tiles * (blockIdx.x + 1) >> plan.split_bits)};
 }
 
-/* Multiplies the tiles as they land. Each stage is handed back one step late, so that the tensor cores never idle.
- * A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every one here counts. */
+/* One tile's reduction. A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every
+ * one here counts. */
 template <typename Problem, int count>
 __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, int halo_pitch, int warp) {
     constexpr bool a_transposed = Transposing<Problem>::wgmma_a, b_transposed = Transposing<Problem>::wgmma_b;
     constexpr int a_step = (a_transposed ? 16 * RN_ROW_BYTES : 32) / 16,
                   b_step = (b_transposed ? 16 * RN_ROW_BYTES : 32) / 16;
     const uint32_t first_a = tile_descriptor(a.data + warp / 4 * SQUARE_BYTES), first_b = tile_descriptor(b.data);
-    const bool leader = threadIdx.x % 32 == 0;
-    Barrier used = {}, used_a = {};
+    Multiplier multiplier = {b};
+    Barrier used_a = {};
     auto step = [&](uint32_t a_tile) {
         uint32_t b_tile = first_b + b.stage * (b.stage_bytes / 16);
-        b.full().wait(b.parity);
-        mma_begin();
+        multiplier.step([&] {
 #pragma unroll
-        for (int k = 0; k < 4; k++)
-            mma<typename Problem::Element, a_transposed, b_transposed>(sums, a_tile + k * a_step, b_tile + k * b_step);
-        mma_commit();
-        mma_wait<1>();
-        used.arrive_if(leader && used.address);
-        used = b.empty();
-        b.advance();
+            for (int k = 0; k < 4; k++)
+                mma<typename Problem::Element, a_transposed, b_transposed>(sums, a_tile + k * a_step,
+                                                                           b_tile + k * b_step);
+        });
     };
     pin(sums);
     if (Problem::a_transposed || !halo_pitch) {
@@ -108,14 +73,12 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
                 uint32_t a_tile = first_a + a.stage * (a.stage_bytes / 16) + down * halo_pitch * (RN_ROW_BYTES / 16);
 #pragma unroll
                 for (int right = 0; right < 3; right++) step(a_tile + right * (RN_ROW_BYTES / 16));
-                used_a.arrive_if(leader && down == 0 && i > 0);
+                used_a.arrive_if(multiplier.leader && down == 0 && i > 0);
             }
         }
     }
-    mma_wait<0>();
-    pin(sums);
-    used.arrive_if(leader && used.address);
-    used_a.arrive_if(leader && used_a.address);
+    multiplier.finish(sums);
+    used_a.arrive_if(multiplier.leader && used_a.address);
 }
 
 /* All that the multiplying warps do. */

@@ -1,7 +1,8 @@
 /* Hopper's copy engine (TMA) and warpgroup matrix instructions (wgmma), as functions.
  *
  * Every tile in shared memory is rows of 128 bytes under the 128-byte swizzle, which the copy engine writes and wgmma
- * reads without bank conflicts. The swizzle depends on the address alone, so a tile may be read from any row on. */
+ * reads without bank conflicts. The swizzle depends on the address alone, so a tile may be read from any row on.
+ * The one exception is the stem's packed images, whose rows and swizzle are of 32 bytes. */
 #pragma once
 
 #include <cuda.h>
@@ -43,15 +44,43 @@ inline __device__ void copy_pixels(uint32_t to, Barrier landed, const CUtensorMa
                  : "memory");
 }
 
-/* The half of a wgmma descriptor that varies: the tile's address in units of 16 bytes, and that a transposed tile
- * wider than one row goes on in the next square of 64 rows. */
-inline __device__ uint32_t tile_descriptor(uint32_t address) {
-    return SQUARE_BYTES / 16 << 16 | (address & 0x3ffff) / 16;
+/* Starts copying a box out to a matrix map of one tap. What lies outside the matrix is dropped. */
+inline __device__ void store_box(const CUtensorMap &map, uint32_t from, int channel, int row) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, 0, %3}], [%1];\n"
+                 "cp.async.bulk.commit_group;" ::"l"(&map),
+                 "r"(from), "r"(channel), "r"(row)
+                 : "memory");
 }
 
-inline __device__ uint64_t whole_descriptor(uint32_t tile) {
-    constexpr uint64_t swizzle_128 = 1ull << 62, groups_of_8_rows = uint64_t(8 * RN_ROW_BYTES / 16) << 32;
-    return swizzle_128 | groups_of_8_rows | tile;
+/* Blocks until this thread's store_box calls have no more use for shared memory. */
+inline __device__ void wait_until_boxes_are_read() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+
+/* A warp's 16 x 16 values of a 16-bit type, as mma_from_registers takes them. Each lane gives the address of 16 bytes:
+ * those of row lane % 16, from column lane / 16 * 8 on. */
+inline __device__ uint4 load_fragment(uint32_t address) {
+    uint4 words;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "r"(address)
+                 : "memory");
+    return words;
+}
+inline __device__ void store_fragment(uint32_t address, uint4 words) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(words.x),
+                 "r"(words.y), "r"(words.z), "r"(words.w)
+                 : "memory");
+}
+
+/* The half of a wgmma descriptor that varies: the tile's address in units of 16 bytes, and that a transposed tile
+ * wider than one row goes on `next_bytes` further. */
+inline __device__ uint32_t tile_descriptor(uint32_t address, uint32_t next_bytes = SQUARE_BYTES) {
+    return next_bytes / 16 << 16 | (address & 0x3ffff) / 16;
+}
+
+template <int row_bytes = RN_ROW_BYTES> __device__ uint64_t whole_descriptor(uint32_t tile) {
+    constexpr uint64_t swizzle = (row_bytes == 32 ? 3ull : 1ull) << 62, groups_of_8_rows = uint64_t(8 * row_bytes / 16)
+                                                                                           << 32;
+    return swizzle | groups_of_8_rows | tile;
 }
 
 /* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where the copy
@@ -89,7 +118,7 @@ template <typename T> __device__ Pack<T> floor_for(bool rectify) {
     return Pack<T>::of(values);
 }
 
-/* Lets wgmma see what this thread has stored in shared memory. */
+/* Lets wgmma and the copy engine see what this thread has stored in shared memory. */
 inline __device__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 inline __device__ void mma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -121,9 +150,9 @@ template <int count> __device__ void pin(float (&sums)[count]) {
 
 /* d (64 x 2 * count, over a warpgroup) += a * b, for 32 bytes' worth of the reduction. A tile is transposed if the
  * reduction runs down its rows rather than along them; only 16-bit types can be. */
-template <typename T, bool a_transposed, bool b_transposed, int count>
+template <typename T, bool a_transposed, bool b_transposed, int b_row_bytes = RN_ROW_BYTES, int count>
 __device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
-    uint64_t a = whole_descriptor(a_tile), b = whole_descriptor(b_tile);
+    uint64_t a = whole_descriptor(a_tile), b = whole_descriptor<b_row_bytes>(b_tile);
     if constexpr (count == 16) { MMA_OF_TYPE("n32", "{" NAMES_16 "},%16,%17", "%18,%19", SUMS_16(0)); }
     if constexpr (count == 32) { MMA_OF_TYPE("n64", "{" NAMES_32 "},%32,%33", "%34,%35", SUMS_16(0), SUMS_16(16)); }
     if constexpr (count == 64) {

@@ -47,8 +47,10 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
     int last[] = {sweep->corner + (sweep->width - 1) * sweep->stride - (x.w - 1),
                   sweep->corner + (sweep->height - 1) * sweep->stride - (x.h - 1)};
     cuuint32_t steps[] = {1, sweep->stride, sweep->stride, 1};
-    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last, RN_ROW_BYTES / element,
-                          box_pixels, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last,
+                          (sweep->narrow ? 32 : RN_ROW_BYTES) / element, box_pixels, steps,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE,
+                          sweep->narrow ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_128B,
                           CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
@@ -56,7 +58,7 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
 rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node *node) {
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);
     rn_shape x = shapes.x;
-    rn_sweep sweep = {x, x.c, x.w * x.c, shapes.y.w, shapes.y.h, -node->pad, node->stride};
+    rn_sweep sweep = {x, x.c, x.w * x.c, shapes.y.w, shapes.y.h, -node->pad, node->stride, false};
     *filter = shapes.w;
     if (node->pad == 0 && node->stride == 1 &&
         x.c * rn_dtype_bytes(rn_precision_dtype(graph->precision)) < RN_ROW_BYTES) {
@@ -65,4 +67,9 @@ rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node
         filter->w = 1;
     }
     return sweep;
+}
+
+rn_sweep rn_projection_sweep(const rn_graph *graph, const rn_node *node) {
+    rn_shape x = graph->tensors[node->in.px].shape, y = graph->tensors[node->out.y].shape;
+    return (rn_sweep){x, x.c, x.w * x.c, y.w, y.h, 0, node->projection_stride, false};
 }

@@ -16,6 +16,7 @@ typedef struct {
     int pixel_pitch, row_pitch; /* in elements */
     int width, height;          /* positions in one image */
     int corner, stride;         /* position i starts at pixel corner + i * stride, in both directions */
+    bool narrow;                /* a row of a box is 32 bytes */
 } rn_sweep;
 
 /* A box is `box_pixels` consecutive positions. */
@@ -25,3 +26,6 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
 /* The sweep of a convolution over its input. Where pixels are narrower than a row of a tile, as in the stem, a row of
  * the window counts as one pixel, overlapping its neighbours, and `*filter` is changed to match. */
 rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node *node);
+
+/* The sweep of a merged projection over its own input. */
+rn_sweep rn_projection_sweep(const rn_graph *graph, const rn_node *node);

@@ -25,8 +25,7 @@ static int smaller(int a, int b) { return a < b ? a : b; }
 static int larger(int a, int b) { return a > b ? a : b; }
 static int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
-/* The most that each of `resident` blocks on a processor can have. */
-static int share_of(int resident) { return PROCESSOR_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
+int rn_shared_bytes_each(int resident) { return PROCESSOR_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
 
 static int reuse_of(const rn_tiling *tiling) { return tiling->halo_pitch ? 9 : 1; }
 static bool is_persistent(const rn_tiling *tiling) { return tiling->blocks_down < tiling->row_tiles; }
@@ -57,7 +56,8 @@ static bool fill_stages(rn_tiling *tiling, int a_tiles, int budget) {
 static void offer(const search *s, rn_tiling tiling, int budget, int most_resident) {
     int a_tiles = ceil_div(s->product->a_tiles, tiling.split) * ceil_div(tiling.row_tiles, tiling.blocks_down);
     if (!fill_stages(&tiling, a_tiles, budget)) return;
-    if (most_resident) tiling.shared_bytes = larger(tiling.shared_bytes, share_of(most_resident + 1) + 1024);
+    if (most_resident)
+        tiling.shared_bytes = larger(tiling.shared_bytes, rn_shared_bytes_each(most_resident + 1) + 1024);
     rn_candidate *candidate = rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
                                        s->product->summing ? " summing" : "", tiling.halo_pitch ? " halo" : "",
                                        is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns,
@@ -85,16 +85,16 @@ static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
     int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (RN_FEEDING_WARPS + tiling.transposing_warps));
     bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
     if (waves == 1) {
-        offer(s, tiling, share_of(is_long ? 1 : 2), is_long);
+        offer(s, tiling, rn_shared_bytes_each(is_long ? 1 : 2), is_long);
     } else if (tiling.row_tiles <= MAX_GRID) {
         int resident = smaller(waves, by_registers);
-        offer(s, tiling, share_of(resident), is_long ? resident : 0);
+        offer(s, tiling, rn_shared_bytes_each(resident), is_long ? resident : 0);
     }
     for (int resident = smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
         /* An odd count deals a strided gradient's four kinds of tile, which differ in length, round the blocks. */
         tiling.blocks_down = resident * s->processors / column_tiles;
         tiling.blocks_down -= s->product->repeats > 1 && tiling.blocks_down % 2 == 0;
-        if (tiling.blocks_down > 0) offer(s, tiling, share_of(resident), resident);
+        if (tiling.blocks_down > 0) offer(s, tiling, rn_shared_bytes_each(resident), resident);
     }
 }
 

@@ -30,6 +30,9 @@ typedef struct {
     bool summing;     /* each block leaves a part of a batch norm's sums */
 } rn_product;
 
+/* The most that each of `resident` blocks on a processor can have. */
+int rn_shared_bytes_each(int resident);
+
 /* Offers the tilings that could be the fastest. */
 void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu);
 rn_tiling rn_tiling_of(const rn_kernel *kernel);

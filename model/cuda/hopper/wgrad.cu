@@ -1,12 +1,10 @@
 /* A filter's gradient on Hopper: dw[filter][tap, channel] is the sum over pixels of dy[pixel][filter] times
  * x[pixel + tap][channel]. Both are copied as they lie, in squares of as many pixels as a row has channels, and for
- * the last time in the step.
- *
- * Early layers have small filters and many pixels, more than a cluster can split among its blocks. Their pixels are cut
- * into groups, whose float32 sums go to the workspace and are added, in order, by a second kernel. */
+ * the last time in the step. */
 #include <stdio.h>
 
 #include "model/cuda/hopper/gemm.cuh"
+#include "model/cuda/hopper/groups.cuh"
 
 namespace {
 
@@ -71,23 +69,6 @@ template <typename T> struct FilterGradient : Shape {
     }
 };
 
-enum { ADDING_THREADS = 8 }; /* share the groups of four values, so that each has few loads to wait for */
-
-template <typename T> __global__ void add_groups(T *dw, const float4 *sums, int groups, int fours) {
-    constexpr int across = 32 / ADDING_THREADS;
-    int i = min(int(global_thread() / 32 * across + threadIdx.x % across), fours - 1), part = threadIdx.x % 32 / across;
-    float total[4] = {};
-    take_turn();
-#pragma unroll 8
-    for (int group = part; group < groups; group += ADDING_THREADS) {
-        float4 four = sums[group * fours + i];
-        total[0] += four.x, total[1] += four.y, total[2] += four.z, total[3] += four.w;
-    }
-    for (int distance = across; distance < 32; distance *= 2)
-        for (float &value : total) value += __shfl_xor_sync(~0u, value, distance);
-    if (part < 4) dw[4 * i + part] = T(part == 0 ? total[0] : part == 1 ? total[1] : part == 2 ? total[2] : total[3]);
-}
-
 /* Returns whether this kernel can do the task. */
 bool describe(Shape &shape, const rn_task *task) {
     if (task->node->op != RN_CONV_WGRAD || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
@@ -121,8 +102,7 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
 
 rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
     int groups = rn_tiling_of(kernel).groups;
-    if (groups > 1)
-        kernel->workspace_bytes = groups * rn_shape_count(shape_of(task, task->node->out.dw)) * sizeof(float);
+    if (groups > 1) kernel->workspace_bytes = bytes_of_groups(groups, task);
     return RS_OK;
 }
 
@@ -140,7 +120,7 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
         RS_TRY(rn_matrix_map(&problem.a, rn_task_data(task, node->in.dy), dtype, count_positions(problem.sweep), 1,
                              filter.n, problem.side, err));
         RS_TRY(rn_pixel_map(&problem.b, rn_task_data(task, node->in.x), dtype, &problem.sweep, problem.side, err));
-        int row = filter.h * filter.w * filter.c, fours = filter.n * row / 4;
+        int row = filter.h * filter.w * filter.c;
         if (tiling.groups == 1)
             return launch_gemm(problem, tiling,
                                Output<T>{packs_of<T>(task, node->out.dw), {}, nullptr, row / Pack<T>::size}, queue,
@@ -148,9 +128,7 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
         RS_TRY(launch_gemm(problem, tiling,
                            Output<float>{static_cast<Pack<float> *>(queue->workspace), {}, nullptr, row / 4}, queue,
                            err));
-        return launch_kernel(add_groups<T>, threads_for(fours * ADDING_THREADS), queue, err,
-                             data_of<T>(task, node->out.dw), static_cast<const float4 *>(queue->workspace),
-                             tiling.groups, fours);
+        return launch_add_groups<T>(tiling.groups, task, queue, err);
     });
 }
 

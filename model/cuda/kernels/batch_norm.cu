@@ -1,21 +1,22 @@
 /* Batch norm's kernels. A block owns a few packs of channels and a slice of the rows. Slices meet in one of three ways,
  * and the tuner picks: there is only one; they form a cluster and write to each other's shared memory; or their sums go
- * to the workspace, and two more launches gather and apply them. Those two are all that is left where the kernel
- * before has taken the sums. All add in a fixed order. */
-#include "model/cuda/kernels/batch_norm.cuh"
+ * to the workspace, and two more launches gather and apply them. Where the kernel before has taken the sums, only those
+ * two are left, or one launch in which each block gathers for itself. All add in a fixed order. */
+#include "model/cuda/kernels/batch_norm_apply.cuh"
 #include "model/cuda/kernels/cluster.cuh"
 
 namespace {
 
 enum { LANES, SLICES, THREADS, CLUSTERED, APPLIED_ROWS }; /* a candidate's settings */
 enum { MAX_THREADS = 512, MAX_CHANNELS = 64, MAX_CLUSTER = 16, IN_FLIGHT = 4 };
-enum Passes { BOTH, FIRST };
+enum Passes { BOTH, FIRST, SECOND };
 
 struct Layout {
     int rows, packs; /* the tensor, as a matrix */
     int lane_bits;   /* 2^lane_bits neighbouring threads cover the block's packs of one row */
     int slice_rows;
-    float2 *partials; /* [slice][channel] between two launches */
+    int parts;
+    float2 *partials; /* [part][channel] between two launches */
 };
 
 /* Adds over the warp's rows, and leaves one float2 a channel in `out`. The first two rounds trade halves rather than
@@ -33,11 +34,25 @@ template <int size> __device__ void add_across_warp(float2 *out, float2 (&sums)[
     }
 }
 
-__device__ float2 add_column(const float2 (*table)[MAX_CHANNELS], int rows) {
-    float2 total = {};
-#pragma unroll 4
-    for (int row = 0; row < rows; row++)
-        total = {total.x + table[row][threadIdx.x].x, total.y + table[row][threadIdx.x].y};
+/* Adds the parts of the block's 2^bits channels, and gives each of its first threads one total. In double precision,
+ * as another kernel's sums are not centred: the variance cancels out of them. */
+template <int threads> __device__ double2 add_parts(const Layout &layout, int channels, int first_channel, int bits) {
+    __shared__ double2 table[threads];
+    int count = 1 << bits, pitch = max(count, 32);
+    const float2 *own = layout.partials + first_channel + (threadIdx.x & (count - 1));
+    double2 total = {};
+#pragma unroll 8
+    for (int part = threadIdx.x >> bits; part < layout.parts; part += blockDim.x >> bits) {
+        float2 sums = own[part * channels];
+        total = {total.x + sums.x, total.y + sums.y};
+    }
+    for (int distance = count; distance < 32; distance *= 2)
+        total = {total.x + __shfl_xor_sync(~0u, total.x, distance), total.y + __shfl_xor_sync(~0u, total.y, distance)};
+    table[threadIdx.x] = total;
+    __syncthreads();
+#pragma unroll 8
+    for (int i = threadIdx.x + pitch; threadIdx.x < count && i < blockDim.x; i += pitch)
+        total = {total.x + table[i].x, total.y + table[i].y};
     return total;
 }
 
@@ -87,33 +102,40 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     });
     take_turn();
     op.load_late(origin, pack);
-    if (passes != FIRST && has_channel) op.load_late(own, channel);
-
-    float2 sums[size] = {};
-    auto add_rows = [&](int start, typename Op::Row(&rows)[IN_FLIGHT]) {
-        for_rows(start, [&](int k, int, bool inside) {
-            if (!inside) return;
-            for (int j = 0; j < size; j++) op.add(sums[j], rows[k], origin, j);
-        });
-    };
+    if (passes == BOTH && has_channel) op.load_late(own, channel);
     for_rows(begin, [&](int k, int i, bool inside) {
-        if (inside) op.load_late(held[k], i, passes == BOTH);
+        if (inside) op.load_late(held[k], i, passes != FIRST);
     });
-    /* Registers hold too few loads to keep memory busy, so each batch asks the L2 cache for the next. */
-    for (int start = begin + batch_rows; start < end; start += batch_rows) {
-        typename Op::Row rows[IN_FLIGHT] = {};
-        for_rows(start, [&](int k, int i, bool inside) {
-            if (inside) op.load_early(rows[k], i), op.load_late(rows[k], i, false);
-        });
-        for_rows(start + batch_rows, [&](int, int i, bool inside) {
-            if (inside) op.prefetch(i, false);
-        });
-        add_rows(start, rows);
+
+    float2 total = {};
+    if (passes == SECOND) {
+        double2 sums =
+            add_parts<MAX_THREADS>(layout, channels, blockIdx.y * lanes * size, layout.lane_bits + (size == 8 ? 3 : 2));
+        if (has_channel) total = op.centre(sums, own, layout.rows);
+    } else {
+        float2 sums[size] = {};
+        auto add_rows = [&](int start, typename Op::Row(&rows)[IN_FLIGHT]) {
+            for_rows(start, [&](int k, int, bool inside) {
+                if (!inside) return;
+                for (int j = 0; j < size; j++) op.add(sums[j], rows[k], origin, j);
+            });
+        };
+        /* Registers hold too few loads to keep memory busy, so each batch asks the L2 cache for the next. */
+        for (int start = begin + batch_rows; start < end; start += batch_rows) {
+            typename Op::Row rows[IN_FLIGHT] = {};
+            for_rows(start, [&](int k, int i, bool inside) {
+                if (inside) op.load_early(rows[k], i), op.load_late(rows[k], i, false);
+            });
+            for_rows(start + batch_rows, [&](int, int i, bool inside) {
+                if (inside) op.prefetch(i, false);
+            });
+            add_rows(start, rows);
+        }
+        add_rows(begin, held);
+        add_across_warp(by_warp[threadIdx.x / 32], sums, lanes);
+        __syncthreads();
+        if (has_channel) total = add_column(by_warp[0], MAX_CHANNELS, blockDim.x / 32);
     }
-    add_rows(begin, held);
-    add_across_warp(by_warp[threadIdx.x / 32], sums, lanes);
-    __syncthreads();
-    float2 total = has_channel ? add_column(by_warp, blockDim.x / 32) : float2{};
     if (passes == FIRST) {
         if (has_channel) layout.partials[blockIdx.x * channels + channel] = total;
         return;
@@ -124,7 +146,7 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
         for (int rank = 0; rank < gridDim.x; rank++)
             send_pair(in_block(slot, rank), in_block(gathered.address, rank), total.x, total.y);
         gathered.wait(0);
-        total = add_column(by_slice, gridDim.x);
+        total = add_column(by_slice[0], MAX_CHANNELS, gridDim.x);
     }
 #endif
     if (has_channel)
@@ -144,60 +166,24 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     }
 }
 
-enum { GATHERED_CHANNELS = 4, GATHERING_WARPS = 8, APPLYING_THREADS = 256 };
+enum { GATHERED_BITS = 2, GATHERED_CHANNELS = 1 << GATHERED_BITS, GATHERING_WARPS = 8 };
 
-/* In double precision, as another kernel's sums are not `centred`: the variance cancels out of them. */
-template <typename Op> __global__ void gather(Op op, Layout layout, int parts, bool centred, float3 *coefficients) {
-    __shared__ double2 by_warp[GATHERING_WARPS][GATHERED_CHANNELS];
+/* Sums are `centred` if they are of our own first pass. */
+template <typename Op> __global__ void gather(Op op, Layout layout, bool centred, typename Op::Factors *coefficients) {
     int channels = layout.packs * Op::size, channel = blockIdx.x * GATHERED_CHANNELS + threadIdx.x % GATHERED_CHANNELS;
     typename Op::Channel own;
     op.load_early(own, channel, channels);
     take_turn();
     if (centred) op.load_late(own, channel);
-    double2 total = {};
-#pragma unroll 4
-    for (int part = threadIdx.x / GATHERED_CHANNELS; part < parts; part += blockDim.x / GATHERED_CHANNELS) {
-        float2 sums = layout.partials[part * channels + channel];
-        total = {total.x + sums.x, total.y + sums.y};
-    }
-    for (int distance = GATHERED_CHANNELS; distance < 32; distance *= 2)
-        total = {total.x + __shfl_xor_sync(~0u, total.x, distance), total.y + __shfl_xor_sync(~0u, total.y, distance)};
-    if (threadIdx.x % 32 < GATHERED_CHANNELS) by_warp[threadIdx.x / 32][threadIdx.x % 32] = total;
-    __syncthreads();
+    double2 total = add_parts<32 * GATHERING_WARPS>(layout, channels, blockIdx.x * GATHERED_CHANNELS, GATHERED_BITS);
     if (threadIdx.x >= GATHERED_CHANNELS) return;
-    for (int warp = 1; warp < blockDim.x / 32; warp++)
-        total = {total.x + by_warp[warp][threadIdx.x].x, total.y + by_warp[warp][threadIdx.x].y};
     float2 sums = centred ? float2{float(total.x), float(total.y)} : op.centre(total, own, layout.rows);
     coefficients[channel] = op.coefficients(sums, own, channel, channels, layout.rows, true);
 }
 
-/* Many short blocks, which fit in beside the other lanes' kernels. They start from the last rows, which are the
- * likeliest to be in the cache still, and load them while `gather` runs: that has waited for all else. */
-template <typename Op, int in_flight>
-__global__ void __launch_bounds__(APPLYING_THREADS) apply(Op op, Layout layout, const float4 *coefficients) {
-    constexpr int size = Op::size;
-    unsigned groups = layout.packs >> layout.lane_bits, block = gridDim.x - 1 - blockIdx.x;
-    int pack = (block % groups << layout.lane_bits) + threadIdx.x % (1u << layout.lane_bits);
-    int step = APPLYING_THREADS >> layout.lane_bits;
-    int first = block / groups * in_flight * step + (threadIdx.x >> layout.lane_bits);
-    alignas(16) typename Op::Origin origin;
-    typename Op::Row rows[in_flight] = {};
-    op.load_early(origin, pack);
-#pragma unroll
-    for (int k = 0, row = first; k < in_flight; k++, row += step)
-        if (row < layout.rows) op.load_last(rows[k], row * layout.packs + pack);
-    take_turn();
-    alignas(16) float3 factors[size];
-    for (int j = 0; j < 3 * size / 4; j++)
-        reinterpret_cast<float4 *>(factors)[j] = coefficients[pack * (3 * size / 4) + j];
-#pragma unroll
-    for (int k = 0, row = first; k < in_flight; k++, row += step)
-        op.write(rows[k], origin, factors, row * layout.packs + pack, row < layout.rows);
-}
-
-Layout matrix_of(const rn_task *task) {
-    rn_shape x = shape_of(task, task->node->in.x);
-    return {x.n * x.h * x.w, int(x.c * rn_dtype_bytes(dtype_of(task, task->node->in.x)) / 16)};
+Layout matrix_of(const rn_task *task, rn_id id) {
+    rn_shape x = shape_of(task, id);
+    return {x.n * x.h * x.w, int(x.c * rn_dtype_bytes(dtype_of(task, id)) / 16)};
 }
 
 void offer_one(rn_offers *offers, const Layout &matrix, int lanes, int slices, bool clustered, int most_threads) {
@@ -215,17 +201,40 @@ void offer_one(rn_offers *offers, const Layout &matrix, int lanes, int slices, b
     candidate->settings[APPLIED_ROWS] = IN_FLIGHT;
 }
 
-rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
-    if (task->node->op != RN_BN && task->node->op != RN_BN_GRAD) return RS_OK;
-    if (task->parts) {
-        for (int rows : {4, 2}) {
-            rn_candidate *candidate = rn_offer(offers, "rn50:bn from sums %d rows", rows);
+/* In one launch every block adds the parts of its own channels, which pays while they are few. */
+void offer_from_sums(rn_offers *offers, const rn_task *task) {
+    for (int rows : {4, 2}) {
+        rn_candidate *candidate = rn_offer(offers, "rn50:bn from sums %d rows", rows);
+        candidate->parts = task->parts;
+        candidate->settings[APPLIED_ROWS] = rows;
+    }
+    if (rn_node_is_merged(task->node)) return;
+    Layout matrix = matrix_of(task, task->node->in.x);
+    int size = shape_of(task, task->node->in.x).c / matrix.packs;
+    for (int lanes = 8; lanes >= 2; lanes /= 2) {
+        for (int threads = MAX_THREADS; threads >= MAX_THREADS / 4 && matrix.packs % lanes == 0; threads /= 2) {
+            int at_once = task->gpu->processors * (MAX_THREADS / threads) / (matrix.packs / lanes);
+            int slices = min(ceil_div(matrix.rows * lanes, threads), at_once);
+            if (!slices || task->parts * lanes * size > 16 * threads) continue;
+            rn_candidate *candidate =
+                rn_offer(offers, "rn50:bn from sums %d lanes %d slices %d threads", lanes, slices, threads);
             candidate->parts = task->parts;
-            candidate->settings[APPLIED_ROWS] = rows;
+            candidate->settings[LANES] = lanes;
+            candidate->settings[SLICES] = slices;
+            candidate->settings[THREADS] = threads;
         }
+    }
+}
+
+rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+    const rn_node *node = task->node;
+    if (node->op != RN_BN && node->op != RN_BN_GRAD) return RS_OK;
+    if (task->parts) {
+        offer_from_sums(offers, task);
         return RS_OK;
     }
-    Layout matrix = matrix_of(task);
+    Layout matrix = matrix_of(task, rn_node_summed(node));
+    bool merged = rn_node_is_merged(node); /* which takes two passes */
     int processors = task->gpu->processors;
     for (int lanes = 8; lanes >= (dtype_of(task, task->node->in.x) == RN_F32 ? 2 : 1); lanes /= 2) {
         if (matrix.packs % lanes) continue;
@@ -234,10 +243,10 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
             for (int slices = 1; slices <= (task->gpu->capability >= 90 ? MAX_CLUSTER : 1); slices *= 2) {
                 bool too_few = 4 * groups * slices < processors && items > slices * IN_FLIGHT * threads;
                 bool too_many = slices > 1 && (groups * slices > 2 * processors || items < 64 * slices);
-                if (!too_few && !too_many) offer_one(offers, matrix, lanes, slices, slices > 1, threads);
+                if (!merged && !too_few && !too_many) offer_one(offers, matrix, lanes, slices, slices > 1, threads);
             }
             int slices = min(processors * (MAX_THREADS / threads) / groups, items / threads);
-            if (slices > 1) offer_one(offers, matrix, lanes, slices, false, threads);
+            if (merged || slices > 1) offer_one(offers, matrix, lanes, max(slices, 2), false, threads);
         }
     }
     return RS_OK;
@@ -246,62 +255,68 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
 /* How many parts of the sums pass through the workspace. The coefficients follow them there. */
 int parts_of(const rn_candidate &candidate) {
     const int *settings = candidate.settings;
-    return settings[SLICES] > 1 && !settings[CLUSTERED] ? settings[SLICES] : candidate.parts;
+    return !candidate.parts && settings[SLICES] > 1 && !settings[CLUSTERED] ? settings[SLICES] : candidate.parts;
 }
 
 rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
     if (int parts = parts_of(kernel->candidate))
-        kernel->workspace_bytes = (parts * sizeof(float2) + sizeof(float3)) * shape_of(task, task->node->in.x).c;
+        kernel->workspace_bytes = (parts * sizeof(float2) + sizeof(float4)) * shape_of(task, task->node->in.x).c;
     return RS_OK;
 }
 
-template <typename Op>
-rs_status gather_and_apply(const Op &op, Layout layout, const rn_candidate &candidate, const rn_queue *queue,
-                           const rn_queue *next, rs_error *err) {
-    int parts = parts_of(candidate), channels = layout.packs * Op::size, rows = candidate.settings[APPLIED_ROWS];
-    void *coefficients = layout.partials + parts * channels;
-    Geometry geometry = {unsigned(channels / GATHERED_CHANNELS), 32u * min(ceil_div(parts, 32), int(GATHERING_WARPS))};
-    RS_TRY(launch_kernel(gather<Op>, geometry, queue, err, op, layout, parts, !candidate.parts,
-                         static_cast<float3 *>(coefficients)));
-    layout.lane_bits = __builtin_ctz(layout.packs | 32);
-    unsigned blocks =
-        ceil_div(layout.rows, rows * APPLYING_THREADS >> layout.lane_bits) * (layout.packs >> layout.lane_bits);
-    return launch_kernel(rows == 4 ? apply<Op, 4> : apply<Op, 2>, {blocks, APPLYING_THREADS}, next, err, op, layout,
-                         static_cast<const float4 *>(coefficients));
-}
-
-template <typename Op>
-rs_status run(const Op &op, const rn_candidate &candidate, const rn_task *task, const rn_queue *queue, rs_error *err) {
+/* `summing` is `op` as the first pass sees it. They differ only in a merged node. */
+template <typename Summing, typename Op>
+rs_status run(const Summing &summing, const Op &op, const rn_candidate &candidate, const rn_task *task,
+              const rn_queue *queue, rs_error *err) {
     const int *settings = candidate.settings;
+    int parts = parts_of(candidate);
     rn_queue next = {queue->stream, queue->workspace, task->gpu->capability >= 90};
-    Layout layout = matrix_of(task);
+    Layout layout = matrix_of(task, rn_node_summed(task->node));
     layout.partials = static_cast<float2 *>(queue->workspace);
-    if (candidate.parts) return gather_and_apply(op, layout, candidate, queue, &next, err);
-    layout.lane_bits = __builtin_ctz(settings[LANES]);
-    layout.slice_rows = ceil_div(layout.rows, settings[SLICES]);
-    Geometry geometry = {dim3(settings[SLICES], layout.packs / settings[LANES]), unsigned(settings[THREADS])};
-    if (!parts_of(candidate)) {
-        geometry.cluster.x = settings[SLICES];
-        return launch_kernel(normalise<Op, BOTH>, geometry, queue, err, op, layout);
+    layout.parts = parts;
+    if (settings[SLICES]) {
+        layout.lane_bits = __builtin_ctz(settings[LANES]);
+        layout.slice_rows = ceil_div(layout.rows, settings[SLICES]);
+        Geometry geometry = {dim3(settings[SLICES], layout.packs / settings[LANES]), unsigned(settings[THREADS])};
+        geometry.cluster.x = parts ? 1 : settings[SLICES];
+        auto kernel = candidate.parts ? normalise<Summing, SECOND>
+                      : parts         ? normalise<Summing, FIRST>
+                                      : normalise<Summing, BOTH>;
+        RS_TRY(launch_kernel(kernel, geometry, queue, err, summing, layout));
+        if (candidate.parts || !parts) return RS_OK;
+        queue = &next;
     }
-    RS_TRY(launch_kernel(normalise<Op, FIRST>, geometry, queue, err, op, layout));
-    return gather_and_apply(op, layout, candidate, &next, &next, err);
+    layout.rows = matrix_of(task, task->node->in.x).rows;
+    int channels = layout.packs * Op::size;
+    auto *coefficients = reinterpret_cast<typename Op::Factors *>(layout.partials + parts * channels);
+    Geometry geometry = {unsigned(channels / GATHERED_CHANNELS), 32u * min(ceil_div(parts, 32), int(GATHERING_WARPS))};
+    RS_TRY(launch_kernel(gather<Op>, geometry, queue, err, op, layout, !candidate.parts, coefficients));
+    return launch_second_pass(op, reinterpret_cast<float4 *>(coefficients), settings[APPLIED_ROWS], task, &next, err);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    const rn_operands &in = task->node->in, &out = task->node->out;
+    const rn_node *node = task->node;
+    const rn_operands &in = node->in, &out = node->out;
     auto floats = [&](rn_id id) { return data_of<float>(task, id); };
     return with_type(dtype_of(task, in.x), [&](auto type) {
         using T = decltype(type);
         auto packs = [&](rn_id id) { return packs_of<T>(task, id); };
-        if (task->node->op == RN_BN)
-            return run(Forward<T>{packs(in.x), packs(in.z), packs(out.y), data_of<uint8_t>(task, out.mask),
-                                  floats(in.w), floats(in.b), floats(out.mean), floats(out.var), floats(out.stats),
-                                  task->node->relu},
-                       kernel->candidate, task, queue, err);
-        return run(Backward<T>{packs(in.x), packs(in.dy), data_of<uint8_t>(task, in.mask), packs(out.dx), packs(out.dz),
-                               floats(in.w), floats(in.stats), floats(out.dw), floats(out.db)},
-                   kernel->candidate, task, queue, err);
+        auto run_with = [&](auto summing, auto op) { return run(summing, op, kernel->candidate, task, queue, err); };
+        if (node->op == RN_BN_GRAD) {
+            Backward<T> op = {packs(in.x),      packs(in.dy),   data_of<uint8_t>(task, in.mask),
+                              packs(out.dx),    packs(out.dz),  floats(in.w),
+                              floats(in.stats), floats(out.dw), floats(out.db)};
+            Backward<T> summing = op;
+            summing.x = packs(rn_node_summed(node));
+            return run_with(summing, op);
+        }
+        Forward<T> op = {packs(in.x),       packs(in.px ? in.px : in.z),
+                         packs(out.y),      data_of<uint8_t>(task, out.mask),
+                         floats(in.w),      floats(in.b),
+                         floats(out.mean),  floats(out.var),
+                         floats(out.stats), node->relu};
+        return in.px ? run_with(op, Projected<T>{op, floats(in.pw), floats(in.pb), floats(in.stats)})
+                     : run_with(op, op);
     });
 }
 

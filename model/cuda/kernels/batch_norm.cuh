@@ -5,10 +5,11 @@
  * last is of a whole row, for the second pass alone. */
 #pragma once
 
-#include "model/cuda/kernels/common.cuh"
+#include "model/cuda/kernels/mask.cuh"
 
 template <typename T> struct Forward {
     static constexpr int size = Pack<T>::size;
+    using Factors = float3;
     const Pack<T> *x, *z;
     Pack<T> *y;
     uint8_t *mask;
@@ -74,12 +75,16 @@ template <typename T> struct Forward {
         return {mean, own.weight * inverse, own.bias};
     }
 
+    static __device__ float residual(float z, float3) { return z; }
+    static __device__ float residual(float z, float4 k) { return z * k.w; }
+
     /* Whole warps call this. */
-    __device__ void write(const Row &row, const Origin &, const float3 (&k)[size], int i, bool inside) const {
+    template <typename K>
+    __device__ void write(const Row &row, const Origin &, const K (&k)[size], int i, bool inside) const {
         float values[size];
         unsigned bits = 0;
         for (int j = 0; j < size; j++) {
-            values[j] = (row.x[j] - k[j].x) * k[j].y + k[j].z + row.z[j];
+            values[j] = (row.x[j] - k[j].x) * k[j].y + k[j].z + residual(row.z[j], k[j]);
             bits |= (values[j] > 0) << j;
             values[j] = at_least(values[j], rectify ? 0 : -INFINITY);
         }
@@ -90,8 +95,22 @@ template <typename T> struct Forward {
     }
 };
 
+/* z is a projection's result, which is normalised here too. */
+template <typename T> struct Projected : Forward<T> {
+    using Factors = float4;
+    const float *z_weight, *z_bias, *z_stats;
+
+    __device__ float4 coefficients(float2 sums, const typename Forward<T>::Channel &own, int c, int channels, int rows,
+                                   bool keeper) const {
+        float scale = z_weight[c] * z_stats[channels + c], shift = z_bias[c] - scale * z_stats[c];
+        float3 k = Forward<T>::coefficients(sums, own, c, channels, rows, keeper);
+        return {k.x, k.y, k.z + shift, scale};
+    }
+};
+
 template <typename T> struct Backward {
     static constexpr int size = Pack<T>::size;
+    using Factors = float3;
     const Pack<T> *x, *dy;
     const uint8_t *mask;
     Pack<T> *dx, *dz;
@@ -102,9 +121,7 @@ template <typename T> struct Backward {
         Pack<T> x, dy;
         unsigned bits;
 
-        __device__ float gradient(int j) const {
-            return bits >> (j + (size == 4 ? threadIdx.x % 2 * 4 : 0)) & 1 ? dy[j] : 0;
-        }
+        __device__ float gradient(int j) const { return masked(dy, bits)[j]; }
     };
     struct Origin {
         float means[size];
@@ -120,13 +137,13 @@ template <typename T> struct Backward {
     __device__ void load_late(Origin &, int) const {}
     __device__ void load_early(Row &row, int i) const {
         row.x = x[i];
-        row.bits = mask ? mask[i / (8 / size)] : 0xff;
+        row.bits = mask ? *mask_byte<T>(mask, i) : 0xff;
     }
     __device__ void load_late(Row &row, int i, bool) const { row.dy = dy[i]; }
     __device__ void load_last(Row &row, int i) const {
         row.x = read_last(x + i);
         row.dy = read_last(dy + i);
-        row.bits = mask ? mask[i / (8 / size)] : 0xff;
+        row.bits = mask ? *mask_byte<T>(mask, i) : 0xff;
     }
     __device__ void load_early(Channel &own, int c, int channels) const {
         own = {weight[c], stats[c], stats[channels + c]};
@@ -152,14 +169,15 @@ template <typename T> struct Backward {
         return {scale, -share * sums.y * own.inverse * own.inverse, -share * sums.x};
     }
 
+    static __device__ float slope(float gradient, float x, float mean, float3 k) {
+        return k.x * gradient + (k.y * (x - mean) + k.z);
+    }
+
     __device__ void write(const Row &row, const Origin &origin, const float3 (&k)[size], int i, bool inside) const {
         if (!inside) return;
-        float gradients[size], values[size];
-        for (int j = 0; j < size; j++) {
-            gradients[j] = row.gradient(j);
-            values[j] = k[j].x * gradients[j] + (k[j].y * (row.x[j] - origin.means[j]) + k[j].z);
-        }
+        float values[size];
+        for (int j = 0; j < size; j++) values[j] = slope(row.gradient(j), row.x[j], origin.means[j], k[j]);
         dx[i] = Pack<T>::of(values);
-        if (dz) dz[i] = Pack<T>::of(gradients);
+        if (dz) dz[i] = masked(row.dy, row.bits);
     }
 };

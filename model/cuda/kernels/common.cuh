@@ -69,6 +69,17 @@ template <int size> __device__ void trade_halves(float2 (&sums)[size], int half,
     }
 }
 
+/* The total of this thread's column in a table whose rows are `pitch` apart. */
+inline __device__ float2 add_column(const float2 *table, int pitch, int rows) {
+    float2 total = {};
+#pragma unroll 4
+    for (int row = 0; row < rows; row++) {
+        float2 sums = table[row * pitch + threadIdx.x];
+        total = {total.x + sums.x, total.y + sums.y};
+    }
+    return total;
+}
+
 /* A load of what is not wanted again soon, which the L2 cache then drops first. */
 template <typename T> __device__ Pack<T> read_last(const Pack<T> *pack) { return {__ldcs(&pack->bits)}; }
 

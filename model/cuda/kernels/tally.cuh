@@ -2,25 +2,7 @@
  * see rn_candidate's `parts`. A block leaves one part. They are sums of the values as stored, after rounding. */
 #pragma once
 
-#include "model/cuda/kernels/common.cuh"
-
-/* The byte of a ReLU's mask that covers pack `i`. */
-template <typename T> __device__ const uint8_t *mask_byte(const uint8_t *mask, unsigned i) {
-    return mask + i / (8 / Pack<T>::size);
-}
-
-/* Clears what that byte clears. Two packs of float32 share one, and so must two neighbouring threads. */
-template <typename T> __device__ Pack<T> masked(Pack<T> pack, unsigned bits) {
-    if (sizeof(T) == 4) bits >>= threadIdx.x % 2 * 4;
-    /* The product puts each of four bits at the top of a byte, from where prmt can spread it over an element. */
-    uint32_t tops[2] = {(bits & 15) * 0x10204080u, (bits >> 4 & 15) * 0x10204080u};
-    auto word = [&](int i) {
-        uint32_t kept, bytes = sizeof(T) == 4 ? 0x8888 + 0x1111 * i : 0x9988 + 0x2222 * i;
-        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(kept) : "r"(tops[0]), "r"(tops[1]), "r"(bytes));
-        return pack.word(i) & kept;
-    };
-    return {{word(0), word(1), word(2), word(3)}};
-}
+#include "model/cuda/kernels/mask.cuh"
 
 /* Adds a pack's g and g * x. */
 template <typename T, int size> __device__ void add_pack(float2 (&sums)[size], Pack<T> g, Pack<T> x) {
@@ -45,14 +27,7 @@ template <int size, int lanes> struct Tally {
         for (int j = 0; j < kept; j++)
             table[threadIdx.x / 32 * pitch + lane % lanes * size + lane / lanes * kept + j] = totals[j];
         asm volatile("bar.sync 2, %0;" ::"r"(32 * warps) : "memory");
-        if (threadIdx.x >= min(wanted, columns)) return;
-        float2 total = {};
-#pragma unroll 4
-        for (int warp = 0; warp < warps; warp++) {
-            float2 sums = table[warp * pitch + threadIdx.x];
-            total = {total.x + sums.x, total.y + sums.y};
-        }
-        part[threadIdx.x] = total;
+        if (threadIdx.x < min(wanted, columns)) part[threadIdx.x] = add_column(table, pitch, warps);
     }
 };
 

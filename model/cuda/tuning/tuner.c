@@ -37,6 +37,9 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task) {
     used += snprintf(out + used, RN_PROBLEM_BYTES - used, "_s%dp%d_%x-%x%s%s%s", node->stride, node->pad, inputs,
                      outputs, node->relu ? "_relu" : "", node->pool ? "_pool" : "", task->summing ? "_sums" : "");
     if (task->parts) snprintf(out + used, RN_PROBLEM_BYTES - used, "_%dparts", task->parts);
+    if (task->joining)
+        snprintf(out + used, RN_PROBLEM_BYTES - used, "_then%d",
+                 graph->tensors[rn_node_fed(graph, node)->out.y].shape.c);
 }
 
 /* Lists the task's candidates. `*whole` is cleared if a library's were left out, as neither the cache has them nor
@@ -44,7 +47,10 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task) {
 static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, const rn_task *task, rn_cache *cache,
                         bool may_ask, rs_error *err) {
     bool is_conv = rn_op_is_conv(task->node->op);
-    bool libraries = is_conv && !rn_node_is_merged(task->node) && !task->summing && !tuner->options->own_only;
+    /* A library's bare convolution would overwrite a residual before our epilogue could add it. */
+    bool in_place = task->node->in.z && task->node->in.z == task->node->out.y;
+    bool plain = !rn_node_is_merged(task->node) && !task->summing && !task->joining && !in_place;
+    bool libraries = is_conv && plain && !tuner->options->own_only;
     offers->count = 0;
     *whole = true;
     for (int index = 0; index < rn_family_count; index++) {
@@ -172,26 +178,35 @@ rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *
 
 static double second_reading_us(const rn_task *norm) {
     return norm->node->op == RN_BN_GRAD
-               ? (double)rn_tensor_bytes(rn_task_tensor(norm, norm->node->in.x)) / REREAD_BYTES_A_US
+               ? (double)rn_tensor_bytes(rn_task_tensor(norm, rn_node_summed(norm->node))) / REREAD_BYTES_A_US
                : 0;
 }
 
-rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+/* Leaves best[0] unfound if no kernel of the first node can help the second. */
+static rs_status choose_together(choice best[2], rn_tuner *tuner, rn_task feeder, rn_task fed, rs_error *err) {
+    feeder.joining = fed.node->op == RN_CONV;
+    feeder.summing = !feeder.joining;
+    RS_TRY(try_to_choose(&best[0], tuner, &feeder, true, err));
+    if (!best[0].found) return RS_OK;
+    fed.parts = best[0].candidate.parts;
+    if (feeder.summing) return choose(&best[1], tuner, &fed, true, err);
+    best[1] = (choice){true, best[0].candidate, 0};
+    best[1].candidate.joined = true;
+    return RS_OK;
+}
+
+rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *fed, rn_tuner *tuner, const rn_task *task,
                                rs_error *err) {
-    rn_task apart[2] = {*task, *task};
-    apart[1].node = rn_node_fed_norm(task->graph, task->node);
-    rn_task joined[2] = {apart[0], apart[1]};
-    choice best[2] = {0}, other[2];
-    joined[0].summing = true;
-    RS_TRY(try_to_choose(&best[0], tuner, &joined[0], true, err));
-    joined[1].parts = best[0].candidate.parts;
-    if (best[0].found) RS_TRY(choose(&best[1], tuner, &joined[1], true, err));
+    rn_task tasks[2] = {*task, *task};
+    tasks[1].node = rn_node_fed(task->graph, task->node);
+    choice best[2] = {0}, apart[2];
+    RS_TRY(choose_together(best, tuner, tasks[0], tasks[1], err));
     if (!best[0].found || !tuner->options->candidate) {
-        for (int i = 0; i < 2; i++) RS_TRY(choose(&other[i], tuner, &apart[i], true, err));
-        double apart_us = other[0].cost_us + other[1].cost_us + second_reading_us(&apart[1]);
-        if (!best[0].found || apart_us < best[0].cost_us + best[1].cost_us) best[0] = other[0], best[1] = other[1];
+        for (int i = 0; i < 2; i++) RS_TRY(choose(&apart[i], tuner, &tasks[i], true, err));
+        double apart_us = apart[0].cost_us + apart[1].cost_us + second_reading_us(&tasks[1]);
+        if (!best[0].found || apart_us < best[0].cost_us + best[1].cost_us) best[0] = apart[0], best[1] = apart[1];
     }
     *feeder = best[0].candidate;
-    *norm = best[1].candidate;
+    *fed = best[1].candidate;
     return RS_OK;
 }

@@ -19,7 +19,7 @@ typedef struct {
 /* May overwrite the task's outputs. */
 rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err);
 
-/* For a node and the batch norm that it feeds: the first takes the sums of the second, if the two are then
- * faster, and always when a test asks for candidates by their place. */
-rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *norm, rn_tuner *tuner, const rn_task *task,
+/* For a node and the one that it feeds. The first takes a batch norm's sums, or does a convolution whole, if the two
+ * are then faster, and always when a test asks for candidates by their place. */
+rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *fed, rn_tuner *tuner, const rn_task *task,
                                rs_error *err);

@@ -7,9 +7,9 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {"b",         "z",          "relu",    "mask",    "cast",
-                                        "from-fp32", "from-bf16",  "to-fp32", "to-bf16", "far",
-                                        "pool",      "projection", "large",   "norm",    "cleared"};
+    static const char *const flags[] = {
+        "b",    "z",          "relu",  "mask", "cast",    "from-fp32", "from-bf16", "to-fp32",    "to-bf16",  "far",
+        "pool", "projection", "large", "norm", "cleared", "next",      "in-place",  "statistics", "norm-pool"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -50,8 +50,7 @@ static void add_projection(rn_node *node, const builder *b) {
     node->in.pb = tensor(b, rn_vector(b->row->filters));
 }
 
-static rn_id optional_mask(const builder *b, unsigned flag) {
-    rn_shape x = b->row->x;
+static rn_id optional_mask(const builder *b, unsigned flag, rn_shape x) {
     return optional(b, flag, RN_U8, (rn_shape){x.n, x.h, x.w, x.c / 8});
 }
 
@@ -66,11 +65,12 @@ static rn_node conv_node(const builder *b) {
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
     if (row->op == RN_CONV_DGRAD)
         return (rn_node){
-            .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED)},
+            .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED, row->x)},
             .out.dx = x};
     rn_node node = {.in = {.x = x, .w = w}, .out.y = y, .relu = row->flags & WITH_RELU};
     node.in.b = optional(b, WITH_BIAS, b->dtype, rn_vector(row->filters));
     node.in.z = optional(b, WITH_ADDEND, b->dtype, shape);
+    if (row->flags & IN_PLACE) node.in.z = y;
     node.pool = row->flags & WITH_POOL;
     if (row->flags & WITH_PROJECTION) add_projection(&node, b);
     return node;
@@ -80,20 +80,29 @@ static rn_node norm_node(const builder *b) {
     rn_op op = b->row->op;
     rn_shape x = b->row->x, stats = {1, 1, 2, x.c};
     int channels = op == RN_FOLD ? x.n : x.c;
-    rn_id mask = optional_mask(b, WITH_MASK);
-    rn_id addend = optional(b, WITH_ADDEND, b->dtype, x), result = tensor(b, x);
+    bool pool = b->row->flags & WITH_POOL;
+    rn_shape y = pool ? slide(x, 3, 2, 1, x.c) : x;
+    rn_id mask = optional_mask(b, WITH_MASK, y), addend = optional(b, WITH_ADDEND, b->dtype, y);
     rn_operands in = {.x = typed(b, op == RN_FOLD ? RN_F32 : b->dtype, x)}, out = {0};
+    rn_id result = b->row->flags & IN_PLACE          ? in.x
+                   : b->row->flags & STATISTICS_ONLY ? 0
+                                                     : tensor(b, op == RN_BN ? y : x);
+    rn_operands *kept = op == RN_BN ? &out : &in;
+    if (pool) kept->picked = tensor(b, y), kept->taps = typed(b, RN_U8, y);
     in.w = vector(b, channels);
     if (op == RN_BN_GRAD) {
-        in.dy = tensor(b, x), in.stats = typed(b, RN_F32, stats), in.mask = mask;
+        in.dy = tensor(b, y), in.stats = typed(b, RN_F32, stats), in.mask = mask;
         out.dx = result, out.dw = vector(b, channels), out.db = vector(b, channels), out.dz = addend;
-        return (rn_node){.in = in, .out = out};
+        return (rn_node){.in = in, .out = out, .pool = pool};
     }
+    if (b->row->flags & WITH_PROJECTION)
+        in.px = tensor(b, x), in.pw = vector(b, channels), in.pb = vector(b, channels),
+        in.stats = typed(b, RN_F32, stats);
     in.b = vector(b, channels), in.z = addend, in.mean = vector(b, channels), in.var = vector(b, channels);
     if (op == RN_FOLD) return (rn_node){.in = in, .out = {.w = result, .b = tensor(b, rn_vector(channels))}};
     out.y = result;
     if (op == RN_BN) out.stats = typed(b, RN_F32, stats), out.mask = mask, out.mean = in.mean, out.var = in.var;
-    return (rn_node){.in = in, .out = out, .relu = b->row->flags & WITH_RELU};
+    return (rn_node){.in = in, .out = out, .relu = b->row->flags & WITH_RELU, .pool = pool};
 }
 
 static rn_node sgd_node(const builder *b) {
@@ -148,11 +157,24 @@ static void append_norm(const builder *b, rn_node *feeder) {
     rn_id result = forward ? feeder->out.y : feeder->out.dx;
     op_row row = {forward ? RN_BN : RN_BN_GRAD, b->graph->tensors[result].shape,
                   .flags = b->row->flags & WITH_MASK ? WITH_MASK | WITH_RELU : 0};
+    if (b->row->flags & NORM_POOLS) {
+        row.flags |= WITH_POOL;
+        if (!forward) row.x.h = 2 * row.x.h - 1, row.x.w *= 2;
+    }
     rn_node norm = norm_node(&(builder){b->graph, &row, b->dtype});
     norm.op = row.op;
     *(forward ? &norm.in.x : &norm.in.dy) = result;
     rn_nodes_append(&b->graph->step, "test", norm);
-    feeder->feeds_norm = true;
+    feeder->feeds = true;
+}
+
+static void append_conv(const builder *b, rn_node *feeder) {
+    op_row row = {RN_CONV, b->graph->tensors[feeder->out.y].shape, WITH_BIAS | WITH_RELU, b->row->x.c, 1, 1, 0};
+    rn_node conv = conv_node(&(builder){b->graph, &row, b->dtype});
+    conv.in.x = feeder->out.y;
+    conv.stride = 1;
+    rn_nodes_append(&b->graph->step, "test", conv);
+    feeder->feeds = true;
 }
 
 rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
@@ -165,6 +187,7 @@ rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     node.pad = row->pad;
     rn_node *first = rn_nodes_append(&graph->step, "test", node);
     if (row->flags & WITH_NORM) append_norm(&b, first);
+    if (row->flags & WITH_NEXT) append_conv(&b, first);
     graph->arena_bytes = GUARD_BYTES;
     for (rn_id id = 1; id < graph->n_tensors; id++) {
         graph->tensors[id].offset = graph->arena_bytes;
@@ -186,13 +209,15 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
         return value / sqrtf((float)array->count / (float)array->shape.n);
     if (array == &in->y) return rn_relu(value);
     /* Few distinct values make ties, and negative ones show padding that was taken for 0. */
-    if (array == &in->x && op == RN_MAX_POOL) return roundf(value) - 1;
+    bool pooled_norm = op == RN_BN && host->node->pool;
+    if (array == &in->x && (op == RN_MAX_POOL || pooled_norm)) return roundf(value) - 1;
+    if (array == &in->w && pooled_norm && i % 8 == 3) return 0; /* every value ties */
     if (array == &in->x) return centre + value * (op == RN_LOSS ? 5 : 1);
     return value;
 }
 
 static uint8_t draw_tap(const rn_host_node *host, size_t i, rs_random *random) {
-    rn_pixel at = rn_pixel_at(host->in.mask.shape, i / host->in.mask.shape.c);
+    rn_pixel at = rn_pixel_at(host->in.dy.shape, i / host->in.dy.shape.c);
     for (;;) {
         int tap = (int)rs_random_below(random, 9);
         if (rn_pixel_inside(host->out.dx.shape, 2 * at.row + tap / 3 - 1, 2 * at.column + tap % 3 - 1)) return tap;
@@ -207,8 +232,8 @@ static void fill_inputs(void *arena, const rn_graph *graph, const rn_node *node,
             if (array->dtype == RN_I32) {
                 array->labels[i] = i ? (int)rs_random_below(random, row->x.c) : row->x.c - 1;
             } else if (array->dtype == RN_U8) {
-                array->bytes[i] =
-                    node->op == RN_MAX_POOL_GRAD ? draw_tap(&host, i, random) : (uint8_t)rs_random_bits(random);
+                bool taps = node->op == RN_MAX_POOL_GRAD || array == &host.in.taps;
+                array->bytes[i] = taps ? draw_tap(&host, i, random) : (uint8_t)rs_random_bits(random);
             } else {
                 float value = draw_value(&host, array, i, row->flags & FAR_FROM_0, random);
                 rn_from_float(array->bytes + i * rn_dtype_bytes(array->dtype), array->dtype, &value, 1);

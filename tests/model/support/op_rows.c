@@ -2,7 +2,7 @@
 
 enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
 enum { POOLED = MERGED | BIAS_RELU | WITH_POOL, PROJECTED = MERGED | BIAS_RELU | WITH_PROJECTION };
-enum { FEEDS = MERGED | WITH_NORM, FEEDS_CLEARED = FEEDS | CLEARED | WITH_ADDEND };
+enum { FEEDS = MERGED | WITH_NORM, FEEDS_CLEARED = FEEDS | CLEARED | WITH_ADDEND, JOINS = MERGED | WITH_NEXT };
 
 /* clang-format off */
 /* A convolution, with `fused` after it, and both of its gradients. */
@@ -56,6 +56,7 @@ const op_row op_rows[] = {
     {RN_BN, .x = {3, 5, 7, 8}},
     {RN_BN, .x = {3, 5, 7, 72}, WITH_RELU},
     {RN_BN, .x = {1, 7, 7, 512}, WITH_ADDEND},
+    {RN_BN, .x = {1, 23, 25, 16}, MASKED | WITH_ADDEND},
     {RN_BN, .x = {5, 13, 15, 1024}, MASKED | WITH_ADDEND},
     {RN_BN, .x = {2, 27, 29, 256}, FAR_FROM_0},
     {RN_BN, .x = {3, 111, 113, 64}, MASKED},
@@ -63,6 +64,7 @@ const op_row op_rows[] = {
     {RN_BN_GRAD, .x = {3, 5, 7, 8}},
     {RN_BN_GRAD, .x = {3, 5, 7, 72}, MASKED},
     {RN_BN_GRAD, .x = {1, 7, 7, 512}, WITH_ADDEND},
+    {RN_BN_GRAD, .x = {1, 23, 25, 16}, MASKED | WITH_ADDEND},
     {RN_BN_GRAD, .x = {5, 13, 15, 1024}, MASKED | WITH_ADDEND},
     {RN_BN_GRAD, .x = {2, 27, 29, 256}, FAR_FROM_0},
     {RN_BN_GRAD, .x = {3, 111, 113, 64}, MASKED},
@@ -103,11 +105,26 @@ const op_row op_rows[] = {
     {RN_CONV, {2, 13, 15, 64}, PROJECTED, 256, 1, 1, 0},
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
+    {RN_CONV, {2, 9, 11, 256}, MERGED | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
+
+    /* Batch norm with the max pool, with a projection's, and in place. */
+    {RN_BN, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL},
+    {RN_BN, .x = {3, 111, 113, 64}, LARGE | MERGED | MASKED | WITH_POOL},
+    {RN_BN_GRAD, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL},
+    {RN_BN_GRAD, .x = {3, 111, 113, 64}, LARGE | MERGED | MASKED | WITH_POOL | IN_PLACE},
+    {RN_BN, .x = {3, 5, 7, 72}, MERGED | STATISTICS_ONLY},
+    {RN_BN, .x = {3, 5, 7, 72}, MERGED | MASKED | WITH_PROJECTION | FAR_FROM_0},
+    {RN_BN_GRAD, .x = {2, 27, 29, 32}, MERGED | MASKED | WITH_ADDEND | IN_PLACE},
+
+    /* A block's last convolution with the next block's first. */
+    {RN_CONV, {2, 13, 15, 64}, JOINS | ALL_FUSED, 256, 1, 1, 0},
+    {RN_CONV, {3, 5, 7, 72}, JOINS | WITH_ADDEND, 192, 1, 1, 0},
+    {RN_CONV, {3, 9, 7, 128}, JOINS | PROJECTED, 512, 1, 2, 0},
+    {RN_CONV, {3, 19, 23, 128}, JOINS | ALL_FUSED | IN_PLACE, 256, 1, 1, 0},
 
     /* Kernels that take a batch norm's sums. */
-    {RN_MAX_POOL_GRAD, .x = {3, 16, 17, 64}, FEEDS | WITH_MASK},
-    {RN_MAX_POOL_GRAD, .x = {3, 111, 113, 64}, LARGE | FEEDS | WITH_MASK},
-    {RN_CONV, {2, 33, 37, 3}, FEEDS | WITH_MASK, 64, 7, 2, 3},
+    {RN_CONV, {2, 33, 37, 3}, FEEDS | WITH_MASK | NORM_POOLS, 64, 7, 2, 3},
+    {RN_CONV_DGRAD, {3, 9, 7, 64}, FEEDS | WITH_MASK | WITH_ADDEND | NORM_POOLS, 64, 1, 1, 0},
     {RN_CONV, {3, 7, 5, 8}, FEEDS, 24, 3, 1, 1},
     {RN_CONV, {3, 19, 23, 64}, FEEDS | WITH_MASK | FAR_FROM_0, 200, 1, 1, 0},
     {RN_CONV, {3, 15, 18, 64}, FEEDS, 64, 3, 2, 1},
@@ -117,6 +134,11 @@ const op_row op_rows[] = {
     {RN_CONV_DGRAD, {3, 19, 23, 256}, FEEDS_CLEARED, 64, 1, 1, 0},
     {RN_CONV_DGRAD, {2, 9, 11, 136}, MERGED | CLEARED | WITH_ADDEND, 64, 1, 1, 0},
 
+    /* Enough tiles for persistent blocks, but so few channels that racecheck gets through them. */
+    {RN_CONV, {1, 133, 131, 8}, ALL_FUSED, 8, 3, 1, 1},
+    {RN_CONV, {1, 131, 133, 8}, JOINS | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
+    {RN_CONV_DGRAD, {1, 129, 133, 8}, FEEDS_CLEARED, 8, 1, 1, 0},
+
     {RN_CONV, {3, 67, 69, 64}, LARGE | FEEDS, 256, 1, 1, 0},
     {RN_CONV, {9, 131, 129, 3}, LARGE | FEEDS | WITH_MASK, 64, 7, 2, 3},
     {RN_CONV_DGRAD, {3, 67, 69, 256}, LARGE | FEEDS_CLEARED, 64, 1, 1, 0},
@@ -125,7 +147,10 @@ const op_row op_rows[] = {
     {RN_CONV, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | WITH_ADDEND, 64, 1, 1, 0},
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
+    {RN_CONV_WGRAD, {3, 115, 113, 16}, LARGE, 64, 4, 1, 0},
     {RN_CONV, {3, 67, 69, 64}, LARGE | PROJECTED, 256, 1, 1, 0},
+    {RN_CONV, {3, 111, 113, 64}, LARGE | JOINS | PROJECTED, 256, 1, 1, 0},
+    {RN_CONV, {3, 101, 103, 128}, LARGE | JOINS | ALL_FUSED | IN_PLACE, 320, 1, 1, 0},
     {RN_CONV, {9, 223, 225, 3}, LARGE | POOLED, 64, 7, 2, 3},
 
     CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),

@@ -1,0 +1,125 @@
+/* Batch norm's second pass as a launch of its own, from the coefficients that `gather` leaves.
+ *
+ * It is many short blocks, which fit in beside the other lanes' kernels. They start from the last rows, which are the
+ * likeliest to be in the cache still, and load them while `gather` runs: that has waited for all else. */
+#pragma once
+
+#include <type_traits>
+
+#include "model/cuda/kernels/batch_norm.cuh"
+#include "model/cuda/kernels/pool.cuh"
+
+enum { APPLYING_THREADS = 256 };
+
+/* Waits for `gather`, and loads what it has left for one pack of channels. */
+template <typename Factors, int size>
+__device__ void receive(Factors (&factors)[size], const float4 *coefficients, int pack) {
+    constexpr int count = sizeof factors / sizeof(float4);
+    take_turn();
+    for (int j = 0; j < count; j++) reinterpret_cast<float4 *>(factors)[j] = coefficients[pack * count + j];
+}
+
+/* 2^lane_bits neighbouring threads cover the block's packs of one row. */
+template <typename Op, int in_flight>
+__global__ void __launch_bounds__(APPLYING_THREADS)
+    apply(Op op, int all_rows, int packs, int lane_bits, const float4 *coefficients) {
+    unsigned groups = packs >> lane_bits, block = gridDim.x - 1 - blockIdx.x;
+    int pack = (block % groups << lane_bits) + threadIdx.x % (1u << lane_bits);
+    int step = APPLYING_THREADS >> lane_bits;
+    int first = block / groups * in_flight * step + (threadIdx.x >> lane_bits);
+    alignas(16) typename Op::Origin origin;
+    typename Op::Row rows[in_flight] = {};
+    op.load_early(origin, pack);
+#pragma unroll
+    for (int k = 0, row = first; k < in_flight; k++, row += step)
+        if (row < all_rows) op.load_last(rows[k], row * packs + pack);
+    alignas(16) typename Op::Factors factors[Op::size];
+    receive(factors, coefficients, pack);
+#pragma unroll
+    for (int k = 0, row = first; k < in_flight; k++, row += step)
+        op.write(rows[k], origin, factors, row * packs + pack, row < all_rows);
+}
+
+/* A merged max pool. A thread takes one pack of its result. */
+template <typename T> struct Pooling {
+    Pack<T> *picked;
+    Winners<T> *taps;
+    rn_shape in, out;
+    unsigned packs;
+
+    __device__ unsigned own_pack() const { return (gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x; }
+};
+
+/* Batch norm and ReLU keep or reverse the order of a channel's values, so the pool can come first. */
+template <typename T>
+__global__ void __launch_bounds__(APPLYING_THREADS)
+    apply_pooled(Forward<T> op, Pooling<T> pool, const float4 *coefficients) {
+    constexpr int size = Pack<T>::size;
+    unsigned i = pool.own_pack();
+    bool inside = i < pool.packs;
+    Place at(inside ? i : 0, pool.out);
+    Window<T> window(at, op.x, pool.in);
+    float picked[size];
+    Winners<T> winners = {};
+#pragma unroll
+    for (int j = 0; j < size; j++) {
+        float weight = op.weight[at.pack * size + j], sign = weight > 0 ? 1.0f : weight < 0 ? -1.0f : 0, best;
+        winners.add(j, window.winner(best, at, j, sign));
+        picked[j] = sign ? sign * best : window.pixels[0][j];
+    }
+    typename Forward<T>::Row row = {Pack<T>::of(picked)};
+    alignas(16) float3 factors[size];
+    receive(factors, coefficients, at.pack);
+    op.write(row, {}, factors, i, inside);
+    if (inside) pool.picked[i] = row.x, pool.taps[i] = winners;
+}
+
+template <typename T>
+__global__ void __launch_bounds__(APPLYING_THREADS, 3)
+    apply_pooled(Backward<T> op, Pooling<T> pool, const float4 *coefficients) {
+    constexpr int size = Pack<T>::size;
+    unsigned own = pool.own_pack();
+    if (own >= pool.packs) return;
+    Place at(own, pool.out);
+    Pack<T> x[4];
+    for (int pixel = 0; pixel < 4; pixel++)
+        if (int i = at.in_cell(pool.in, pixel); i >= 0) x[pixel] = read_last(op.x + i);
+    alignas(16) typename Backward<T>::Origin origin;
+    op.load_early(origin, at.pack);
+    Cell<T> cell(at, op.dy, pool.taps, op.mask, pool.out);
+    alignas(16) float3 factors[size];
+    receive(factors, coefficients, at.pack);
+#pragma unroll
+    for (int pixel = 0; pixel < 4; pixel++) {
+        int i = at.in_cell(pool.in, pixel);
+        if (i < 0) continue;
+        float values[size];
+        for (int j = 0; j < size; j++)
+            values[j] = op.slope(cell.gradient(pixel, j), x[pixel][j], origin.means[j], factors[j]);
+        op.dx[i] = Pack<T>::of(values);
+    }
+}
+
+template <template <typename> class Op, typename T>
+rs_status launch_second_pass(const Op<T> &op, const float4 *coefficients, int rows_in_flight, const rn_task *task,
+                             const rn_queue *queue, rs_error *err) {
+    const rn_node *node = task->node;
+    if (!node->out.y && !node->out.dx) return RS_OK;
+    rn_shape x = shape_of(task, node->in.x);
+    x.c /= Pack<T>::size;
+    if constexpr (!std::is_same_v<Op<T>, Projected<T>>) {
+        if (node->pool) {
+            const rn_operands &kept = node->op == RN_BN ? node->out : node->in;
+            Pooling<T> pool = {packs_of<T>(task, kept.picked), data_of<Winners<T>>(task, kept.taps), x,
+                               shape_of(task, kept.picked)};
+            pool.out.c = x.c;
+            pool.packs = rn_shape_count(pool.out);
+            void (*kernel)(Op<T>, Pooling<T>, const float4 *) = apply_pooled<T>;
+            return launch_kernel(kernel, threads_for(pool.packs, APPLYING_THREADS), queue, err, op, pool, coefficients);
+        }
+    }
+    int rows = x.n * x.h * x.w, lane_bits = __builtin_ctz(x.c | 32);
+    unsigned blocks = ceil_div(rows, rows_in_flight * APPLYING_THREADS >> lane_bits) * (x.c >> lane_bits);
+    return launch_kernel(rows_in_flight == 4 ? apply<Op<T>, 4> : apply<Op<T>, 2>, {blocks, APPLYING_THREADS}, queue,
+                         err, op, rows, x.c, lane_bits, coefficients);
+}

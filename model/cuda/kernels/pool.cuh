@@ -1,0 +1,82 @@
+/* The 3x3 max pool's windows, for its own kernels and for batch norm's. Shapes' c counts packs here. */
+#pragma once
+
+#include "model/cuda/kernels/mask.cuh"
+
+/* For each channel of a pack, which of the window's nine pixels won. */
+template <typename T> struct alignas(Pack<T>::size) Winners {
+    uint32_t words[Pack<T>::size / 4]; /* as bytes, each would take a register */
+
+    __device__ void add(int j, int tap) { words[j / 4] |= tap << j % 4 * 8; }
+    __device__ bool is(int j, int tap) const { return !((words[j / 4] ^ tap * 0x01010101u) & 0xffu << j % 4 * 8); }
+};
+
+struct Place {
+    int image, row, column, pack;
+
+    __device__ Place(unsigned i, rn_shape shape)
+        : image(i / shape.c / shape.w / shape.h), row(i / shape.c / shape.w % shape.h), column(i / shape.c % shape.w),
+          pack(i % shape.c) {}
+    __device__ int index(rn_shape shape, int at_row, int at_column) const {
+        return ((image * shape.h + at_row) * shape.w + at_column) * shape.c + pack;
+    }
+    /* One of the four pixels of the input under this place of the output, or -1 if it lies outside. */
+    __device__ int in_cell(rn_shape in, int pixel) const {
+        int at_row = 2 * row + pixel / 2, at_column = 2 * column + pixel % 2;
+        return at_row < in.h && at_column < in.w ? index(in, at_row, at_column) : -1;
+    }
+};
+
+template <typename T> struct Window {
+    Pack<T> pixels[9];
+
+    /* Clamping repeats a pixel of the window, so that all nine loads can be issued without a branch. */
+    __device__ Window(Place at, const Pack<T> *x, rn_shape in) {
+        for (int tap = 0; tap < 9; tap++)
+            pixels[tap] = x[at.index(in, min(max(2 * at.row - 1 + tap / 3, 0), in.h - 1),
+                                     min(max(2 * at.column - 1 + tap % 3, 0), in.w - 1))];
+    }
+
+    /* The tap of channel j's first maximum of `sign` * x, which goes to `best`. A NaN wins. */
+    __device__ int winner(float &best, Place at, int j, float sign) const {
+        int winner = 0;
+        best = sign * pixels[0][j];
+        for (int tap = 1; tap < 9; tap++) {
+            float value = sign * pixels[tap][j];
+            if (!(value <= best)) winner = tap;
+            best = at_least(best, value);
+        }
+        /* A repeat above or to the left comes first, and so wins in its original's stead. */
+        return winner + (at.row == 0 && winner < 3 ? 3 : 0) + (at.column == 0 && winner % 3 == 0);
+    }
+};
+
+/* The gradients of a 2x2 cell of the input, which lies in the four windows from its own to the right and down. */
+template <typename T> struct Cell {
+    Pack<T> gradients[4] = {};
+    Winners<T> winners[4] = {};
+
+    /* `mask` is that of a ReLU on the pool's result, if there is one. */
+    __device__ Cell(Place at, const Pack<T> *dy, const Winners<T> *taps, const uint8_t *mask, rn_shape out) {
+        unsigned bits[4] = {};
+        for (int window = 0; window < 4; window++) {
+            int row = at.row + window / 2, column = at.column + window % 2, i = at.index(out, row, column);
+            if (row >= out.h || column >= out.w) continue;
+            gradients[window] = dy[i];
+            winners[window] = taps[i];
+            if (mask) bits[window] = *mask_byte<T>(mask, i);
+        }
+        for (int window = 0; mask && window < 4; window++) gradients[window] = masked(gradients[window], bits[window]);
+    }
+
+    __device__ float gradient(int pixel, int j) const {
+        float sum = 0;
+#pragma unroll
+        for (int window = 0; window < 4; window++) {
+            int tap_row = pixel / 2 + 1 - window / 2 * 2, tap_column = pixel % 2 + 1 - window % 2 * 2;
+            if (tap_row >= 0 && tap_column >= 0 && winners[window].is(j, 3 * tap_row + tap_column))
+                sum += gradients[window][j];
+        }
+        return sum;
+    }
+};
