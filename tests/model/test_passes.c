@@ -22,6 +22,12 @@ static const rn_model_config configs[] = {
      .height = 32,
      .width = 32,
      .sharing = {2, .local_buffers = true, .blocking_reduce = true}},
+    {.train = true,
+     .batch = 2,
+     .height = 32,
+     .width = 32,
+     .merge_layers = true,
+     .sharing = {2, .bucket_bytes = 1, .bf16_gradients = true, .blocking_reduce = true}},
 };
 
 static void for_each_graph(void (*test)(const rn_graph *, const rn_model_config *)) {
@@ -199,7 +205,7 @@ static void count_merged(const rn_graph *graph, const rn_model_config *config) {
         pools += node->pool;
         projections += node->in.px != 0;
         plain_stems += node->op == RN_CONV && node->in.x == graph->images;
-        feeders += node->feeds;
+        feeders += node->feeds && rn_node_fed(graph, node);
         masks += node->op == RN_CONV_DGRAD && node->in.mask;
         copies += node->out.dz != 0;
         in_place += (node->in.z && node->in.z == node->out.y) || (node->op == RN_BN_GRAD && node->in.x == node->out.dx);
