@@ -123,13 +123,16 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
 }
 
 /* What a transposing warp does for one tile. Squares are dealt round these warps from one step to the next, so that
- * all have work even where a stage has few; `next` counts the squares until this warp's turn. */
-template <typename Problem> __device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, int warps) {
+ * all have work even where a stage has few; `next` counts the squares until this warp's turn. Each lap deals them
+ * alike, as racecheck cannot follow a square from one warp to another through three barriers. */
+template <typename Problem>
+__device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, int own, int warps) {
     int a_squares = Transposing<Problem>::own_a ? a.stage_bytes / FLOAT_SQUARE_BYTES : 0;
     int squares = a_squares + b.stage_bytes / FLOAT_SQUARE_BYTES;
 #pragma unroll 1
     for (int i = 0; i < steps; i++, next -= squares, b.advance()) {
         a.stage = b.stage;
+        if (b.stage == 0) next = own;
         b.landed().wait(b.parity);
 #pragma unroll 1
         for (; next < squares; next += warps) {
@@ -185,7 +188,7 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
     Ring b = {a.data + a.stages * a.stage_bytes, columns * RN_ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
               Own::own_b};
     if (helper < 0) return compute<columns>(problem, header, a, b, warp, plan, out);
-    int next_square = helper - RN_FEEDING_WARPS;
+    int next_square = 0;
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {
         Span span = span_of(problem, tile, plan);
@@ -194,7 +197,7 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
         if (helper == 1) problem.feed_b(b, tile, span, plan);
         if (Own::own_b && helper >= RN_FEEDING_WARPS)
             turn_over<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
-                               plan.transposing_warps);
+                               helper - RN_FEEDING_WARPS, plan.transposing_warps);
     }
 }
 
