@@ -3,6 +3,7 @@
  *   untuned               leave out the runs in which the tuner chooses among cuDNN's engines
  *   own                   leave out every kernel of the libraries, in which racecheck finds hazards
  *   small                 leave out the large rows, which are slow under compute-sanitizer
+ *   @3                    only each row's third candidate, whose name is printed before it runs
  *   any other text        only rows whose description holds it, such as "wgrad" or "k3 s2" */
 #include <stdio.h>
 #include <unistd.h>
@@ -35,6 +36,8 @@ static selection parse_arguments(op_test *test, char **argv) {
             test->skip_library = test->own_only = true;
         } else if (!strcmp(*argv, "small")) {
             wanted.skipped |= LARGE;
+        } else if (**argv == '@') {
+            test->only_candidate = (int)strtol(*argv + 1, NULL, 10);
         } else {
             wanted.text = *argv;
         }

@@ -111,6 +111,7 @@ static bool try_kernel(trial *t, rn_plan_options options) {
         ours = rs_after(name, "rn50:");
         snprintf(t->kernel, sizeof t->kernel, "%s#%d %s", origin, options.candidate, name);
         t->test->kernels++;
+        if (t->test->only_candidate) puts(t->kernel), fflush(stdout);
         status = run_twice(t, plan, &err);
         rn_plan_destroy(plan);
     }
@@ -128,7 +129,8 @@ void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
     for (int i = 0; i < t.graph->step.count; i++)
         assert_ok(rn_probe_aim(&t.probes[i], t.graph, &t.graph->step.nodes[i], &err));
     assert_ok(rn_cpu_workspace_init(&t.workspace, t.graph, &err));
-    for (int k = 1; k <= MAX_CANDIDATES; k++)
+    int only = test->only_candidate;
+    for (int k = only ? only : 1; k <= (only ? only : MAX_CANDIDATES); k++)
         if (!try_kernel(&t, (rn_plan_options){.candidate = k, .own_only = test->own_only})) break;
     if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED)))
         try_kernel(&t, (rn_plan_options){.library_only = true});

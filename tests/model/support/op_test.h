@@ -10,6 +10,7 @@ typedef struct {
     bool own_only;     /* leave out the library's kernels altogether */
     bool quiet;
     int kernels, failures; /* so far */
+    int only_candidate;    /* counts from 1; 0 for all */
 } op_test;
 
 /* Tries each of our own kernels for the row, the first of the library's, and the library's best. Prints one line for
