@@ -2,7 +2,7 @@
 """Holds rn50's numbers against PyTorch's on this machine's GPU, or its CPU. docs/pytorch.md explains the tables.
 
 parts:
-  classes   the top class of picture files, from pretrained weights
+  classes   the top class of picture files, at each batch, from pretrained weights
   logits    the error of the logits of photos, at each batch, from pretrained weights
   steps     the error of three training steps, from seeded weights
   curves    the loss over a longer training on photos, from pretrained weights
@@ -35,9 +35,10 @@ def parse_options() -> argparse.Namespace:
     parser.add("--weights", Path, None, "pretrained weights as safetensors, for every part but steps")
     parser.add("--photos", list_of(Path), None, "JPEG or PNG files (default: eight of scikit-image's)")
     parser.add("--precision", list_of(one_of(*PRECISIONS)), None, "a list (default: all that the device has)")
-    parser.add("--batch", list_of(whole(1, 256)), "4", "logits tries rn50 at each; all else runs at the first")
+    parser.add("--batch", list_of(whole(1, 256)), "4", "classes and logits try rn50 at each; all else the first")
     parser.add("--image-size", whole(32, 8192), str(FULL_IMAGE_SIZE), "pixels a side")
     parser.add("--steps", whole(1, 10**6), "200", "of curves")
+    parser.add("--orders", whole(1, 100), "8", "of the crops, over which curves takes its means")
     parser.add("--lr", float, "0.0001", "the learning rate of curves")
     parser.add("--device", one_of("auto", "cuda", "cpu"), "auto", "auto, cuda or cpu")
     parser.add("--rn50", str, str(Path(__file__).resolve().parents[1] / "build/bin/rn50"), "the program")
@@ -105,6 +106,7 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
             weights=options.weights,
             photos=options.photos or (photos.samples() if options.weights else []),
             steps=options.steps,
+            orders=options.orders,
             lr=options.lr,
         )
         parts = [agreement.PARTS[name] for name in options.parts]

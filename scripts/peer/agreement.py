@@ -3,6 +3,7 @@ yields the rows of a table."""
 
 import functools
 import itertools
+import operator
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ class Setting:
     weights: Path
     photos: Sequence[Path]
     steps: int
+    orders: int
     lr: float
     file_numbers: Iterator[int] = field(default_factory=itertools.count)
 
@@ -110,13 +112,14 @@ def against(ours: float, theirs: float, tolerance: float | None = None) -> Row:
 
 def top_classes(s: Setting) -> Iterator[Row]:
     """Top class of each picture file, which must be PyTorch's in float32 (margin: its lead over the second class)"""
-    shared = {"weights": s.weights, "batch": s.batches[0], "image_size": s.image_size}
-    runs = {precision: s.start("infer", *s.photos, precision=precision, **shared) for precision in s.precisions}
+    shared = {"weights": s.weights, "image_size": s.image_size}
+    runs = {p: [s.start("infer", *s.photos, precision=p, batch=b, **shared) for b in s.batches] for p in s.precisions}
     best = s.infer(s.pretrained, photos.centres(s.photos, s.image_size), "fp32", fold=False).topk(2)
-    ours = {precision: finish()[0]["logits"].argmax(1).tolist() for precision, finish in runs.items()}
+    ours = {p: [finish()[0]["logits"].argmax(1).tolist() for finish in started] for p, started in runs.items()}
     for i, path in enumerate(s.photos):
         wanted, margin = int(best.indices[i, 0]), float(best.values[i, 0] - best.values[i, 1])
-        found = {precision: classes[i] for precision, classes in ours.items()}
+        # A precision's column shows a wrong class if any batch gave one.
+        found = {p: next((run[i] for run in by_batch if run[i] != wanted), wanted) for p, by_batch in ours.items()}
         yield {"photo": path.name, "PyTorch": wanted, "margin": margin, **found, "ok": set(found.values()) == {wanted}}
 
 
@@ -191,25 +194,49 @@ def widest_gap(curve: Sequence[float], wanted: Sequence[float]) -> float:
     return max(abs(a / b - 1) for a, b in zip(curve, wanted, strict=True))
 
 
+def curve_limit(first: Sequence[float], second: Sequence[float]) -> float:
+    return max(CURVE_TOLERANCE, ALLOWED_RATIO * widest_gap(second, first))
+
+
+def compare_curves(sides: dict[str, list[list[float]]], steps_taken: int) -> Iterator[Row]:
+    """Each side has a curve for each order of the crops. One pair of runs drifts apart by chance, further than the
+    tolerance, so the verdict is on the means: there chance shrinks, and a fault does not."""
+    means = {side: list(map(statistics.fmean, zip(*curves, strict=True))) for side, curves in sides.items()}
+    limit = curve_limit(means["PyTorch"], means["PyTorch again"])
+    limits = map(curve_limit, sides["PyTorch"], sides["PyTorch again"])
+    for side, curves in sides.items():
+        windows = {str(min(steps_taken, WINDOW_STEPS * (i + 1))): f"{mean:.4f}" for i, mean in enumerate(means[side])}
+        gap, gaps = widest_gap(means[side], means["PyTorch"]), list(map(widest_gap, curves, sides["PyTorch"]))
+        row: Row = {"side": side, **windows, "median run's gap": statistics.median(gaps), "gap": gap}
+        if side == "rn50":
+            within = sum(map(operator.le, gaps, limits))
+            row |= {"limit": limit, "runs within their own": f"{within} of {len(gaps)}", "ok": gap <= limit}
+        yield row
+
+
 def loss_curves(s: Setting) -> Iterator[Row]:
-    """Mean loss of each 20 steps on crops of photos, and the widest relative gap to PyTorch's curve"""
+    """Mean loss of each 20 steps on crops of photos, over several orders, and the widest relative gap to PyTorch's"""
     batch = s.batches[0]
     images, sources = photos.crops(s.photos, s.image_size, max(1, TRAINING_CROPS // batch) * batch)
     labels = s.infer(s.pretrained, photos.centres(s.photos, s.image_size), "fp32").argmax(1).cpu()[sources]
-    shared = {"weights": s.weights, "inputs": s.save("batches", {"images": images, "labels": labels}), "lr": s.lr}
-    runs = {p: s.start("train", precision=p, batch=batch, steps=s.steps, **shared) for p in s.precisions}
-    # The second run has each batch in reverse: the same steps, but for the order of their sums.
-    mirrored = torch.arange(len(labels)).view(-1, batch).flip(1).flatten()
-    for precision, finish in runs.items():
-        first = window_means(s.train(s.pretrained, images, labels, precision, s.steps, s.lr)[1])
-        second = window_means(s.train(s.pretrained, images[mirrored], labels[mirrored], precision, s.steps, s.lr)[1])
-        ours = window_means(finish()[1])
-        limit = max(CURVE_TOLERANCE, ALLOWED_RATIO * widest_gap(second, first))
-        for side, curve in {"PyTorch": first, "PyTorch again": second, "rn50": ours}.items():
-            means = {str(min(s.steps, WINDOW_STEPS * (i + 1))): f"{mean:.4f}" for i, mean in enumerate(curve)}
-            gap = widest_gap(curve, first)
-            verdict = {"limit": limit, "ok": gap <= limit} if side == "rn50" else {}
-            yield {"precision": precision, "side": side, **means, "gap": gap, **verdict}
+    orders = [torch.arange(len(labels))]
+    orders += [torch.randperm(len(labels), generator=torch.Generator().manual_seed(i)) for i in range(1, s.orders)]
+    files = [s.save(f"order{i}", {"images": images[o], "labels": labels[o]}) for i, o in enumerate(orders)]
+    shared = {"weights": s.weights, "batch": batch, "steps": s.steps, "lr": s.lr}
+    runs = {p: [s.start("train", precision=p, inputs=file, **shared) for file in files] for p in s.precisions}
+
+    def pytorch(order: torch.Tensor, precision: str) -> list[float]:
+        return window_means(s.train(s.pretrained, images[order], labels[order], precision, s.steps, s.lr)[1])
+
+    for precision, started in runs.items():
+        sides = {
+            "PyTorch": [pytorch(order, precision) for order in orders],
+            # Each batch in reverse: the same steps, but for the order of their sums.
+            "PyTorch again": [pytorch(order.view(-1, batch).flip(1).flatten(), precision) for order in orders],
+            "rn50": [window_means(finish()[1]) for finish in started],
+        }
+        for row in compare_curves(sides, s.steps):
+            yield {"precision": precision, **row}
 
 
 PARTS = {"classes": top_classes, "logits": logits, "steps": three_steps, "curves": loss_curves}
