@@ -120,8 +120,12 @@ rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node) {
     return shapes;
 }
 
+bool rn_node_is_pointwise(const rn_graph *graph, const rn_node *node) {
+    return node->op == RN_CONV && graph->tensors[node->in.w].shape.h == 1;
+}
+
 static bool is_plain_pointwise(const rn_graph *graph, const rn_node *node) {
-    return node->op == RN_CONV && graph->tensors[node->in.w].shape.h == 1 && node->stride == 1;
+    return rn_node_is_pointwise(graph, node) && node->stride == 1;
 }
 
 static bool has_skip(const rn_node *node) { return node->in.z || node->in.px; }

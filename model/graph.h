@@ -167,6 +167,9 @@ typedef struct {
 } rn_conv_shapes;
 rn_conv_shapes rn_node_conv_shapes(const rn_graph *graph, const rn_node *node);
 
+/* Whether the node is a forward 1x1 convolution, of any stride. */
+bool rn_node_is_pointwise(const rn_graph *graph, const rn_node *node);
+
 /* The next node in a convolution's lane, if that is the batch norm of its result; a batch norm's gradient whose dy it
  * writes; or a plain 1x1 convolution of a block's result. Else NULL. */
 const rn_node *rn_node_fed(const rn_graph *graph, const rn_node *node);

@@ -7,14 +7,10 @@ enum { LARGE_BYTES = 3 << 20 };
 
 static bool is_large(const rn_graph *graph, rn_id id) { return rn_tensor_bytes(&graph->tensors[id]) >= LARGE_BYTES; }
 
-static bool is_pointwise(const rn_graph *graph, const rn_node *node) {
-    return node->op == RN_CONV && graph->tensors[node->in.w].shape.h == 1;
-}
-
 /* A block's last 1x1 convolution plus its projection is one product with a longer reduction. */
 static bool merge_projection(const rn_graph *graph, rn_node *conv, const rn_node *projection) {
-    if (!is_pointwise(graph, conv) || conv->in.z != projection->out.y) return false;
-    if (!is_pointwise(graph, projection) || projection->relu || projection->in.z) return false;
+    if (!rn_node_is_pointwise(graph, conv) || conv->in.z != projection->out.y) return false;
+    if (!rn_node_is_pointwise(graph, projection) || projection->relu || projection->in.z) return false;
     conv->in.z = 0;
     conv->in.px = projection->in.x;
     conv->in.pw = projection->in.w;

@@ -22,8 +22,8 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
-def bench(rn50, cache, *args):
-    done = rn50.run("bench", "--device", "cuda", *SMALL, *args, env=VISIBLE | {"RN50_CACHE": str(cache)})
+def bench(rn50, cache, *args, flags=SMALL):
+    done = rn50.run("bench", "--device", "cuda", *flags, *args, env=VISIBLE | {"RN50_CACHE": str(cache)})
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     return result["environment"], result["cases"][0]
@@ -37,24 +37,9 @@ def test_a_result_names_the_gpu_and_explains_its_step(rn50, cache):
     assert all(part["ms"] > 0 for part in case["parts"] if part["kind"] == "convolution")
 
 
-def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache, tmp_path):
-    done = rn50.run(
-        "bench",
-        "--device",
-        "cuda",
-        "--workload",
-        "infer",
-        "--batch",
-        8,
-        "--precision",
-        "fp16",
-        "--profile",
-        "--output",
-        tmp_path / "result.json",
-        env=VISIBLE | {"RN50_CACHE": str(cache)},
-    )
-    assert done.returncode == 0, done.stderr
-    parts = json.loads((tmp_path / "result.json").read_text())["cases"][0]["parts"]
+def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache):
+    large = ("--workload", "infer", "--batch", 8, "--precision", "fp16", "--format", "json")
+    parts = bench(rn50, cache, "--profile", flags=large)[1]["parts"]
     convolutions = [part for part in parts if part["kind"] == "convolution"]
     joined = [part for part in convolutions if "junction" in part["kernel"] and part["name"].endswith("conv1")]
     assert convolutions and [part for part in convolutions if part["ms"] == 0] == joined
