@@ -41,6 +41,9 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
     return {int(a_tiles * blockIdx.x >> plan.split_bits), int(a_tiles * (blockIdx.x + 1) >> plan.split_bits)};
 }
 
+/* A barrier for the warps that multiply a tile of so many rows. */
+inline __device__ void meet(int rows) { asm volatile("bar.sync 1, %0;" ::"r"(2 * rows) : "memory"); }
+
 /* One tile's reduction. A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every
  * one here counts. */
 template <typename Problem, int count>
@@ -113,8 +116,7 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
         float sums[columns / 2] = {};
         multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
         /* Staging that lies over the stages must wait until every warp has read them. */
-        if (plan.staging_offset == RN_TILE_HEADER_BYTES)
-            asm volatile("bar.sync 1, %0;" ::"r"(plan.rows * 2) : "memory");
+        if (plan.staging_offset == RN_TILE_HEADER_BYTES) meet(plan.rows);
         writer.finish(sums);
         if (tile >= plan.row_tiles) return writer.write_sums(warp, plan.rows / 16);
         writer.output_row = next_row;
@@ -155,8 +157,7 @@ template <typename Problem, int columns> __device__ void set_up_barriers(Header 
 #pragma unroll 1
     for (int i = warp; i < plan.b_stages + (plan.halo_pitch ? plan.a_stages : 0); i += warps) {
         int ring = i < plan.b_stages, stage = ring ? i : i - plan.b_stages;
-        Barrier{shared_address(&header.full[ring][stage])}.init(ring ? from_a + from_b : 1);
-        Barrier{shared_address(&header.empty[ring][stage])}.init(multiplying);
+        set_up_stage(header, ring, stage, ring ? from_a + from_b : 1, multiplying);
         if (Own::own_b && ring) Barrier{shared_address(&header.landed[stage])}.init(1 + Own::own_a);
     }
     if (plan.split > 1 && warp < multiplying) {
@@ -188,6 +189,7 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
     Ring b = {a.data + a.stages * a.stage_bytes, columns * RN_ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
               Own::own_b};
     if (helper < 0) return compute<columns>(problem, header, a, b, warp, plan, out);
+    if (plan.split > 1) cluster_wait(); /* only for racecheck, which holds the barrier until every warp waits or ends */
     int next_square = 0;
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {

@@ -175,7 +175,6 @@ __device__ void multiply_tile(float (&sums)[count], const Junction<T> &j, const 
 template <int columns, typename T>
 __device__ void compute(const Junction<T> &j, const Cut &cut, char *shared, Rings &rings, int warp) {
     using Writer = Epilogue<T, columns, BIASED>;
-    auto meet = [&] { asm volatile("bar.sync 1, %0;" ::"r"(cut.rows * 2) : "memory"); };
     Writer writer = {
         j.next, reinterpret_cast<float *>(shared + cut.staging_offset) + warp * Writer::staging_floats, {}, 1, 16};
     writer.load_biases();
@@ -184,13 +183,13 @@ __device__ void compute(const Junction<T> &j, const Cut &cut, char *shared, Ring
         auto bias = [&](const T *all) { return all ? float(all[i]) : 0; };
         biases[i] = bias(j.biases[0]) + bias(j.biases[1]);
     }
-    meet();
+    meet(cut.rows);
     take_turn();
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < cut.row_tiles; tile += gridDim.z) {
         float sums[columns / 2] = {};
         multiply_tile(sums, j, cut, rings, reinterpret_cast<float2 *>(biases), tile, warp);
-        if (cut.staging_offset == RN_TILE_HEADER_BYTES) meet();
+        if (cut.staging_offset == RN_TILE_HEADER_BYTES) meet(cut.rows);
         int own = writer.row_to_locate(), row = tile * cut.rows + 16 * warp + own;
         writer.output_row = own >= 0 && row < j.pixels ? row : -1;
         if (Writer::narrow) writer.locate(0), writer.fetch();
@@ -203,9 +202,8 @@ __device__ void set_up_barriers(Header &header, const Cut &cut, int warp) {
     int first_row = cut.x_stages + cut.chunk_stages;
 #pragma unroll 1
     for (int i = warp; i < first_row + cut.filter_stages; i += blockDim.x / 32) {
-        int row = i >= first_row, stage = row ? i - first_row : i;
-        Barrier{shared_address(&header.full[row][stage])}.init(1);
-        Barrier{shared_address(&header.empty[row][stage])}.init(cut.rows / 16);
+        int row = i >= first_row;
+        set_up_stage(header, row, row ? i - first_row : i, 1, cut.rows / 16);
     }
     publish_barriers();
 }

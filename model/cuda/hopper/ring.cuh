@@ -10,6 +10,12 @@ struct Header {
 };
 static_assert(sizeof(Header) <= RN_TILE_HEADER_BYTES);
 
+/* A stage is full once so many threads have arrived, and empty once so many warps have. */
+inline __device__ void set_up_stage(Header &header, int row, int stage, int fillers, int takers) {
+    Barrier{shared_address(&header.full[row][stage])}.init(fillers);
+    Barrier{shared_address(&header.empty[row][stage])}.init(takers);
+}
+
 struct Ring {
     uint32_t data, stage_bytes, barriers;
     int stages;

@@ -45,8 +45,7 @@ template <typename T> __global__ void __launch_bounds__(32 * WARPS + 32) correla
     Header &header = *reinterpret_cast<Header *>(shared);
     int warp = uniform(threadIdx.x / 32);
     if (warp < STAGES && elected()) {
-        Barrier{shared_address(&header.full[0][warp])}.init(1);
-        Barrier{shared_address(&header.empty[0][warp])}.init(WARPS);
+        set_up_stage(header, 0, warp, 1, WARPS);
         publish_barriers();
     }
     __syncthreads();

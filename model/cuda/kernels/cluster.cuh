@@ -21,11 +21,12 @@ struct Barrier {
     __device__ void arrive_expecting(uint32_t bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
     }
-    /* Blocks until the phase of this parity has ended; the first is 0. */
+    /* Blocks until the phase of this parity has ended; the first is 0. A try sleeps until then, for up to 10 ms: under
+     * racecheck, warps that poll starve those that they wait for. */
     __device__ void wait(uint32_t parity) const {
         asm volatile("{\n"
                      ".reg .pred ended;\n"
-                     "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+                     "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1, 10000000;\n"
                      "@!ended bra again;\n"
                      "}" ::"r"(address),
                      "r"(parity)
