@@ -6,7 +6,7 @@
 #include "model/passes/passes.h"
 
 enum {
-    LOCAL_BUCKET_BYTES = 8 << 20,
+    LOCAL_BUCKET_BYTES = 4 << 20,
     SHARED_BUCKET_BYTES = 25 << 20, /* as in PyTorch's DDP */
 };
 
