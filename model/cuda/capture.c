@@ -2,6 +2,7 @@
 
 static rs_status enqueue_collective(rn_cuda_plan *plan, const rn_node *node, cudaStream_t stream, rs_error *err) {
     const rn_peers *peers = plan->peers;
+    if (plan->without_collectives) return RS_OK;
     if (!peers) return rs_fail(err, RS_INVALID, "%s: a step with collectives needs other ranks", node->layer);
     rn_buffer buffers[2];
     const rn_id ids[] = {node->in.x, node->in.z};

@@ -55,7 +55,9 @@ rn_operands rn_early_operands(const rn_node *node) {
 rs_status rn_kernel_build(rn_kernel *kernel, const rn_candidate *candidate, const rn_task *task, rs_error *err) {
     *kernel = (rn_kernel){.candidate = *candidate};
     const rn_family *family = rn_families[candidate->family];
-    return family->build ? family->build(kernel, task, err) : RS_OK;
+    rs_status status = family->build ? family->build(kernel, task, err) : RS_OK;
+    if (status != RS_OK) rs_error_prefix(err, "%s (%s)", task->node->layer, candidate->name);
+    return status;
 }
 
 rs_status rn_kernel_launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {

@@ -17,14 +17,38 @@ rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err) {
     return rn_cuda_status(code, "the GPU failed", err);
 }
 
+static void free_workspace(rn_cuda_plan *plan, rn_lane lane) {
+    if (plan->workspaces[lane]) cudaFree(plan->workspaces[lane]);
+    plan->base.memory_bytes -= plan->workspace_bytes[lane];
+    plan->workspaces[lane] = NULL;
+    plan->workspace_bytes[lane] = 0;
+}
+
+rs_status rn_cuda_grow_workspaces(rn_cuda_plan *plan, rs_error *err) {
+    const rn_nodes *step = &plan->base.graph->step;
+    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
+        size_t bytes = 0;
+        for (int i = 0; i < step->count; i++) {
+            const rn_kernel *kernel = plan->step_kernels[i];
+            if (kernel && step->nodes[i].lane == lane && kernel->workspace_bytes > bytes)
+                bytes = kernel->workspace_bytes;
+        }
+        if (bytes <= plan->workspace_bytes[lane]) continue;
+        free_workspace(plan, lane);
+        RS_TRY(rn_cuda_allocate(&plan->workspaces[lane], bytes, "a workspace", err));
+        plan->base.memory_bytes += plan->workspace_bytes[lane] = bytes;
+    }
+    return RS_OK;
+}
+
 static void destroy(rn_plan *base) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
     if (plan->replay) cudaGraphExecDestroy(plan->replay);
     for (int i = 0; i < plan->n_kernels; i++) rn_kernel_release(&plan->kernels[i]);
     rn_handles_close(&plan->handles);
-    for (int lane = 0; lane < RN_LANE_COUNT; lane++) {
+    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
         if (plan->streams[lane]) cudaStreamDestroy(plan->streams[lane]);
-        if (plan->workspaces[lane]) cudaFree(plan->workspaces[lane]);
+        free_workspace(plan, lane);
     }
     if (plan->arena) cudaFree(plan->arena);
     free(plan->kernels);
@@ -47,9 +71,7 @@ static rs_status clear_arena(rn_cuda_plan *plan, rs_error *err) {
     return rn_cuda_wait(plan, err);
 }
 
-/* Libraries load code and open connections at first use, which a capture cannot hold. Collectives go last, alone:
- * loading code may wait for the whole device, and so for a collective, with no deadline. */
-static rs_status run_once(rn_cuda_plan *plan, bool collectives, rs_error *err) {
+rs_status rn_cuda_run_once(rn_cuda_plan *plan, bool collectives, rs_error *err) {
     const rn_nodes *step = &plan->base.graph->step;
     for (int i = 0; i < step->count; i++)
         if (rn_op_is_collective(step->nodes[i].op) == collectives)
@@ -68,8 +90,11 @@ static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_opt
     RS_CHECK(create_streams(plan, err));
     RS_CHECK(clear_arena(plan, err));
     RS_CHECK(rn_cuda_select_kernels(plan, options, err));
-    RS_CHECK(run_once(plan, false, err));
-    RS_CHECK(run_once(plan, true, err));
+    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) free_workspace(plan, lane);
+    RS_CHECK(rn_cuda_grow_workspaces(plan, err));
+    RS_CHECK(rn_cuda_run_once(plan, false, err));
+    /* Last, and alone: loading code may wait for the whole device, and so for a collective, with no deadline. */
+    RS_CHECK(rn_cuda_run_once(plan, true, err));
     RS_CHECK(rn_cuda_capture(&plan->replay, plan, NULL, NULL, err));
     RS_CHECK(clear_arena(plan, err));
     *out = &plan->base;

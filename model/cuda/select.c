@@ -1,8 +1,11 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/cuda/plan.h"
-#include "model/cuda/tuning/tuner.h"
+#include "model/cuda/tuning/contest.h"
+
+/* A race takes a hundred steps or so. It is held only for a problem with this share of the cost of all. */
+#define RACED_SHARE 0.01
 
 /* A node and the one that it feeds are chosen together, so each one's name holds the other's. */
 typedef struct {
@@ -38,40 +41,70 @@ static int find_problems(problem *problems, int count, const rn_kernel **kernels
     return count;
 }
 
-static rs_status choose(rn_candidate *choices, rn_cuda_plan *plan, const problem *problems,
-                        const rn_plan_options *options, rs_error *err) {
+/* The contest's kernels are the plan's for that problem, and for the one that it feeds. */
+static void describe_contest(rn_contest *contest, rn_cuda_plan *plan, const problem *problems, int index) {
+    const rn_graph *graph = plan->base.graph;
+    const rn_node *node = problems[index].node;
+    *contest = (rn_contest){problems[index].name, {node}, {&plan->kernels[index]}, {0}};
+    if (!node->feeds) return;
+    contest->nodes[1] = rn_node_fed(graph, node);
+    contest->kernels[1] = &plan->kernels[plan->step_kernels[contest->nodes[1] - graph->step.nodes] - plan->kernels];
+}
+
+/* What all the nodes of the step with that problem cost together, as far as is known. */
+static double total_cost_us(const rn_contest *contest, const rn_cuda_plan *plan) {
+    int uses = 0;
+    for (int i = 0; i < plan->base.graph->step.count; i++) uses += plan->step_kernels[i] == contest->kernels[0];
+    double cost_us = contest->shortlist.items[0].cost_us;
+    return isnan(cost_us) ? 0 : uses * cost_us;
+}
+
+static void report(const rn_tuner *tuner, int done, int all) {
+    const rn_plan_options *options = tuner->options;
+    if (tuner->measured && options->progress) options->progress(options->progress_context, done, all);
+}
+
+static rs_status choose(rn_cuda_plan *plan, const problem *problems, const rn_plan_options *options, rs_error *err) {
+    rn_contest *contests = calloc(plan->n_kernels + 1, sizeof *contests);
+    if (!contests) return rs_fail_memory(err);
+    int count = 0;
+    for (int i = 0; i < plan->n_kernels; i++)
+        if (!problems[i].fed) describe_contest(&contests[count++], plan, problems, i);
     rn_tuner tuner = {.options = options};
     rs_status status = RS_OK;
-    for (int i = 0; i < plan->n_kernels; i++) {
-        rn_task task = rn_cuda_task(plan, problems[i].node);
-        if (task.node->feeds) {
-            const rn_kernel *fed = plan->step_kernels[rn_node_fed(task.graph, task.node) - task.graph->step.nodes];
-            RS_CHECK(rn_tuner_choose_pair(&choices[i], &choices[fed - plan->kernels], &tuner, &task, err));
-        } else if (!problems[i].fed) {
-            RS_CHECK(rn_tuner_choose(&choices[i], &tuner, &task, err));
-        }
-        if (tuner.measured && options->progress) options->progress(options->progress_context, i + 1, plan->n_kernels);
+    double all_us = 0;
+    for (int i = 0; i < count; i++) {
+        rn_task task = rn_cuda_task(plan, contests[i].nodes[0]);
+        RS_CHECK(rn_tuner_list(&contests[i].shortlist, &tuner, &task, err));
+        RS_CHECK(rn_contest_install(&contests[i], 0, plan, err));
+        all_us += total_cost_us(&contests[i], plan);
+        report(&tuner, i + 1, 2 * count);
+    }
+    for (int i = 0; i < count && count > 1; i++) {
+        bool may_race = total_cost_us(&contests[i], plan) >= RACED_SHARE * all_us;
+        RS_CHECK(rn_contest_settle(&contests[i], may_race, &tuner, plan, err));
+        report(&tuner, count + i + 1, 2 * count);
     }
     if (options->candidate && !tuner.reached)
         status = rs_fail(err, RS_UNSUPPORTED, "no node has %d candidates", options->candidate);
 done:
     rn_stopwatch_close(&tuner.watch);
+    free(contests);
     return status;
 }
 
-static rs_status allocate_workspaces(rn_cuda_plan *plan, rs_error *err) {
-    const rn_graph *graph = plan->base.graph;
-    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
-        size_t bytes = 0;
-        for (int i = 0; i < graph->step.count; i++) {
-            const rn_kernel *kernel = plan->step_kernels[i];
-            if (kernel && graph->step.nodes[i].lane == lane && kernel->workspace_bytes > bytes)
-                bytes = kernel->workspace_bytes;
-        }
-        RS_TRY(rn_cuda_allocate(&plan->workspaces[lane], bytes, "a workspace", err));
-        plan->base.memory_bytes += bytes;
+/* Gives the other ranks the kernels that rank 0 has chosen. */
+static rs_status share(rn_cuda_plan *plan, const problem *problems, const rn_peers *peers, rs_error *err) {
+    rn_candidate *choices = calloc(plan->n_kernels + 1, sizeof *choices);
+    if (!choices) return rs_fail_memory(err);
+    for (int i = 0; i < plan->n_kernels; i++) choices[i] = plan->kernels[i].candidate;
+    rs_status status = peers->share(peers->context, choices, plan->n_kernels * sizeof *choices, err);
+    for (int i = 0; i < plan->n_kernels && peers->rank != 0 && status == RS_OK; i++) {
+        rn_task task = rn_cuda_task(plan, problems[i].node);
+        status = rn_kernel_build(&plan->kernels[i], &choices[i], &task, err);
     }
-    return RS_OK;
+    free(choices);
+    return status;
 }
 
 rs_status rn_cuda_select_kernels(rn_cuda_plan *plan, const rn_plan_options *options, rs_error *err) {
@@ -79,24 +112,14 @@ rs_status rn_cuda_select_kernels(rn_cuda_plan *plan, const rn_plan_options *opti
     const rn_peers *peers = options->peers;
     size_t most = graph->setup.count + graph->step.count + 1;
     problem *problems = calloc(most, sizeof *problems);
-    rn_candidate *choices = calloc(most, sizeof *choices);
     plan->kernels = calloc(most, sizeof *plan->kernels);
     rs_status status;
-    RS_CHECK(problems && choices && plan->kernels ? RS_OK : rs_fail_memory(err));
+    RS_CHECK(problems && plan->kernels ? RS_OK : rs_fail_memory(err));
     int in_setup = find_problems(problems, 0, plan->setup_kernels, plan, &graph->setup);
     plan->n_kernels = find_problems(problems, in_setup, plan->step_kernels, plan, &graph->step);
-    if (!peers || peers->rank == 0) RS_CHECK(choose(choices, plan, problems, options, err));
-    if (peers) RS_CHECK(peers->share(peers->context, choices, plan->n_kernels * sizeof *choices, err));
-    for (int i = 0; i < plan->n_kernels; i++) {
-        rn_task task = rn_cuda_task(plan, problems[i].node);
-        status = rn_kernel_build(&plan->kernels[i], &choices[i], &task, err);
-        if (status == RS_OK) continue;
-        rs_error_prefix(err, "%s (%s)", task.node->layer, choices[i].name);
-        goto done;
-    }
-    status = allocate_workspaces(plan, err);
+    if (!peers || peers->rank == 0) RS_CHECK(choose(plan, problems, options, err));
+    if (peers) status = share(plan, problems, peers, err);
 done:
     free(problems);
-    free(choices);
     return status;
 }

@@ -45,6 +45,33 @@ def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache)
     assert convolutions and [part for part in convolutions if part["ms"] == 0] == joined
 
 
+def kernels(rn50, cache):
+    return [part["kernel"] for part in bench(rn50, cache, "--profile")[1]["parts"] if part.get("kernel")]
+
+
+def test_a_warm_cache_gives_the_same_kernels_and_stays_as_it_is(rn50, cache):
+    first = kernels(rn50, cache)
+    stored = {path: path.read_bytes() for path in cache.rglob("*.json")}
+    assert kernels(rn50, cache) == first
+    assert {path: path.read_bytes() for path in cache.rglob("*.json")} == stored
+
+
+def test_the_rival_that_gained_most_in_the_step_is_run(rn50, tmp_path):
+    cache = tmp_path
+    before = kernels(rn50, cache)
+    path, races, gains, loser = next(
+        (path, races, gains, rival)
+        for path in sorted(cache.rglob("race_*.json"))
+        for races in [json.loads(path.read_text())]
+        for gains in races.values()
+        for rival in gains
+        if not any(rival.endswith(kernel) for kernel in before)
+    )
+    gains[loser] = 0.5
+    path.write_text(json.dumps(races))
+    assert any(loser.endswith(kernel) for kernel in kernels(rn50, cache))
+
+
 def test_a_damaged_tuning_cache_is_recovered_from(rn50, cache):
     bench(rn50, cache)
     files = [path for path in cache.rglob("*") if path.is_file()]

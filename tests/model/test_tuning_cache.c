@@ -94,12 +94,33 @@ static void a_damaged_file_is_measured_again(void **unused) {
     assert_true(stored_us(&first) == 3);
 }
 
+static void a_gain_holds_for_one_rival_of_one_choice(void **unused) {
+    (void)unused;
+    const rn_choice alone = {{first}, 1}, paired = {{first, second}, 1}, other = {{second}, 1};
+    rn_choice other_family = paired;
+    other_family.candidates[1].family = 1;
+    rn_cache cache = {0};
+    assert_ok(rn_cache_open(&cache, &gpu, "problem", &err));
+    assert_ok(rn_cache_lock(&cache, &err));
+    rn_cache_set_gain(&cache, &alone, &paired, -0.0125);
+    rn_cache_set_gain(&cache, &alone, &other, 0);
+    assert_ok(rn_cache_save(&cache, &err));
+    rn_cache_close(&cache);
+
+    assert_ok(rn_cache_open(&cache, &gpu, "problem", &err));
+    assert_true(rn_cache_gain(&cache, &alone, &paired) == -0.0125);
+    assert_true(rn_cache_gain(&cache, &alone, &other) == 0);
+    assert_true(isnan(rn_cache_gain(&cache, &other, &paired)));
+    assert_true(isnan(rn_cache_gain(&cache, &alone, &other_family)));
+    rn_cache_close(&cache);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, start_with_one_time, remove_folder)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(a_full_disk_is_named_and_loses_nothing),
-                                       TEST(a_kill_in_mid_write_loses_nothing_and_frees_the_lock),
-                                       TEST(a_damaged_file_is_measured_again)};
+    const struct CMUnitTest tests[] = {
+        TEST(a_full_disk_is_named_and_loses_nothing), TEST(a_kill_in_mid_write_loses_nothing_and_frees_the_lock),
+        TEST(a_damaged_file_is_measured_again), TEST(a_gain_holds_for_one_rival_of_one_choice)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 

@@ -16,7 +16,7 @@
 
 /* The format's version is in the folder's name, so that builds of any age can share one cache. */
 #define LAYOUT "v1"
-enum { LOCK_DEADLINE_S = 600, KEY_BYTES = 96 };
+enum { LOCK_DEADLINE_S = 600, KEY_BYTES = 96 + RN_KERNEL_NAME_BYTES };
 
 static rs_status blame_cache(rs_status status, rs_error *err) {
     if (status != RS_OK) rs_error_set(err, "the tuning cache: %s; name another folder in RN50_CACHE", err->message);
@@ -94,11 +94,39 @@ double rn_cache_time_us(const rn_cache *cache, const rn_candidate *candidate) {
     return json_is_null(time) ? INFINITY : json_number_value(time) > 0 ? json_number_value(time) : NAN;
 }
 
+static json_t *table_at(rn_cache *cache, const char *key) {
+    if (!json_is_object(json_object_get(cache->root, key))) json_object_set_new(cache->root, key, json_object());
+    return json_object_get(cache->root, key);
+}
+
 void rn_cache_set_time(rn_cache *cache, const rn_candidate *candidate, double time_us) {
     char key[KEY_BYTES];
     family_key(key, candidate->family, "us");
-    if (!json_is_object(json_object_get(cache->root, key))) json_object_set_new(cache->root, key, json_object());
-    json_object_set_new(json_object_get(cache->root, key), candidate->name, rs_json_number(ceil(time_us * 100) / 100));
+    json_object_set_new(table_at(cache, key), candidate->name, rs_json_number(ceil(time_us * 100) / 100));
+}
+
+typedef struct {
+    char text[2 * KEY_BYTES + 2];
+} choice_key;
+
+static choice_key key_of(const rn_choice *choice) {
+    char parts[2][KEY_BYTES] = {""};
+    for (int i = 0; i < 2 && choice->candidates[i].name[0]; i++)
+        family_key(parts[i], choice->candidates[i].family, choice->candidates[i].name);
+    choice_key key;
+    snprintf(key.text, sizeof key.text, "%s%s%s", parts[0], parts[1][0] ? ", " : "", parts[1]);
+    return key;
+}
+
+double rn_cache_gain(const rn_cache *cache, const rn_choice *first, const rn_choice *rival) {
+    choice_key table = key_of(first), row = key_of(rival);
+    const json_t *gain = json_object_get(json_object_get(cache->root, table.text), row.text);
+    return json_is_number(gain) ? json_number_value(gain) : NAN;
+}
+
+void rn_cache_set_gain(rn_cache *cache, const rn_choice *first, const rn_choice *rival, double gain) {
+    choice_key table = key_of(first), row = key_of(rival);
+    json_object_set_new(table_at(cache, table.text), row.text, rs_json_number(round(gain * 1e5) / 1e5));
 }
 
 /* An offer is stored as [name, unordered, settings...], without the zeros at the end. */

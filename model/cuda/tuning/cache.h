@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "model/cuda/kernel.h"
+#include "model/cuda/tuning/choice.h"
 
 /* What is known of one problem. Starts zeroed. */
 typedef struct {
@@ -24,6 +24,10 @@ void rn_cache_close(rn_cache *cache);
 /* NAN if never measured; INFINITY if the candidate cannot run. */
 double rn_cache_time_us(const rn_cache *cache, const rn_candidate *candidate);
 void rn_cache_set_time(rn_cache *cache, const rn_candidate *candidate, double time_us);
+
+/* The share of a step's time that `rival` saves in place of `first`; NAN if never measured. */
+double rn_cache_gain(const rn_cache *cache, const rn_choice *first, const rn_choice *rival);
+void rn_cache_set_gain(rn_cache *cache, const rn_choice *first, const rn_choice *rival, double gain);
 
 /* A library's offers are kept too, as asking for them takes longer than all else in a warm start. The first appends
  * to `offers`, or returns false; the second stores those from `first` on. */

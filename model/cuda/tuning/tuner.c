@@ -2,12 +2,14 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "model/cuda/tuning/cache.h"
 
 /* A candidate this close to the fastest wins if it was offered earlier. */
 #define NEAR_TIE 1.01
+/* One that costs this much more than the first hardly ever wins in the step. */
+#define OUT_OF_REACH 1.25
 /* A library's kernel loses about this much between ours, which start early only behind one another. */
 #define UNCHAINED_US 1.0
 /* About this much of what a filter's gradient leaves of the GPU is put to use by the other lanes. */
@@ -15,6 +17,8 @@
 /* The stopwatch finds operands in the cache. In the backward pass the other lanes drive them out, and a batch norm that
  * takes its own sums loses 1 us for every so many bytes of x. */
 #define REREAD_BYTES_A_US 1e6
+
+enum { PAIRED_FEEDERS = 4 }; /* each may leave another count of parts, for which its batch norm is timed anew */
 
 void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task) {
     const rn_graph *graph = task->graph;
@@ -47,9 +51,7 @@ void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task) {
 static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, const rn_task *task, rn_cache *cache,
                         bool may_ask, rs_error *err) {
     bool is_conv = rn_op_is_conv(task->node->op);
-    /* A library's bare convolution would overwrite a residual before our epilogue could add it. */
-    bool in_place = task->node->in.z && task->node->in.z == task->node->out.y;
-    bool plain = !rn_node_is_merged(task->node) && !task->summing && !task->joining && !in_place;
+    bool plain = !rn_node_is_merged(task->node) && !task->summing && !task->joining;
     bool libraries = is_conv && plain && !tuner->options->own_only;
     offers->count = 0;
     *whole = true;
@@ -100,33 +102,37 @@ static double cost_us(const rn_candidate *candidate, double time_us, const rn_ta
     return time_us * (beside ? 1 - SPARING_WEIGHT * candidate->spared : 1);
 }
 
-/* A candidate, if `found`, and its cost if it was timed. */
-typedef struct {
-    bool found;
-    rn_candidate candidate;
-    double cost_us;
-} choice;
+/* A choice goes ahead only of those that it clearly beats. */
+static void rank(rn_shortlist *list, const rn_choice *choice) {
+    int place = 0;
+    while (place < list->count && list->items[place].cost_us <= choice->cost_us * NEAR_TIE) place++;
+    if (place == RN_MAX_ENTRANTS) return;
+    list->count += list->count < RN_MAX_ENTRANTS;
+    memmove(&list->items[place + 1], &list->items[place], (list->count - 1 - place) * sizeof *choice);
+    list->items[place] = *choice;
+    while (list->items[list->count - 1].cost_us > list->items[0].cost_us * OUT_OF_REACH) list->count--;
+}
 
-static choice fastest(const rn_offers *offers, const rn_cache *cache, const rn_task *task, bool deterministic) {
-    double times[RN_MAX_OFFERS], best = INFINITY;
+static void rank_offers(rn_shortlist *list, const rn_offers *offers, const rn_cache *cache, const rn_task *task,
+                        bool deterministic) {
     for (int i = 0; i < offers->count; i++) {
         const rn_candidate *candidate = &offers->items[i];
-        bool allowed = !deterministic || !candidate->unordered;
-        times[i] = allowed ? cost_us(candidate, rn_cache_time_us(cache, candidate), task) : INFINITY;
-        best = fmin(best, times[i]);
+        rn_choice choice = {{*candidate}, cost_us(candidate, rn_cache_time_us(cache, candidate), task)};
+        if (isfinite(choice.cost_us) && !(deterministic && candidate->unordered)) rank(list, &choice);
     }
-    for (int i = 0; i < offers->count && isfinite(best); i++)
-        if (times[i] <= best * NEAR_TIE) return (choice){true, offers->items[i], times[i]};
-    return (choice){0};
+}
+
+static void take_untimed(rn_shortlist *list, const rn_candidate *candidate) {
+    list->items[list->count++] = (rn_choice){{*candidate}, NAN};
 }
 
 /* A lone candidate is timed only if its cost is to be compared with something else's. */
-static rs_status choose_by_time(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+static rs_status list_by_time(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
     rn_offers offers;
     bool whole;
     RS_TRY(gather(&offers, &whole, tuner, task, NULL, false, err));
     if (whole && offers.count <= !compared) {
-        if (offers.count) *chosen = (choice){true, offers.items[0], NAN};
+        if (offers.count) take_untimed(list, &offers.items[0]);
         return RS_OK;
     }
     char problem[RN_PROBLEM_BYTES];
@@ -136,77 +142,78 @@ static rs_status choose_by_time(choice *chosen, rn_tuner *tuner, const rn_task *
     RS_CHECK(rn_cache_open(&cache, task->gpu, problem, err));
     if (!whole) RS_CHECK(gather(&offers, &whole, tuner, task, &cache, false, err));
     if (!whole || !all_timed(&offers, &cache)) RS_CHECK(measure_missing(&offers, tuner, task, &cache, err));
-    *chosen = fastest(&offers, &cache, task, tuner->options->deterministic);
+    rank_offers(list, &offers, &cache, task, tuner->options->deterministic);
 done:
     rn_cache_close(&cache);
     return status;
 }
 
 /* For tests, which want each candidate in turn. A node with fewer takes its last. */
-static rs_status choose_by_place(choice *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+static rs_status list_by_place(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, rs_error *err) {
     rn_offers offers;
     bool whole;
     int wanted = tuner->options->candidate;
     RS_TRY(gather(&offers, &whole, tuner, task, NULL, false, err));
     if (!whole && offers.count < wanted) RS_TRY(gather(&offers, &whole, tuner, task, NULL, true, err));
     tuner->reached |= offers.count >= wanted;
-    if (offers.count) *chosen = (choice){true, offers.items[(offers.count < wanted ? offers.count : wanted) - 1], NAN};
+    if (offers.count) take_untimed(list, &offers.items[(offers.count < wanted ? offers.count : wanted) - 1]);
     return RS_OK;
 }
 
-static rs_status try_to_choose(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
-    *chosen = (choice){0};
-    return tuner->options->candidate ? choose_by_place(chosen, tuner, task, err)
-                                     : choose_by_time(chosen, tuner, task, compared, err);
+static rs_status try_to_list(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+    list->count = 0;
+    return tuner->options->candidate ? list_by_place(list, tuner, task, err)
+                                     : list_by_time(list, tuner, task, compared, err);
 }
 
-static rs_status choose(choice *chosen, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
-    RS_TRY(try_to_choose(chosen, tuner, task, compared, err));
-    if (chosen->found) return RS_OK;
+static rs_status list_some(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, bool compared, rs_error *err) {
+    RS_TRY(try_to_list(list, tuner, task, compared, err));
+    if (list->count) return RS_OK;
     char problem[RN_PROBLEM_BYTES];
     rn_problem_name(problem, task);
     return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",
                    task->node->layer, tuner->options->deterministic ? "deterministic " : "", problem, task->gpu->name);
 }
 
-rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err) {
-    choice best;
-    RS_TRY(choose(&best, tuner, task, false, err));
-    *chosen = best.candidate;
-    return RS_OK;
-}
-
 static double second_reading_us(const rn_task *norm) {
-    return norm->node->op == RN_BN_GRAD
+    return norm->node->op == RN_BN_GRAD && !norm->parts
                ? (double)rn_tensor_bytes(rn_task_tensor(norm, rn_node_summed(norm->node))) / REREAD_BYTES_A_US
                : 0;
 }
 
-/* Leaves best[0] unfound if no kernel of the first node can help the second. */
-static rs_status choose_together(choice best[2], rn_tuner *tuner, rn_task feeder, rn_task fed, rs_error *err) {
-    feeder.joining = fed.node->op == RN_CONV;
-    feeder.summing = !feeder.joining;
-    RS_TRY(try_to_choose(&best[0], tuner, &feeder, true, err));
-    if (!best[0].found) return RS_OK;
-    fed.parts = best[0].candidate.parts;
-    if (feeder.summing) return choose(&best[1], tuner, &fed, true, err);
-    best[1] = (choice){true, best[0].candidate, 0};
-    best[1].candidate.joined = true;
+/* Ranks each of `feeders` with the best for the node that it feeds, and the first of them with the next best too. */
+static rs_status rank_pairs(rn_shortlist *list, const rn_shortlist *feeders, rn_tuner *tuner, rn_task fed,
+                            rs_error *err) {
+    rn_shortlist seconds;
+    for (int i = 0; i < feeders->count && i < PAIRED_FEEDERS; i++) {
+        const rn_choice *first = &feeders->items[i];
+        if (i == 0 || fed.parts != first->candidates[0].parts) {
+            fed.parts = first->candidates[0].parts;
+            RS_TRY(list_some(&seconds, tuner, &fed, true, err));
+        }
+        for (int j = 0; j < seconds.count && j < (i ? 1 : 2); j++)
+            rank(list, &(rn_choice){{first->candidates[0], seconds.items[j].candidates[0]},
+                                    first->cost_us + seconds.items[j].cost_us + second_reading_us(&fed)});
+    }
     return RS_OK;
 }
 
-rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *fed, rn_tuner *tuner, const rn_task *task,
-                               rs_error *err) {
-    rn_task tasks[2] = {*task, *task};
-    tasks[1].node = rn_node_fed(task->graph, task->node);
-    choice best[2] = {0}, apart[2];
-    RS_TRY(choose_together(best, tuner, tasks[0], tasks[1], err));
-    if (!best[0].found || !tuner->options->candidate) {
-        for (int i = 0; i < 2; i++) RS_TRY(choose(&apart[i], tuner, &tasks[i], true, err));
-        double apart_us = apart[0].cost_us + apart[1].cost_us + second_reading_us(&tasks[1]);
-        if (!best[0].found || apart_us < best[0].cost_us + best[1].cost_us) best[0] = apart[0], best[1] = apart[1];
+rs_status rn_tuner_list(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, rs_error *err) {
+    if (!task->node->feeds) return list_some(list, tuner, task, false, err);
+    rn_task helping = *task, fed = *task;
+    fed.node = rn_node_fed(task->graph, task->node);
+    helping.joining = fed.node->op == RN_CONV;
+    helping.summing = !helping.joining;
+    rn_shortlist feeders;
+    RS_TRY(try_to_list(&feeders, tuner, &helping, true, err));
+    list->count = 0;
+    if (helping.summing) RS_TRY(rank_pairs(list, &feeders, tuner, fed, err));
+    for (rn_choice *both = feeders.items; helping.joining && both < feeders.items + feeders.count; both++) {
+        both->candidates[1] = both->candidates[0];
+        both->candidates[1].joined = true;
+        rank(list, both);
     }
-    *feeder = best[0].candidate;
-    *fed = best[1].candidate;
-    return RS_OK;
+    if (list->count && tuner->options->candidate) return RS_OK;
+    RS_TRY(list_some(&feeders, tuner, task, true, err));
+    return rank_pairs(list, &feeders, tuner, fed, err);
 }

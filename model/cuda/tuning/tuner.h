@@ -1,7 +1,8 @@
-/* Chooses a node's kernel from the times in the cache, measuring only those that are missing. */
+/* Ranks a node's kernels by the times in the cache, measuring only those that are missing. */
 #pragma once
 
 #include "model/backend.h"
+#include "model/cuda/tuning/choice.h"
 #include "model/cuda/tuning/stopwatch.h"
 
 enum { RN_PROBLEM_BYTES = 160 };
@@ -16,10 +17,6 @@ typedef struct {
     bool reached;       /* some node had as many candidates as options->candidate asks for */
 } rn_tuner;
 
-/* May overwrite the task's outputs. */
-rs_status rn_tuner_choose(rn_candidate *chosen, rn_tuner *tuner, const rn_task *task, rs_error *err);
-
-/* For a node and the one that it feeds. The first takes a batch norm's sums, or does a convolution whole, if the two
- * are then faster, and always when a test asks for candidates by their place. */
-rs_status rn_tuner_choose_pair(rn_candidate *feeder, rn_candidate *fed, rn_tuner *tuner, const rn_task *task,
-                               rs_error *err);
+/* Leaves at least one choice, and may overwrite the task's outputs. A node that feeds another is ranked with it. It
+ * may take a batch norm's sums, or do a convolution whole, and must when a test asks for candidates by their place. */
+rs_status rn_tuner_list(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, rs_error *err);
