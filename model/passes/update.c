@@ -156,7 +156,8 @@ void rn_add_update(rn_graph *graph, const rn_model_config *config, float loss_sc
         left--;
         /* Nothing hides the last bucket, so it holds only the last filter, and the vectors. */
         if (left > 1 && (u.filters.count - u.filters.closed) * sizeof(float) < bucket_bytes) continue;
-        /* An all-reduce in the main lane must not come between a batch norm and the node that feeds it. */
+        /* An all-reduce in the main lane must not come between a batch norm and the node that feeds it. Parting
+         * them instead would change their kernels, and with those the step's bits. */
         const rn_node *next = &graph->step.nodes[u.position];
         if (sharing->blocking_reduce && left && next->op == RN_BN_GRAD) collect(&u, next), u.position++;
         close_bucket(&u, !left);
