@@ -96,6 +96,8 @@ typedef struct {
     rs_status (*launch)(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err);
     void (*release)(void *state);
     void (*close)(rn_handles *handles);
+    /* Of a library: all its candidates can write a convolution's result over its residual. */
+    bool adds_in_place;
 } rn_family;
 
 extern const rn_family *const rn_families[];

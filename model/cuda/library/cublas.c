@@ -141,4 +141,4 @@ static void close_handle(rn_handles *handles) {
 }
 
 const rn_family rn_cublas_family = {"cublas", RN_CODE_HASH, cublasLtGetVersion, offer, build,
-                                    launch,   release,      close_handle};
+                                    launch,   release,      close_handle,       true};

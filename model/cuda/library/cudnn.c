@@ -128,9 +128,6 @@ static rs_status ask(rn_offers *offers, const rn_task *task, bool fused, cudnnBa
 static rs_status allow_refusal(rs_status status) { return status == RS_UNSUPPORTED ? RS_OK : status; }
 
 static rs_status offer(rn_offers *offers, const rn_task *task, rs_error *err) {
-    /* A bare convolution would overwrite such a residual before it is added, and a fused graph is not promised to read
-     * it first. These are all 1x1, which cuBLASLt does in place. */
-    if (task->node->in.z && task->node->in.z == task->node->out.y) return RS_OK;
     RS_TRY(open_handle(task->handles, err));
     int first = offers->count;
     if (has_epilogue(task->node)) {
@@ -204,4 +201,5 @@ static void close_handle(rn_handles *handles) {
     if (handles->cudnn) cudnnDestroy(handles->cudnn);
 }
 
-const rn_family rn_cudnn_family = {"cudnn", RN_CODE_HASH, cudnnGetVersion, offer, build, launch, release, close_handle};
+const rn_family rn_cudnn_family = {"cudnn", RN_CODE_HASH, cudnnGetVersion, offer, build,
+                                   launch,  release,      close_handle,    false};

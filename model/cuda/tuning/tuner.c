@@ -53,10 +53,13 @@ static rs_status gather(rn_offers *offers, bool *whole, const rn_tuner *tuner, c
     bool is_conv = rn_op_is_conv(task->node->op);
     bool plain = !rn_node_is_merged(task->node) && !task->summing && !task->joining;
     bool libraries = is_conv && plain && !tuner->options->own_only;
+    /* A problem's name does not say this, so the cache may hold offers that are wrong for it. */
+    bool in_place = task->node->in.z && task->node->in.z == task->node->out.y;
     offers->count = 0;
     *whole = true;
     for (int index = 0; index < rn_family_count; index++) {
         const rn_family *family = rn_families[index];
+        if (in_place && family->library_version && !family->adds_in_place) continue;
         int first = offers->count;
         if (!family->library_version) {
             if (!is_conv || !tuner->options->library_only) RS_TRY(family->offer(offers, task, err));
