@@ -15,11 +15,13 @@ static int by_value(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+void rs_sort(double *values, size_t count) { qsort(values, count, sizeof *values, by_value); }
+
 double rs_median(const double *values, size_t count) {
     double *sorted = count ? malloc(count * sizeof *sorted) : NULL;
     if (!sorted) return NAN;
     memcpy(sorted, values, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, by_value);
+    rs_sort(sorted, count);
     double median = count % 2 ? sorted[count / 2] : sorted[count / 2 - 1] / 2 + sorted[count / 2] / 2;
     free(sorted);
     return median;

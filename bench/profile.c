@@ -23,11 +23,6 @@ static void cut_early_starts(rn_span *spans, const rn_nodes *step) {
     }
 }
 
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* One traced step. */
 typedef struct {
     double share_us[RN_MAX_NODES], idle_us, length_us;
@@ -36,7 +31,7 @@ typedef struct {
 static void divide_time(division *out, const rn_span *spans, int count) {
     double edges[2 * RN_MAX_NODES], from = 0;
     for (int i = 0; i < count; i++) edges[2 * i] = spans[i].start_us, edges[2 * i + 1] = spans[i].end_us;
-    qsort(edges, 2 * count, sizeof *edges, ascending);
+    rs_sort(edges, 2 * count);
     for (int edge = 0; edge < 2 * count; from = edges[edge++]) {
         int working[RN_MAX_NODES], n = 0;
         for (int i = 0; i < count; i++)

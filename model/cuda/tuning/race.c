@@ -1,8 +1,8 @@
 #include "model/cuda/tuning/race.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 
 /* Entrants take turns, so that a drifting clock moves them all alike. */
@@ -25,14 +25,9 @@ static rs_status time_steps(double *times, int count, cudaGraphExec_t step, cuda
     return RS_OK;
 }
 
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* Sorts the times. A graph's first launch is slow, and so is among those left out. */
 static double sum_of_middle_half(double *times, int count) {
-    qsort(times, count, sizeof *times, ascending);
+    rs_sort(times, count);
     double sum = 0;
     for (int i = count / 4; i < count - count / 4; i++) sum += times[i];
     return sum;
