@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "bench/flags.h"
 #include "ddp/launch.h"
 
 #define RANK_FIELD(name) offsetof(rn_rank_options, name)
@@ -34,7 +35,16 @@ static const rs_option sharing_options[] = {
 };
 const rs_option_group rn_sharing_group = RS_OPTION_GROUP("Data-parallel training", sharing_options);
 
-rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *options, rs_error *err) {
+/* A job that was asked to have one rank, as in a sweep over sizes, may keep the flags of the larger ones. */
+static rs_status refuse_without_ranks(const rs_args *args, rs_error *err) {
+    if (rn_place_has_launcher() || rs_args_source(args, "world") != RS_FROM_DEFAULT) return RS_OK;
+    return rn_flags_refuse(
+        args, RN_FLAGS("bucket-mib", "gradients", "no-broadcast-buffers", "disable-async-collectives", "rendezvous"),
+        "without ranks; start them with --world N, or with a launcher", err);
+}
+
+rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *options, const rs_args *args,
+                               rs_error *err) {
     if (rn_call_set_parse(&session->synchronous, options->synchronous, err) != RS_OK) {
         rs_error_prefix(err, "--disable-async-collectives");
         return RS_INVALID;
@@ -44,7 +54,7 @@ rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *op
                                     .local_buffers = options->no_broadcast_buffers,
                                     .blocking_reduce = rn_call_set_has(session->synchronous, RN_CALL_ALL_REDUCE),
                                     .blocking_broadcast = rn_call_set_has(session->synchronous, RN_CALL_BROADCAST)};
-    return RS_OK;
+    return refuse_without_ranks(args, err);
 }
 
 static json_t *item_value(const rs_option *option, int item) {

@@ -18,8 +18,9 @@ typedef struct {
 
 extern const rs_option_group rn_rank_group, rn_sharing_group;
 
-/* Gives an open session the way in which its ranks will share a step. */
-rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *options, rs_error *err);
+/* Gives a session the way in which its ranks will share a step. Refuses these flags if nothing asks for ranks. */
+rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *options, const rs_args *args,
+                               rs_error *err);
 
 /* In a rank: joins the job, in which all must have equal `settings` of `command`, and moves the open session to this
  * rank's device. In any other process: nothing. */

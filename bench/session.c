@@ -31,11 +31,16 @@ static rs_status use_backend(rn_session *session, const rn_backend *backend, rs_
 }
 
 static rs_status choose_backend(rn_session *session, rs_error *err) {
-    if (session->options.device != RN_DEVICE_CPU) {
-        rs_status status = use_backend(session, &rn_cuda_backend, err);
-        if (status == RS_OK || session->options.device == RN_DEVICE_CUDA) return status;
-        if (!rn_launch_is_rank()) rs_note("rn50: running on the CPU (%s)", err->message);
+    bool needs_gpu = session->options.kernels == RN_KERNELS_LIBRARY;
+    if (session->options.device == RN_DEVICE_CPU) {
+        if (!needs_gpu) return use_backend(session, &rn_cpu_backend, err);
+        return rs_fail(err, RS_INVALID,
+                       "--kernels library runs cuDNN and cuBLAS, which need a GPU; leave it or --device cpu out");
     }
+    rs_status status = use_backend(session, &rn_cuda_backend, err);
+    if (status != RS_OK && needs_gpu) rs_error_prefix(err, "--kernels library runs cuDNN and cuBLAS, which need a GPU");
+    if (status == RS_OK || needs_gpu || session->options.device == RN_DEVICE_CUDA) return status;
+    if (!rn_launch_is_rank()) rs_note("rn50: running on the CPU (%s)", err->message);
     return use_backend(session, &rn_cpu_backend, err);
 }
 

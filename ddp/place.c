@@ -112,6 +112,12 @@ static rs_status find_rank_zero(rn_place *place, const launcher *from, rs_error 
     return RS_OK;
 }
 
+bool rn_place_has_launcher(void) {
+    for (size_t i = 0; i < RS_COUNT(launchers); i++)
+        if (*variable(launchers[i].sign)) return true;
+    return false;
+}
+
 rs_status rn_place_find(rn_place *place, const char *rendezvous, rs_error *err) {
     *place = (rn_place){.size = 1, .one_node = true};
     if (rendezvous) RS_TRY(parse_rendezvous(place, rendezvous, err));

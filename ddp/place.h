@@ -18,5 +18,8 @@ typedef struct {
     int port;       /* 0: on a Unix socket named after `job` */
 } rn_place;
 
+/* Whether a launcher started this process, if only as a job of one rank. */
+bool rn_place_has_launcher(void);
+
 /* A job of one rank counts as no job. `rendezvous` is "HOST:PORT", or NULL to go by the variables. */
 rs_status rn_place_find(rn_place *place, const char *rendezvous, rs_error *err);

@@ -9,12 +9,13 @@ exit status: 0 every case ran, 1 some failed and carry an error in the result, 2
 """
 
 import argparse
+import json
 import os
 import signal
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import timing
@@ -104,10 +105,25 @@ def report_progress(job: Job, outcome: timing.Json | Failure) -> None:
     print(f"{job.case.name} ({job.mode}): {text}", file=sys.stderr, flush=True)
 
 
+def check_replaceable(path: Path) -> None:
+    """As in rn50, the result takes the place of nothing but an earlier run's."""
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise UsageError(f"cannot write {path}: it is read-only, or its folder is missing")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with suppress(ValueError, TypeError, KeyError):
+        earlier = json.loads(path.read_bytes())
+        if earlier["relspeed"] and "kind" not in earlier and not earlier.get("per_process"):
+            return
+    raise UsageError(f"{path} holds something other than the result of one run; choose another name, or remove it")
+
+
 def run(options: argparse.Namespace) -> int:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(Path(options.cache).resolve())
     named = os.environ.get("RELSPEED_OUTPUT")
     files = [] if options.fill_cache else [path for path in (options.output, named) if path]
+    for path in files:
+        check_replaceable(Path(path))
     machine = probe_machine(options)
     jobs = plan_jobs(options, machine)
     outcomes: dict[Job, timing.Json | Failure] = {}
@@ -116,8 +132,6 @@ def run(options: argparse.Namespace) -> int:
         for path in files:
             timing.write(describe(jobs, outcomes, machine), path)
 
-    if options.output and not os.access(Path(options.output).parent, os.W_OK):
-        raise UsageError(f"cannot write {options.output}: its folder is missing or read-only")
     for wave in schedule.waves(jobs, machine, options.jobs):
         for job, outcome in schedule.run_wave(wave, options.timeout, timed=not options.fill_cache):
             outcomes[job] = outcome

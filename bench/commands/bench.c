@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/progress.h"
 #include "bench/commands/commands.h"
 #include "bench/delegate.h"
@@ -143,14 +142,12 @@ static void complete_settings(settings *s, const rs_args *args) {
 }
 
 static rs_status open_session(rn_session *session, settings *s, const rs_args *args, rs_error *err) {
-    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, err));
+    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, args, err));
     RS_TRY(rn_session_open(session, &s->session, err));
     RS_TRY(rn_ranks_join(session, &s->ranks, &rn_bench_command, s, err));
     RS_TRY(rn_ranks_check_world(session, args, s->cases.worlds.items, s->cases.worlds.count, err));
     if (session->job && rs_args_source(args, "world") == RS_FROM_DEFAULT) s->cases.worlds.items[0] = session->job->size;
-    if (rn_session_rank(session)) return RS_OK;
-    if (s->trace) RS_TRY(rs_file_check_writable(s->trace, err));
-    return rn_check_result_paths(s->output, err);
+    return rn_session_rank(session) ? RS_OK : rn_check_result_files(s->output, s->trace, err);
 }
 
 static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) {

@@ -154,7 +154,7 @@ static rs_status run_cases(survey *v, rs_error *err) {
 static rs_status work_as_rank(survey *v, rs_error *err) {
     const settings *s = v->settings;
     bool first = v->session.job->rank == 0;
-    if (first) RS_TRY(rn_check_result_paths(s->output, err));
+    if (first) RS_TRY(rn_check_result_files(s->output, NULL, err));
     RS_TRY(rs_string_set(&v->result.label, "rn50", err));
     v->result.environment = json_incref(v->session.environment);
     RS_TRY(run_cases(v, err));

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/progress.h"
+#include "bench/files.h"
 
 rs_status rn_print(rs_text *text, rs_error *err) {
     char *content;
@@ -20,9 +20,11 @@ const char *rn_requested_output(void) {
     return path && *path ? path : NULL;
 }
 
-rs_status rn_check_result_paths(const char *output, rs_error *err) {
-    if (output) RS_TRY(rs_file_check_writable(output, err));
-    return rn_requested_output() ? rs_file_check_writable(rn_requested_output(), err) : RS_OK;
+rs_status rn_check_result_files(const char *output, const char *trace, rs_error *err) {
+    const rn_file files[] = {{"--output", output, RN_FILE_RESULT},
+                             {"RELSPEED_OUTPUT", rn_requested_output(), RN_FILE_RESULT},
+                             {"--trace", trace, RN_FILE_TRACE}};
+    return rn_files_check(files, RS_COUNT(files), err);
 }
 
 rs_status rn_deliver_result(rs_text *text, const rs_result *result, rn_format format, const char *output,

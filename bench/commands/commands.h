@@ -26,8 +26,8 @@ rs_status rn_print(rs_text *text, rs_error *err);
 
 /* The file in which relspeed wants the result, or NULL. */
 const char *rn_requested_output(void);
-/* Fails if a result could not be saved there, or in `output`, which may be NULL. */
-rs_status rn_check_result_paths(const char *output, rs_error *err);
+/* rn_files_check for that file, --output and --trace, which may be NULL. */
+rs_status rn_check_result_files(const char *output, const char *trace, rs_error *err);
 /* Prints `text`, and the result after it if the format is JSON; saves the result in both files. */
 rs_status rn_deliver_result(rs_text *text, const rs_result *result, rn_format format, const char *output,
                             rs_error *err);

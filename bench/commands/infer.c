@@ -1,9 +1,10 @@
 /* rn50 infer: classifies pictures, or the images of a tensor file. */
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "bench/classes.h"
 #include "bench/commands/commands.h"
+#include "bench/files.h"
+#include "bench/flags.h"
 #include "bench/outputs.h"
 #include "bench/session.h"
 #include "model/io/inputs.h"
@@ -60,9 +61,13 @@ static rs_status load_pictures(rn_inputs *inputs, const settings *s, rs_error *e
     return RS_OK;
 }
 
-static rs_status load_images(rn_inputs *inputs, const settings *s, rs_error *err) {
+static rs_status load_images(rn_inputs *inputs, const settings *s, const rs_args *args, rs_error *err) {
     if (!s->inputs == !s->pictures.count) return rs_fail(err, RS_INVALID, "give either pictures or --inputs FILE");
-    return s->inputs ? rn_inputs_load(inputs, s->inputs, false, err) : load_pictures(inputs, s, err);
+    if (!s->inputs) return load_pictures(inputs, s, err);
+    RS_TRY(rn_flags_refuse(args, RN_FLAGS("resize", "interpolation"),
+                           "on --inputs, whose images are used as they are; leave it out", err));
+    RS_TRY(rn_inputs_load(inputs, s->inputs, false, err));
+    return rn_flags_check_image_size(args, s->preprocessing.crop, s->inputs, inputs->shape.h, inputs->shape.w, err);
 }
 
 static rs_status compute_logits(float *logits, rn_plan *plan, const rn_inputs *inputs, rs_error *err) {
@@ -98,8 +103,8 @@ done:
 
 static rs_status report(const float *logits, int count, const rn_classes *classes, const settings *s, rs_error *err) {
     if (s->save)
-        RS_TRY(
-            rn_safetensors_save(s->save, &(rn_to_store){"logits", {2, {count, RN_CLASSES}}, .floats = logits}, 1, err));
+        RS_TRY(rn_safetensors_save(s->save, &(rn_to_store){"logits", {2, {count, RN_CLASSES}}, .floats = logits}, 1,
+                                   NULL, err));
     rs_text text = {0};
     for (int i = 0; i < count; i++) {
         char numbered[32];
@@ -118,9 +123,14 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     rn_state *state = NULL;
     float *logits = NULL;
     rs_status status;
-    if (s->save) RS_CHECK(rs_file_check_writable(s->save, err));
+    const rn_file files[] = {{"--save", s->save, RN_FILE_LOGITS},
+                             {"--weights", s->weights, RN_FILE_READ},
+                             {"--inputs", s->inputs, RN_FILE_READ},
+                             {"--labels", s->labels, RN_FILE_READ}};
+    RS_CHECK(rn_files_check(files, RS_COUNT(files), err));
+    RS_CHECK(rn_flags_refuse(args, RN_FLAGS("seed"), "in infer, which draws nothing at random; leave it out", err));
     if (s->labels) RS_CHECK(rn_classes_load(&classes, s->labels, err));
-    RS_CHECK(load_images(&inputs, s, err));
+    RS_CHECK(load_images(&inputs, s, args, err));
     RS_CHECK(rn_state_create(&state, err));
     RS_CHECK(rn_weights_load(state, s->weights, err));
     logits = calloc(inputs.shape.n, RN_CLASSES * sizeof *logits);

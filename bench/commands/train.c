@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/progress.h"
 #include "bench/commands/commands.h"
-#include "bench/outputs.h"
+#include "bench/files.h"
+#include "bench/flags.h"
 #include "bench/ranks.h"
 #include "ddp/replica.h"
 #include "model/io/inputs.h"
@@ -63,17 +63,35 @@ static rs_status compare_inputs(const training *t, rs_error *err) {
                    own.n, own.h, own.w, first.n, first.h, first.w);
 }
 
+/* Weights may be trained in place, but not on seeded data. */
+static rs_status check_files(const settings *s, rs_error *err) {
+    const rn_file files[] = {
+        {"--save", s->save, RN_FILE_WEIGHTS},
+        {"--inputs", s->inputs, RN_FILE_READ},
+        {"--weights, which only training on --inputs may do", s->inputs ? NULL : s->weights, RN_FILE_READ}};
+    return rn_files_check(files, RS_COUNT(files), err);
+}
+
+static rs_status check_flags(const settings *s, const rs_args *args, rs_error *err) {
+    if (s->weights) RS_TRY(rn_flags_refuse(args, RN_FLAGS("last-scale"), "on given --weights; leave it out", err));
+    if (!s->weights || !s->inputs) return RS_OK;
+    return rn_flags_refuse(args, RN_FLAGS("seed"),
+                           "with --weights and --inputs, as nothing is drawn or shuffled; leave it out", err);
+}
+
 static rs_status load_state(training *t, rs_error *err) {
     const settings *s = t->settings;
-    if (s->save) RS_TRY(rs_file_check_writable(s->save, err));
+    RS_TRY(check_files(s, err));
     if (s->weights) return rn_weights_load(t->state, s->weights, err);
     rn_state_initialise(t->state, s->session.seed, (float)s->last_scale);
     return RS_OK;
 }
 
-static rs_status load_files(training *t, rs_error *err) {
+static rs_status load_files(training *t, const rs_args *args, rs_error *err) {
     const settings *s = t->settings;
     if (s->inputs) RS_TRY(rn_inputs_load(&t->inputs, s->inputs, true, err));
+    if (s->inputs)
+        RS_TRY(rn_flags_check_image_size(args, s->image_size, s->inputs, t->inputs.shape.h, t->inputs.shape.w, err));
     int count = t->inputs.shape.n;
     if (count % s->world)
         return rs_fail(err, RS_INVALID, "%s: %d images cannot be split evenly over %d ranks", s->inputs, count,
@@ -143,22 +161,32 @@ static rs_status verify_replicas(const training *t, rs_error *err) {
     return RS_OK;
 }
 
+/* The loss can stay finite for some steps after a running variance has overflowed, as training does not use that. */
+static rs_status download(training *t, rs_error *err) {
+    RS_TRY(rn_state_download(t->state, t->session.plan, t->settings->steps, err));
+    if (rn_weights_check(t->state, err) == RS_OK) return RS_OK;
+    return rs_fail(err, RS_INVALID, "training diverged: after step %d, %s; lower --lr", t->settings->steps,
+                   err->message);
+}
+
 static rs_status train(training *t, const rs_args *args, rs_error *err) {
     const settings *s = t->settings;
-    RS_TRY(load_files(t, err));
+    bool first = !rn_session_rank(&t->session);
+    RS_TRY(load_files(t, args, err));
     RS_TRY(prepare(t, args, err));
+    if (first && s->weights && !s->inputs && s->steps)
+        rs_note("rn50: without --inputs, %s is trained on noise: random images with random labels", s->weights);
     for (int step = 0; step < s->steps; step++) RS_TRY(take_step(t, step + 1, err));
-    RS_TRY(rn_outputs_require_finite(t->session.plan, err));
+    if (first) RS_TRY(download(t, err));
     if (t->session.job) RS_TRY(verify_replicas(t, err));
-    if (!s->save || rn_session_rank(&t->session)) return RS_OK;
-    RS_TRY(rn_state_download(t->state, t->session.plan, s->steps, err));
-    return rn_weights_save(s->save, t->state, err);
+    return first && s->save ? rn_weights_save(s->save, t->state, err) : RS_OK;
 }
 
 static rs_status train_or_launch(training *t, const rs_args *args, rs_error *err) {
     settings *s = t->settings;
     rn_session *session = &t->session;
-    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, err));
+    RS_TRY(check_flags(s, args, err));
+    RS_TRY(rn_ranks_set_sharing(session, &s->sharing, args, err));
     RS_TRY(rn_session_open(session, &s->session, err));
     RS_TRY(rn_ranks_join(session, &s->ranks, &rn_train_command, s, err));
     RS_TRY(rn_ranks_check_world(session, args, &s->world, 1, err));

@@ -1,9 +1,11 @@
 /* A file is the header's length as 8 bytes, the header as JSON, and the tensors' bytes. All is little-endian. */
 #include "model/io/safetensors.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -11,9 +13,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they are stored");
 
-#define MAX_FILE_BYTES ((size_t)64 << 30)
+#define MAX_PIPED_BYTES ((size_t)64 << 30)
 
-enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100 << 20 };
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100 << 20, CHUNK_VALUES = 4096 };
 
 enum { F32, F16, BF16, F64, I64, I32, TYPE_COUNT };
 static const struct {
@@ -51,7 +53,7 @@ static rs_status refuse_format(const char *bytes, size_t size, rs_error *err) {
     if (rs_after(bytes, "PK\3\4") || rs_after(bytes, "\x80\2"))
         return rs_fail(err, RS_INVALID,
                        "this is a zip file or a pickle, as torch.save writes, not safetensors; "
-                       "convert it with safetensors.torch.save_file(torch.load(OLD), NEW)");
+                       "\"Converting a PyTorch checkpoint\" in the manual's rn50.md shows how to convert it");
     if (rs_after(bytes, "version https://git-lfs"))
         return rs_fail(err, RS_INVALID, "this is a Git LFS pointer; fetch the file itself with `git lfs pull`");
     return rs_fail(err, RS_INVALID, "this is not a safetensors file");
@@ -68,38 +70,62 @@ static rs_status require_all_data(const rn_safetensors *file, rs_error *err) {
                    file->data_bytes, needed);
 }
 
-static rs_status parse(rn_safetensors *file, size_t size, rs_error *err) {
-    uint64_t length = 0;
-    if (size > LENGTH_BYTES) memcpy(&length, file->bytes, LENGTH_BYTES);
-    if (!length || length > MAX_HEADER_BYTES || file->bytes[LENGTH_BYTES] != '{')
-        return refuse_format(file->bytes, size, err);
-    if (length > size - LENGTH_BYTES)
-        return rs_fail(err, RS_INVALID, "the file is truncated: it ends inside its header; fetch it again");
-    file->data = file->bytes + LENGTH_BYTES + length;
-    file->data_bytes = size - LENGTH_BYTES - length;
-    char *text = strndup(file->bytes + LENGTH_BYTES, length);
-    if (!text) return rs_fail_memory(err);
+static rs_status read_bytes(void *out, FILE *stream, size_t start, size_t size, rs_error *err) {
+    bool placed = fseeko(stream, (off_t)start, SEEK_SET) == 0;
+    if (placed && fread(out, 1, size, stream) == size) return RS_OK;
+    return rs_fail(err, RS_IO, "cannot read it: %s", feof(stream) ? "it was cut short while in use" : strerror(errno));
+}
+
+static rs_status parse_header(rn_safetensors *file, const char *text, rs_error *err) {
     rs_status status = rs_json_parse(&file->header, text, err);
-    free(text);
     if (status != RS_OK) {
         rs_error_prefix(err, "the header is damaged");
         return status;
     }
+    file->metadata = json_incref(json_object_get(file->header, "__metadata__"));
     json_object_del(file->header, "__metadata__");
     return require_all_data(file, err);
 }
 
+static rs_status read_header(rn_safetensors *file, size_t size, rs_error *err) {
+    char start[32] = "";
+    if (size) RS_TRY(read_bytes(start, file->stream, 0, size < sizeof start ? size : sizeof start - 1, err));
+    uint64_t length;
+    memcpy(&length, start, LENGTH_BYTES);
+    if (!length || length > MAX_HEADER_BYTES || start[LENGTH_BYTES] != '{') return refuse_format(start, size, err);
+    if (length > size - LENGTH_BYTES)
+        return rs_fail(err, RS_INVALID, "the file is truncated: it ends inside its header; fetch it again");
+    file->data_start = LENGTH_BYTES + length;
+    file->data_bytes = size - file->data_start;
+    char *text = calloc(length + 1, 1);
+    if (!text) return rs_fail_memory(err);
+    rs_status status = read_bytes(text, file->stream, LENGTH_BYTES, length, err);
+    if (status == RS_OK) status = parse_header(file, text, err);
+    free(text);
+    return status;
+}
+
 rs_status rn_safetensors_open(rn_safetensors *file, const char *path, rs_error *err) {
+    struct stat info;
     size_t size;
-    RS_TRY(rs_file_read(&file->bytes, &size, path, MAX_FILE_BYTES, err));
-    rs_status status = parse(file, size, err);
+    if (stat(path, &info) == 0 && S_ISREG(info.st_mode)) {
+        size = (size_t)info.st_size;
+        file->stream = fopen(path, "rbe");
+    } else { /* tensors are read in any order, and a pipe cannot go back */
+        RS_TRY(rs_file_read(&file->piped, &size, path, MAX_PIPED_BYTES, err));
+        file->stream = fmemopen(file->piped, size, "r");
+    }
+    rs_status status =
+        file->stream ? read_header(file, size, err) : rs_fail(err, RS_IO, "cannot read it: %s", strerror(errno));
     if (status != RS_OK) rs_error_prefix(err, "%s", path);
     return status;
 }
 
 void rn_safetensors_close(rn_safetensors *file) {
-    free(file->bytes);
+    if (file->stream) fclose(file->stream);
+    free(file->piped);
     json_decref(file->header);
+    json_decref(file->metadata);
     *file = (rn_safetensors){0};
 }
 
@@ -140,64 +166,90 @@ rs_status rn_safetensors_find(rn_stored *out, const rn_safetensors *file, const 
         return rs_fail(err, RS_INVALID, "the header is damaged: the bytes of \"%s\" do not fit its shape %s", name,
                        rn_dims_format(&out->dims).text);
     out->is_integer = out->type == I64 || out->type == I32;
-    out->data = file->data + range.sizes[0];
+    out->stream = file->stream;
+    out->start = file->data_start + range.sizes[0];
     return RS_OK;
 }
 
-/* Tensors need not be aligned in a file. */
-static float float_at(const char *data, int type) {
-    union {
-        float f32;
-        double f64;
-        uint16_t half;
-    } stored;
-    float value;
-    switch (type) {
-    case F32: memcpy(&stored, data, sizeof stored.f32); return stored.f32;
-    case F64: memcpy(&stored, data, sizeof stored.f64); return (float)stored.f64;
-    default:
-        memcpy(&stored, data, sizeof stored.half);
-        rn_to_float(&value, &stored.half, type == F16 ? RN_F16 : RN_BF16, 1);
-        return value;
-    }
+rn_stored rn_stored_rows(const rn_stored *tensor, size_t first, size_t count) {
+    rn_stored rows = *tensor;
+    rows.dims.sizes[0] = 1;
+    rows.start += first * rn_dims_count(&rows.dims) * types[rows.type].bytes;
+    rows.dims.sizes[0] = count;
+    return rows;
+}
+
+/* A piece of a tensor, as the file has it. */
+typedef union {
+    float f32[CHUNK_VALUES];
+    double f64[CHUNK_VALUES];
+    uint16_t half[CHUNK_VALUES];
+    int32_t i32[CHUNK_VALUES];
+    int64_t i64[CHUNK_VALUES];
+} chunk;
+
+/* Reads as many values as fit, from value number `first` on, and gives their number. */
+static rs_status read_chunk(chunk *out, size_t *count, const rn_stored *tensor, size_t first, rs_error *err) {
+    size_t left = rn_dims_count(&tensor->dims) - first, width = types[tensor->type].bytes;
+    *count = left < CHUNK_VALUES ? left : CHUNK_VALUES;
+    return read_bytes(out, tensor->stream, tensor->start + first * width, *count * width, err);
+}
+
+static void to_floats(float *out, const chunk *stored, int type, size_t count) {
+    if (type == F64)
+        for (size_t i = 0; i < count; i++) out[i] = (float)stored->f64[i];
+    else
+        rn_to_float(out, stored, type == F32 ? RN_F32 : type == F16 ? RN_F16 : RN_BF16, count);
 }
 
 rs_status rn_stored_read_floats(float *out, const rn_stored *tensor, rs_error *err) {
     if (tensor->is_integer)
         return rs_fail(err, RS_INVALID, "\"%s\" holds integers; use F32, F16 or BF16", tensor->name);
     layout l = layout_of(&tensor->dims);
-    const char *data = tensor->data;
-    for (size_t n = 0; n < l.matrices; n++, out += l.channels * l.pixels) {
-        for (size_t c = 0; c < l.channels; c++) {
-            for (size_t p = 0; p < l.pixels; p++, data += types[tensor->type].bytes) {
-                float value = float_at(data, tensor->type);
-                if (!isfinite(value))
-                    return rs_fail(err, RS_INVALID, "\"%s\" holds a NaN or an infinity", tensor->name);
-                out[p * l.channels + c] = value;
-            }
+    chunk stored;
+    float values[CHUNK_VALUES];
+    size_t channel = 0, pixel = 0;
+    for (size_t first = 0, count; first < rn_dims_count(&tensor->dims); first += count) {
+        RS_TRY(read_chunk(&stored, &count, tensor, first, err));
+        to_floats(values, &stored, tensor->type, count);
+        for (size_t i = 0; i < count; i++) {
+            if (!isfinite(values[i]))
+                return rs_fail(err, RS_INVALID, "\"%s\" holds a NaN or an infinity", tensor->name);
+            out[pixel * l.channels + channel] = values[i];
+            if (++pixel < l.pixels) continue;
+            pixel = 0;
+            if (++channel < l.channels) continue;
+            channel = 0;
+            out += l.channels * l.pixels;
         }
     }
     return RS_OK;
 }
 
 rs_status rn_stored_read_integers(int64_t *out, const rn_stored *tensor, rs_error *err) {
-    size_t count = rn_dims_count(&tensor->dims);
     if (!tensor->is_integer)
         return rs_fail(err, RS_INVALID, "\"%s\" has the type %s; use I64", tensor->name, types[tensor->type].name);
-    if (tensor->type == I64) memcpy(out, tensor->data, count * sizeof *out);
-    for (size_t i = 0; tensor->type == I32 && i < count; i++) {
-        int32_t value;
-        memcpy(&value, tensor->data + i * sizeof value, sizeof value);
-        out[i] = value;
+    chunk stored;
+    for (size_t first = 0, count; first < rn_dims_count(&tensor->dims); first += count) {
+        RS_TRY(read_chunk(&stored, &count, tensor, first, err));
+        for (size_t i = 0; i < count; i++) out[first + i] = tensor->type == I64 ? stored.i64[i] : stored.i32[i];
     }
     return RS_OK;
 }
 
-static rs_status write_header(FILE *stream, const rn_to_store *tensors, size_t count, rs_error *err) {
+rs_status rn_safetensors_write_header(FILE *stream, const rn_to_store *tensors, size_t count, json_t *metadata,
+                                      rs_error *err) {
     rs_text text = {0};
-    rs_text_add(&text, "{\"__metadata__\":{\"format\":\"pt\"}");
+    rs_text_add(&text, "{\"__metadata__\":{\"format\":\"pt\"");
+    const char *key;
+    json_t *value;
+    json_object_foreach(metadata, key, value) {
+        rs_text_addf(&text, ",\"%s\":", key);
+        rs_json_write_line(&text, value);
+    }
+    rs_text_add_char(&text, '}');
     for (size_t i = 0, offset = 0; i < count; i++) {
-        int type = tensors[i].floats ? F32 : I64;
+        int type = tensors[i].integers ? I64 : F32;
         size_t end = offset + rn_dims_count(&tensors[i].dims) * types[type].bytes;
         rs_text_addf(&text, ",\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}", tensors[i].name,
                      types[type].name, rn_dims_format(&tensors[i].dims).text, offset, end);
@@ -225,11 +277,12 @@ static void write_floats(FILE *stream, const float *values, layout l) {
     }
 }
 
-rs_status rn_safetensors_save(const char *path, const rn_to_store *tensors, size_t count, rs_error *err) {
+rs_status rn_safetensors_save(const char *path, const rn_to_store *tensors, size_t count, json_t *metadata,
+                              rs_error *err) {
     rs_atomic_file file = {0};
     rs_status status;
     RS_CHECK(rs_atomic_open(&file, path, err));
-    RS_CHECK(write_header(file.stream, tensors, count, err));
+    RS_CHECK(rn_safetensors_write_header(file.stream, tensors, count, metadata, err));
     for (const rn_to_store *tensor = tensors; tensor < tensors + count; tensor++) {
         if (tensor->floats) {
             write_floats(file.stream, tensor->floats, layout_of(&tensor->dims));

@@ -1,5 +1,6 @@
 #include "model/io/weights.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +49,6 @@ static rs_status take_values(rn_state_entry *entry, rn_safetensors *file, const 
     rn_stored stored;
     RS_TRY(find_shaped(&stored, file, key, stored_dims(entry), err));
     RS_TRY(rn_stored_read_floats(entry->values, &stored, err));
-    for (int c = 0; has_counter(entry) && c < entry->shape.c; c++)
-        if (entry->values[c] < 0) return rs_fail(err, RS_INVALID, "\"%s\" holds a negative variance", key);
     json_object_del(file->header, key);
     return RS_OK;
 }
@@ -85,7 +84,20 @@ static rs_status take_all(rn_state *state, rn_safetensors *file, rs_error *err) 
     /* ResNet101 has every tensor of ResNet50, in the same shape. */
     void *left = json_object_iter(file->header);
     return left ? rs_fail(err, RS_INVALID, "\"%.200s\" is no part of the model; " EXPECTED, json_object_iter_key(left))
-                : RS_OK;
+                : rn_weights_check(state, err);
+}
+
+rs_status rn_weights_check(const rn_state *state, rs_error *err) {
+    for (const rn_state_entry *entry = state->entries; entry < state->entries + state->count; entry++) {
+        bool is_variance = has_counter(entry);
+        for (size_t i = 0, count = rn_shape_count(entry->shape); i < count; i++) {
+            if (!isfinite(entry->values[i]))
+                return rs_fail(err, RS_INVALID, "\"%s\" holds a value that is not finite", entry->name);
+            if (is_variance && entry->values[i] < 0)
+                return rs_fail(err, RS_INVALID, "\"%s\" holds a negative variance", entry->name);
+        }
+    }
+    return RS_OK;
 }
 
 rs_status rn_weights_load(rn_state *state, const char *path, rs_error *err) {
@@ -110,7 +122,7 @@ rs_status rn_weights_save(const char *path, const rn_state *state, rs_error *err
         tensors[count].integers = &entry->batches;
         name_counter(tensors[count++].name, sizeof tensors->name, "", entry);
     }
-    rs_status status = rn_safetensors_save(path, tensors, count, err);
+    rs_status status = rn_safetensors_save(path, tensors, count, NULL, err);
     free(tensors);
     return status;
 }

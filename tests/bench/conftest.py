@@ -1,9 +1,13 @@
 """Runs rn50 as a user would, with any GPU hidden."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
+from images import SIZE, draw_images, integers
+
+from peer.tensor_file import save
 
 
 class Rn50:
@@ -38,3 +42,21 @@ def rn50(bin_dir):
 def relspeed(bin_dir):
     """For `run` alone, which gives its runners the same environment."""
     return Rn50(bin_dir / "relspeed")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rn50")
+    yield path
+    shutil.rmtree(path)  # each set of weights takes 100 MB
+
+
+@pytest.fixture(scope="module")
+def weights(rn50, folder):
+    rn50.output("train", "--steps", 0, "--last-scale", 0.1, "--batch", 2, "--image-size", SIZE, "--save", folder / "w")
+    return folder / "w"
+
+
+@pytest.fixture(scope="module")
+def inputs(folder):
+    return save(folder / "inputs", {"images": draw_images(5), "labels": integers([0, 1, 2, 3, 999])})

@@ -1,60 +1,18 @@
 """rn50 infer and train, and the files that they read and write."""
 
 import math
-import random
-import struct
-import zlib
 from array import array
 
 import pytest
-from full_disk import killed_or_not, room_for
+from images import SIZE, draw_images, floats, grey_png
 from leaks import LEAK_CHECK
 
 from peer.tensor_file import Tensor, load, save
-
-SIZE = 32
-
-
-def floats(shape, values):
-    return Tensor(shape, array("f", values))
-
-
-def draw_images(count):
-    draw = random.Random(0)
-    return floats((count, 3, SIZE, SIZE), [draw.gauss(0, 1) for _ in range(count * 3 * SIZE * SIZE)])
-
-
-def grey_png(shade):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", 50, 40, 8, 0, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(bytes([0] + [shade] * 50) * 40)
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("rn50")
-    yield path
-    for file in path.iterdir():  # each set of weights takes 100 MB
-        file.unlink()
-
-
-@pytest.fixture(scope="module")
-def weights(rn50, folder):
-    rn50.output("train", "--steps", 0, "--last-scale", 0.1, "--batch", 2, "--image-size", SIZE, "--save", folder / "w")
-    return folder / "w"
 
 
 @pytest.fixture(scope="module")
 def state(weights):
     return load(weights)
-
-
-@pytest.fixture(scope="module")
-def inputs(folder):
-    return save(folder / "inputs", {"images": draw_images(5), "labels": Tensor((5,), array("q", [0, 1, 2, 3, 999]))})
 
 
 @pytest.fixture(scope="module")
@@ -177,19 +135,3 @@ def test_bad_usage_gets_one_line(rn50, folder, weights, inputs):
     assert "2 lines" in rn50.refusal("infer", "--weights", weights, "--inputs", inputs, "--labels", folder / "names")
     assert "--resize" in rn50.refusal("infer", "--weights", weights, "cat.png", "--resize", 100)
     assert "split evenly" in rn50.refusal("train", "--inputs", inputs, "--world", 2, env={"LSAN_OPTIONS": LEAK_CHECK})
-
-
-def test_diverged_training_leaves_the_saved_file_alone(rn50, folder, inputs):
-    (folder / "other").write_text("earlier")
-    assert "finite" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", folder / "other")
-    assert (folder / "other").read_text() == "earlier"
-
-
-@killed_or_not
-def test_a_write_that_stops_halfway_leaves_the_old_checkpoint(rn50, tmp_path, inputs, killed):
-    checkpoint = tmp_path / "checkpoint"
-    checkpoint.write_text("earlier")
-    flags = "--device", "cpu", "--inputs", inputs, "--steps", 1, "--save", checkpoint
-    done = rn50.run("train", *flags, preexec_fn=room_for(1 << 20, killed))
-    assert done.returncode < 0 if killed else "checkpoint: cannot write it" in done.stderr
-    assert checkpoint.read_text() == "earlier"

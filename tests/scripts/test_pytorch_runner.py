@@ -78,6 +78,16 @@ def test_bad_input_is_explained(machine, flags, message):
         plan(machine, *flags)
 
 
+@pytest.mark.parametrize("content", [b"\xff\xd8", b"[]", b'{"batch": [1]}', b'{"relspeed": 1, "per_process": true}'])
+def test_the_output_replaces_only_an_earlier_result(tmp_path, content):
+    path = tmp_path / "file"
+    path.write_bytes(content)
+    with pytest.raises(UsageError, match="something other than the result"):
+        pytorch_runner.run(parse_options([f"--output={path}"]))
+    path.write_text('{"relspeed": 1, "cases": []}')
+    pytorch_runner.check_replaceable(path)
+
+
 def test_waves_are_even_and_keep_worlds_apart():
     jobs = plan(GPU, "--batch=1,2,4,8,16", "--world=1,2", "--share-gpu")
     waves = list(schedule.waves(jobs, GPU, 8))

@@ -45,7 +45,7 @@ static void stores_channels_first_and_loads_them_last(void **unused) {
     static const int64_t labels[] = {999, 0};
     const rn_to_store tensors[] = {{"labels", {1, {2}}, .integers = labels},
                                    {"images", {4, {2, 3, 1, 2}}, .floats = images}};
-    assert_ok(rn_safetensors_save(path, tensors, RS_COUNT(tensors), &err));
+    assert_ok(rn_safetensors_save(path, tensors, RS_COUNT(tensors), NULL, &err));
     char *bytes;
     size_t size;
     float stored[RS_COUNT(images)];

@@ -1,0 +1,19 @@
+/* The files that a run names, and the rule that keeps them safe: a run replaces only an earlier file of the kind that
+ * it writes, and never one that it also reads or writes under another flag. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+typedef enum { RN_FILE_READ, RN_FILE_RESULT, RN_FILE_TRACE, RN_FILE_WEIGHTS, RN_FILE_LOGITS } rn_file_kind;
+
+typedef struct {
+    const char *flag;  /* that named it */
+    const char *path;  /* NULL if the flag was not given */
+    rn_file_kind kind; /* of what the run writes there; RN_FILE_READ if it only reads the file */
+} rn_file;
+
+/* Fails unless each file that is to be written can be, with nothing lost. Call it before the work. Two flags may name
+ * one file only if they have the same kind. */
+rs_status rn_files_check(const rn_file *files, size_t count, rs_error *err);

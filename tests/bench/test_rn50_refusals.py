@@ -1,0 +1,154 @@
+"""What rn50 refuses so that no file is lost and no flag is silently ignored."""
+
+import json
+import os
+import shutil
+
+import pytest
+from full_disk import killed_or_not, room_for
+from images import SIZE, floats, grey_png, integers
+
+from peer.tensor_file import save
+
+STEP = ("--batch", 2, "--image-size", SIZE)
+BENCH = ("bench", "--workload", "infer", *STEP, "--steps", 1, "--warmup", 0)
+RESULT = {"relspeed": 1, "cases": [{"name": "a", "unit": "ms", "samples": [1]}]}
+
+
+def stamp(path):
+    info = path.stat()
+    return info.st_ino, info.st_size, info.st_mtime_ns
+
+
+@pytest.fixture(scope="module")
+def files(folder, weights, inputs):
+    """A file of each kind that a user has at hand."""
+    texts = {
+        "notes": "Do not lose this.",
+        "suite": json.dumps({"batch": [2]}),
+        "result": json.dumps(RESULT),
+        "baseline": json.dumps(RESULT | {"per_process": True}),
+        "comparison": json.dumps({"relspeed": 1, "kind": "comparison"}),
+        "trace": json.dumps({"traceEvents": []}),
+    }
+    for kind, text in texts.items():
+        (folder / kind).write_text(text)
+    (folder / "photo").write_bytes(grey_png(9))
+    save(folder / "logits", {"logits": floats((1, 2), [0, 1])})
+    save(folder / "detector", {"backbone.layer1.0.conv1.weight": floats((1,), [0])})
+    made = {kind: folder / kind for kind in [*texts, "photo", "logits", "detector"]}
+    return made | {"weights": weights, "inputs": inputs}
+
+
+@pytest.fixture(scope="module")
+def writers(weights, inputs):
+    """For each kind of output, a command line that lacks only the file's name."""
+    return {
+        "result": (*BENCH, "--output"),
+        "trace": (*BENCH, "--trace"),
+        "logits": ("infer", "--weights", weights, "--inputs", inputs, "--save"),
+        "weights": ("train", *STEP, "--steps", 0, "--save"),
+    }
+
+
+@pytest.mark.parametrize("written", ["result", "trace", "logits", "weights"])
+def test_only_a_file_of_the_same_kind_is_replaced(rn50, folder, files, writers, written):
+    for kind, path in files.items():
+        if kind != written:
+            before = stamp(path)
+            assert f"{path}: {writers[written][-1]} would replace" in rn50.refusal(*writers[written], path), kind
+            assert stamp(path) == before
+    earlier = shutil.copy(files[written], folder / "earlier")
+    before = stamp(earlier)
+    rn50.output(*writers[written], earlier)
+    assert stamp(earlier) != before
+
+
+def test_the_file_that_relspeed_names_is_held_to_that_too(rn50, files):
+    assert "RELSPEED_OUTPUT would replace" in rn50.refusal(*BENCH, env={"RELSPEED_OUTPUT": str(files["suite"])})
+
+
+def test_an_empty_file_and_a_stream_take_any_output(rn50, tmp_path):
+    (tmp_path / "empty").touch()
+    assert '"traceEvents"' in rn50.output(*BENCH, "--output", tmp_path / "empty", "--trace", "/dev/stdout")
+    assert json.loads((tmp_path / "empty").read_text())["cases"]
+
+
+def test_two_outputs_cannot_share_a_file(rn50, tmp_path):
+    line = rn50.refusal(*BENCH, "--output", "out.json", "--trace", tmp_path / "." / "out.json", cwd=tmp_path)
+    assert "would replace the file of --trace" in line and not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write any file")
+def test_a_write_protected_file_stays(rn50, tmp_path):
+    (tmp_path / "result").write_text(json.dumps(RESULT))
+    (tmp_path / "result").chmod(0o444)
+    assert "Permission denied" in rn50.refusal(*BENCH, "--output", tmp_path / "result")
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_weights_are_not_replaced_after_training_on_noise(rn50, tmp_path, weights, link):
+    link(weights, tmp_path / "alias")
+    assert "--inputs" in rn50.refusal("train", *STEP, "--weights", weights, "--save", tmp_path / "alias")
+    (tmp_path / "alias").unlink()
+
+
+def test_training_given_weights_on_noise_is_said(rn50, weights):
+    done = rn50.run("train", "--device", "cpu", *STEP, "--weights", weights)
+    assert done.returncode == 0 and "trained on noise" in done.stderr
+
+
+def test_statistics_that_overflow_under_a_finite_loss_are_divergence(rn50, folder, weights):
+    """The stem's batch norm hides the size of such images from all that follows it."""
+    images = floats((2, 3, SIZE, SIZE), [1e20 * (i % 7 - 3) for i in range(2 * 3 * SIZE * SIZE)])
+    huge = save(folder / "huge", {"images": images, "labels": integers([1, 2])})
+    for saving in (), ("--save", folder / "diverged"):
+        done = rn50.run("train", "--device", "cpu", "--weights", weights, "--inputs", huge, *saving)
+        assert done.returncode == 2 and "step 1 loss" in done.stdout
+        assert 'diverged: after step 1, "bn1.running_var"' in done.stderr
+    assert not (folder / "diverged").exists()
+
+
+def test_diverged_training_leaves_the_saved_file_alone(rn50, weights, inputs):
+    before = stamp(weights)
+    assert "diverged" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", weights)
+    assert stamp(weights) == before
+
+
+@killed_or_not
+def test_a_write_that_stops_halfway_leaves_the_old_weights(rn50, weights, killed):
+    before = stamp(weights)
+    flags = "--device", "cpu", *STEP, "--steps", 0, "--save", weights
+    done = rn50.run("train", *flags, preexec_fn=room_for(1 << 20, killed))
+    assert done.returncode < 0 if killed else f"{weights}: cannot write it" in done.stderr
+    assert stamp(weights) == before
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+@pytest.mark.parametrize("command", ["bench", "check", "train"])
+def test_library_kernels_need_a_gpu(rn50, command, device):
+    assert "need a GPU" in rn50.refusal(command, *STEP, "--kernels", "library", "--device", device)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        ("infer", "--resize=256"),
+        ("infer", "--interpolation=bicubic"),
+        ("infer", "--image-size=64"),
+        ("infer", "--seed=1"),
+        ("train", "--image-size=64"),
+        ("train", "--last-scale=0.1"),
+        ("train", "--seed=1"),
+        ("train", "--gradients=bf16"),
+        ("train", "--rendezvous=localhost:1"),
+    ],
+)
+def test_a_flag_that_could_have_no_effect_is_refused(rn50, weights, inputs, command, flag):
+    line = rn50.refusal(command, "--weights", weights, "--inputs", inputs, flag)
+    assert line.startswith(f"rn50: {flag.partition('=')[0]} ")
+
+
+def test_flags_of_ranks_need_ranks_to_be_asked_for(rn50):
+    assert "--world" in rn50.refusal(*BENCH, "--disable-async-collectives", "ALLREDUCE")
+    rn50.output(*BENCH, "--disable-async-collectives", "ALLREDUCE", "--world", 1)
