@@ -4,19 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-#include "base/process.h"
+#include "base/error.h"
+#include "base/gpu_order.h"
+#include "base/process_tree.h"
 
 /* The little of nvml.h that is needed, so that building takes no CUDA. Every function returns 0 for success. */
 enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0, INSUFFICIENT_SIZE = 7 };
-enum {
-    REASON_IDLE = 0x1,
-    REASON_USER_CLOCKS = 0x2,
-    REASON_POWER_CAP = 0x4,
-    REASON_HARDWARE = 0x8,
-    REASON_THERMAL = 0x20 | 0x40,
-    REASON_POWER_BRAKE = 0x80,
-};
+enum { REASON_HARDWARE = 0x8, REASON_THERMAL = 0x20 | 0x40, REASON_POWER_BRAKE = 0x80 };
 typedef struct {
     unsigned long long total, free, used;
 } nvml_memory;
@@ -28,6 +24,11 @@ typedef struct {
     unsigned long long memory_bytes;
     unsigned gpu_instance, compute_instance;
 } nvml_process;
+typedef struct {
+    unsigned pid;
+    unsigned long long time_us;
+    unsigned sm, memory, encoder, decoder;
+} nvml_process_sample;
 
 static struct {
     int (*init)(void);
@@ -46,6 +47,7 @@ static struct {
     int (*utilisation)(void *device, nvml_utilisation *percent);
     int (*reasons)(void *device, unsigned long long *bits);
     int (*processes)(void *device, unsigned *count, nvml_process *processes);
+    int (*process_samples)(void *device, nvml_process_sample *samples, unsigned *count, unsigned long long since_us);
 } nvml;
 
 /* True if this driver has the function and the call succeeds. */
@@ -72,6 +74,7 @@ static bool load_nvml(void) {
         {&nvml.utilisation, "nvmlDeviceGetUtilizationRates", NULL},
         {&nvml.reasons, "nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons"},
         {&nvml.processes, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"},
+        {&nvml.process_samples, "nvmlDeviceGetProcessUtilization", NULL},
     };
     static bool tried, ready;
     if (tried) return ready;
@@ -100,7 +103,7 @@ static bool describe(rs_gpu *gpu, unsigned index) {
     return true;
 }
 
-static size_t list_all(rs_gpu gpus[RS_MAX_GPUS]) {
+size_t rs_gpu_list_all(rs_gpu gpus[RS_MAX_GPUS]) {
     unsigned n_devices;
     size_t count = 0;
     if (!load_nvml() || !NVML(count, &n_devices)) return 0;
@@ -117,11 +120,20 @@ const rs_gpu *rs_gpu_named(const rs_gpu *gpus, size_t count, const char *word, s
     return NULL;
 }
 
+static bool are_alike(const rs_gpu *gpus, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(gpus[i].name, gpus->name) != 0) return false;
+    return true;
+}
+
 size_t rs_gpu_list(rs_gpu gpus[RS_MAX_GPUS]) {
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (!visible) return list_all(gpus);
     rs_gpu all[RS_MAX_GPUS];
-    size_t n_all = list_all(all), count = 0;
+    size_t n_all = rs_gpu_list_all(all), count = 0;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    /* Starting CUDA can take seconds, so it is asked only where its order can matter. */
+    const char *of_cuda = n_all > 1 && (visible || !are_alike(all, n_all)) ? rs_cuda_device_uuids() : NULL;
+    if (of_cuda) visible = of_cuda;
+    if (!visible) return rs_gpu_list_all(gpus);
     while (*visible && count < n_all) {
         size_t length = strcspn(visible, ",");
         const rs_gpu *gpu = rs_gpu_named(all, n_all, visible, length);
@@ -151,23 +163,33 @@ void rs_gpu_read(rs_gpu_status *status, const rs_gpu *gpu) {
     unsigned value;
     unsigned long long reasons;
     nvml_utilisation utilisation;
+    nvml_memory memory;
     if (NVML(clock, gpu->handle, CLOCK_SM, &value)) status->sm_mhz = (int)value;
     if (NVML(clock, gpu->handle, CLOCK_MEMORY, &value)) status->memory_mhz = (int)value;
     if (NVML(temperature, gpu->handle, SENSOR_GPU, &value)) status->temperature_c = (int)value;
     if (NVML(power, gpu->handle, &value)) status->power_w = value / 1e3;
     if (NVML(utilisation, gpu->handle, &utilisation)) status->utilisation_percent = (int)utilisation.gpu;
     if (NVML(reasons, gpu->handle, &reasons)) status->clock_reasons = reasons;
+    if (NVML(memory, gpu->handle, &memory)) status->used_memory_bytes = memory.used;
     read_processes(status, gpu);
 }
 
-const char *rs_gpu_throttle(const rs_gpu *gpu, const rs_gpu_status *status) {
-    uint64_t reasons = status->clock_reasons;
-    if (reasons & REASON_THERMAL) return "thermal slowdown";
-    if (reasons & REASON_POWER_BRAKE) return "power brake";
-    if (reasons & REASON_HARDWARE) return "hardware slowdown";
-    bool slow = status->sm_mhz > 0 && status->sm_mhz < 0.75 * gpu->nominal_sm_mhz;
-    if (!slow || status->utilisation_percent == 0 || reasons & (REASON_IDLE | REASON_USER_CLOCKS)) return NULL;
-    return reasons & REASON_POWER_CAP ? "power cap" : "low clock";
+int rs_gpu_process_load(const rs_gpu *gpu, int pid, double seconds) {
+    nvml_process_sample samples[1024];
+    unsigned count = RS_COUNT(samples), highest = 0;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    double since_us = ((double)now.tv_sec - seconds) * 1e6 + (double)now.tv_nsec / 1e3;
+    if (!NVML(process_samples, gpu->handle, samples, &count, (unsigned long long)since_us)) return 0;
+    for (unsigned i = 0; i < count; i++)
+        if ((int)samples[i].pid == pid && samples[i].sm > highest) highest = samples[i].sm;
+    return (int)highest;
+}
+
+const char *rs_gpu_throttle(const rs_gpu_status *status) {
+    if (status->clock_reasons & REASON_THERMAL) return "thermal slowdown";
+    if (status->clock_reasons & REASON_POWER_BRAKE) return "power brake";
+    return status->clock_reasons & REASON_HARDWARE ? "hardware slowdown" : NULL;
 }
 
 size_t rs_gpu_count_strangers(const rs_gpu_status *status) {

@@ -18,7 +18,10 @@ typedef struct {
     int nominal_sm_mhz; /* the default application clock, else the highest clock */
 } rs_gpu;
 
-/* Fills `gpus` with those that CUDA_VISIBLE_DEVICES leaves, in its order, and returns their number. */
+/* Fills `gpus` with all of the machine's, in nvidia-smi's order, and returns their number. */
+size_t rs_gpu_list_all(rs_gpu gpus[RS_MAX_GPUS]);
+
+/* The same for those that a CUDA program sees, in CUDA's order. For a process that does not use CUDA itself. */
 size_t rs_gpu_list(rs_gpu gpus[RS_MAX_GPUS]);
 
 /* The GPU that the first `length` bytes of `word` name, as an index or the start of a UUID; or NULL. */
@@ -30,6 +33,7 @@ const char *rs_gpu_driver_version(void);
 typedef struct {
     int sm_mhz, memory_mhz, temperature_c, utilisation_percent;
     double power_w;
+    uint64_t used_memory_bytes;
     uint64_t clock_reasons; /* NVML's bits */
     /* Compute processes. In a container these ids may be the host's, so they tell whose a process is only if one of
      * them proves to be ours. */
@@ -39,9 +43,13 @@ typedef struct {
 
 void rs_gpu_read(rs_gpu_status *status, const rs_gpu *gpu);
 
-/* Why the GPU runs slower than it should ("thermal slowdown", "power cap", ...), or NULL. An idle GPU, clocks that the
- * user set, and a power cap that leaves 75% of the nominal clock are all healthy. */
-const char *rs_gpu_throttle(const rs_gpu *gpu, const rs_gpu_status *status);
+/* The largest share of the GPU's time, in percent, that the process `pid` of its list took in any of the driver's
+ * samples from the last `seconds`. 0 where the driver does not tell. */
+int rs_gpu_process_load(const rs_gpu *gpu, int pid, double seconds);
+
+/* Why the hardware holds the GPU back ("thermal slowdown", ...), or NULL. Locked clocks and a power limit are settings
+ * of the machine, which hold for every side alike. */
+const char *rs_gpu_throttle(const rs_gpu_status *status);
 
 /* How many of the processes are certainly neither this one nor its descendants, while one of those uses the GPU. */
 size_t rs_gpu_count_strangers(const rs_gpu_status *status);

@@ -85,6 +85,6 @@ void rs_host_describe_gpus(json_t *environment, const rs_gpu *gpus, size_t count
 json_t *rs_host_health(const rs_gpu *gpu, const rs_gpu_status *status, size_t other_processes) {
     return json_pack("{s:i, s:i, s:i, s:i, s:i, s:s*, s:o*}", "sm_mhz", status->sm_mhz, "nominal_sm_mhz",
                      gpu->nominal_sm_mhz, "memory_mhz", status->memory_mhz, "temperature_c", status->temperature_c,
-                     "power_w", (int)status->power_w, "throttled", rs_gpu_throttle(gpu, status), "other_processes",
+                     "power_w", (int)status->power_w, "throttled", rs_gpu_throttle(status), "other_processes",
                      other_processes ? json_integer((json_int_t)other_processes) : NULL);
 }

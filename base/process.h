@@ -59,8 +59,3 @@ rs_status rs_process_start(rs_process **out, const rs_process_spec *spec, rs_err
 rs_status rs_process_poll(bool *ended, rs_process_result *result, rs_process *process, double wait_s, rs_error *err);
 /* Stops what still runs (SIGTERM, then SIGKILL after two seconds) and waits for that. Accepts NULL. */
 void rs_process_destroy(rs_process *process);
-
-typedef enum { RS_PID_ABSENT, RS_PID_OURS, RS_PID_OTHER } rs_pid_relation;
-
-/* Ours are this process and its descendants. */
-rs_pid_relation rs_process_relation(pid_t pid);

@@ -5,56 +5,28 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process_tree.h"
 
 static const double GRACE_S = 2, GIVE_UP_S = 30;
 
-/* -1 if there is no such process. */
-static pid_t parent_of(pid_t pid) {
-    char path[32], line[512];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return -1;
-    ssize_t size = read(fd, line, sizeof line - 1);
-    close(fd);
-    line[size > 0 ? size : 0] = '\0';
-    const char *name_end = strrchr(line, ')'); /* "PID (NAME) STATE PARENT ..." */
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
-}
-
-rs_pid_relation rs_process_relation(pid_t pid) {
-    while (pid > 0 && pid != getpid()) pid = parent_of(pid);
-    if (pid < 0) return RS_PID_ABSENT;
-    return pid ? RS_PID_OURS : RS_PID_OTHER;
-}
-
-/* Calls `visit` with each name in `folder` that is a number, but the listing's own descriptor if `of_descriptors`. */
-static void each_number(const char *folder, bool of_descriptors, void (*visit)(int number, int extra), int extra) {
-    DIR *listing = opendir(folder);
+static void close_all_but(int kept) {
+    DIR *listing = opendir("/proc/self/fd");
     if (!listing) return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        char *end;
-        int number = (int)strtol(entry->d_name, &end, 10);
-        if (!*end && !(of_descriptors && number == dirfd(listing))) visit(number, extra);
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != kept && fd != dirfd(listing)) close(fd);
     }
     closedir(listing);
 }
 
-static void close_unless(int fd, int kept) {
-    if (fd != kept) close(fd);
-}
-
-static void signal_if_descendant(int pid, int number) {
-    if (pid != getpid() && rs_process_relation(pid) == RS_PID_OURS) kill(pid, number);
-}
+static void send_signal(pid_t pid, void *number) { kill(pid, *(int *)number); }
 
 static void wake(int number) { (void)number; }
 
@@ -101,9 +73,9 @@ static bool reap(rs_keeper_report *report, pid_t *child) {
 
 static void end_descendants(rs_keeper_report *report, pid_t *child) {
     if (!reap(report, child)) return;
-    each_number("/proc", false, signal_if_descendant, SIGTERM);
+    rs_each_descendant(send_signal, &(int){SIGTERM});
     for (double start_s = rs_now_s(); reap(report, child) && rs_now_s() < start_s + GIVE_UP_S; rs_sleep_s(0.005))
-        if (rs_now_s() > start_s + GRACE_S) each_number("/proc", false, signal_if_descendant, SIGKILL);
+        if (rs_now_s() > start_s + GRACE_S) rs_each_descendant(send_signal, &(int){SIGKILL});
 }
 
 _Noreturn void rs_keeper_run(const rs_keeper_job *job) {
@@ -117,7 +89,7 @@ _Noreturn void rs_keeper_run(const rs_keeper_job *job) {
     rs_keeper_report report = {0};
     double start_s = rs_now_s();
     pid_t child = start_child(&report, job);
-    each_number("/proc/self/fd", true, close_unless, job->link); /* above all, the links of other keepers */
+    close_all_but(job->link); /* above all, the links of other keepers */
     struct pollfd link = {.fd = job->link, .events = POLLIN};
     while (reap(&report, &child) && child > 0 && ppoll(&link, 1, NULL, &all_but_child) <= 0) continue;
     report.wall_s = rs_now_s() - start_s;

@@ -16,7 +16,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 
-enum { IDLE_PERCENT = 20 };
+/* A display server is no compute process, and its load is measured at the lowest clock. */
+enum { IDLE_DISPLAY_PERCENT = 20 };
 
 static rs_status plan_list(rs_gpu_lease *lease, const rs_gpu *visible, size_t n_visible, const char *list,
                            rs_error *err) {
@@ -39,7 +40,6 @@ static rs_status plan_list(rs_gpu_lease *lease, const rs_gpu *visible, size_t n_
 
 rs_status rs_gpu_lease_plan(rs_gpu_lease *lease, const char *request, rs_error *err) {
     *lease = (rs_gpu_lease){0};
-    if (!strcmp(request, "none")) return RS_OK;
     rs_gpu visible[RS_MAX_GPUS];
     size_t n_visible = rs_gpu_list(visible);
     if (n_visible == 0)
@@ -56,6 +56,12 @@ rs_status rs_gpu_lease_plan(rs_gpu_lease *lease, const char *request, rs_error *
     lease->n_candidates = n_visible;
     lease->n_wanted = (size_t)n_wanted;
     return RS_OK;
+}
+
+void rs_gpu_lease_extend(rs_gpu_lease *lease, const rs_gpu *gpu) {
+    rs_gpu_lease_release(lease);
+    lease->gpus[lease->n_candidates++] = *gpu;
+    lease->n_wanted++;
 }
 
 /* The file belongs to whichever user came first, in a folder that all can write. */
@@ -95,15 +101,17 @@ static bool lock_or_explain(int fd, const rs_gpu *gpu, rs_text *why) {
     return false;
 }
 
+bool rs_gpu_is_idle(const rs_gpu_status *status) {
+    return status->utilisation_percent <= (status->n_processes ? RS_IDLE_PROCESS_PERCENT : IDLE_DISPLAY_PERCENT);
+}
+
 static bool is_idle_or_explain(const rs_gpu *gpu, rs_text *why) {
     rs_gpu_status status;
     rs_gpu_read(&status, gpu);
-    if (status.n_processes == 0 && status.utilisation_percent < IDLE_PERCENT) return true;
-    rs_text_addf(why, "%sGPU %d is in use ", why->size ? "; " : "", gpu->index);
-    if (status.n_processes)
-        rs_text_addf(why, "by process %d", status.pids[0]);
-    else
-        rs_text_addf(why, "(%d%% load)", status.utilisation_percent);
+    if (rs_gpu_is_idle(&status)) return true;
+    rs_text_addf(why, "%sGPU %d is in use", why->size ? "; " : "", gpu->index);
+    for (size_t i = 0; i < status.n_processes; i++) rs_text_addf(why, i ? " or %d" : " by process %d", status.pids[i]);
+    rs_text_addf(why, " (%d%% load)", status.utilisation_percent);
     return false;
 }
 
@@ -129,24 +137,34 @@ static rs_status try_to_take(rs_gpu_lease *lease, rs_text *why, bool must_be_idl
     return RS_OK;
 }
 
-rs_status rs_gpu_lease_take(rs_gpu_lease *lease, double wait_s, bool must_be_idle, rs_error *err) {
-    double deadline_s = rs_now_s() + wait_s;
-    rs_status status = RS_OK;
-    for (bool first = true; status == RS_OK && lease->count < lease->n_wanted; first = false) {
-        rs_text why = {0};
-        status = try_to_take(lease, &why, must_be_idle, err);
-        if (status == RS_OK && lease->count == 0) {
-            if (rs_now_s() >= deadline_s) {
-                status = rs_fail(err, RS_TIMEOUT, "the GPU is still busy after %s: %s; see --gpu-wait",
-                                 rs_duration(wait_s).text, rs_text_view(&why));
-            } else {
-                if (first) rs_note("waiting up to %s: %s", rs_duration(wait_s).text, rs_text_view(&why));
-                rs_sleep_s(0.2);
-                status = rs_interrupt_check(err);
-            }
-        }
-        rs_text_free(&why);
+/* Leaves `why` empty once the GPUs are ready for use. */
+static rs_status try_to_get_ready(rs_gpu_lease *lease, rs_text *why, bool must_be_idle, rs_error *err) {
+    if (lease->count == lease->n_wanted) {
+        for (size_t i = 0; must_be_idle && i < lease->count; i++) is_idle_or_explain(&lease->gpus[i], why);
+        return RS_OK;
     }
+    RS_TRY(try_to_take(lease, why, must_be_idle, err));
+    if (lease->count) rs_text_free(why);
+    return why->failed ? rs_fail_memory(err) : RS_OK;
+}
+
+rs_status rs_gpu_lease_take(rs_gpu_lease *lease, double *wait_s, bool must_be_idle, rs_error *err) {
+    rs_status status = RS_OK;
+    rs_text why = {0};
+    for (bool first = true;; first = false) {
+        double start_s = rs_now_s();
+        RS_CHECK(try_to_get_ready(lease, &why, must_be_idle, err));
+        if (!why.size) break;
+        if (*wait_s <= 0)
+            RS_CHECK(rs_fail(err, RS_TIMEOUT, "the GPU stayed busy: %s; see --gpu-wait", rs_text_view(&why)));
+        if (first) rs_note("waiting up to %s: %s", rs_duration(*wait_s).text, rs_text_view(&why));
+        rs_text_free(&why);
+        rs_sleep_s(0.2);
+        *wait_s -= rs_now_s() - start_s;
+        RS_CHECK(rs_interrupt_check(err));
+    }
+done:
+    rs_text_free(&why);
     return status;
 }
 

@@ -11,7 +11,6 @@
 #include "base/host.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
-#include "reporter/measure/gpu_watch.h"
 #include "reporter/measure/variables.h"
 
 #define CACHE_COPY "rn50-cache"
@@ -23,7 +22,7 @@ typedef struct {
     const rs_runner *runner;
     char name[64]; /* "the head's build" */
     rs_variables variables;
-    rs_gpu_watch *watch;
+    bool is_run;
     double start_s;
 } step;
 
@@ -37,7 +36,7 @@ static rs_status copy_tuning_cache(const rs_rig *rig, rs_error *err) {
 rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) {
     *rig = (rs_rig){.flags = flags};
     rs_interrupt_catch();
-    RS_TRY(rs_gpu_lease_plan(&rig->lease, flags->gpus, err));
+    RS_TRY(rs_gpu_guard_open(&rig->gpus, flags, err));
     RS_TRY(rs_path_make_scratch(&rig->scratch, err));
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         rs_path folder;
@@ -49,7 +48,7 @@ rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) 
 
 void rs_rig_close(rs_rig *rig) {
     rs_progress_clear();
-    rs_gpu_lease_release(&rig->lease);
+    rs_gpu_guard_close(&rig->gpus);
     rs_error left;
     if (rig->scratch.text[0] && rs_path_remove(rig->scratch.text, &left) != RS_OK) rs_note("%s", left.message);
     json_decref(rig->local_environment);
@@ -58,7 +57,7 @@ void rs_rig_close(rs_rig *rig) {
 
 rs_status rs_rig_take_gpus(rs_rig *rig, rs_error *err) {
     rig->last.tail[0] = '\0';
-    return rs_gpu_lease_take(&rig->lease, rig->flags->gpu_wait_s, !rig->flags->keep_disturbed, err);
+    return rs_gpu_guard_take(&rig->gpus, err);
 }
 
 rs_status rs_rig_drop(rs_rig *rig, const char *why, rs_error *err) {
@@ -79,7 +78,7 @@ static void begin_step(step *s, rs_rig *rig, const rs_runner *runner, const char
     if (runner->folder) rs_variables_add(&s->variables, "PWD=%s", runner->folder);
     if (runner->commit) rs_variables_add(&s->variables, "RELSPEED_COMMIT=%s", runner->commit);
     if (rig->flags->private_cache) rs_variables_add(&s->variables, "RN50_CACHE=%s/" CACHE_COPY, rig->scratch.text);
-    rs_variables_add_gpus(&s->variables, &rig->lease);
+    if (!rig->gpus.detects) rs_variables_add_gpus(&s->variables, &rig->gpus.lease);
 }
 
 /* A build is not told its side: it may be reused for another. */
@@ -96,7 +95,7 @@ static void show_progress(const step *s) {
 
 static void tick(void *context) {
     step *s = context;
-    if (s->watch) rs_gpu_watch_tick(s->watch);
+    if (s->is_run) rs_gpu_guard_tick(&s->rig->gpus);
     show_progress(s);
 }
 
@@ -168,18 +167,27 @@ static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *outpu
                    err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
 }
 
+/* The GPUs that the runner could see, with one that it used in front, since the first stands for all. */
+static void describe_visible_gpus(json_t *environment, const rs_gpu_lease *used) {
+    rs_gpu visible[RS_MAX_GPUS];
+    size_t count = rs_gpu_list(visible);
+    if (used->count) visible[0] = used->gpus[0];
+    rs_host_describe_gpus(environment, visible, count);
+}
+
 static rs_status fill_environment(rs_result *result, rs_rig *rig, rs_error *err) {
+    const rs_gpu_lease *lease = &rig->gpus.lease;
+    size_t n_given = rig->gpus.detects ? 0 : lease->count;
     if (json_object_size(result->environment) > 0) {
-        rs_host_describe_gpus(result->environment, rig->lease.gpus, rig->lease.count);
+        rs_host_describe_gpus(result->environment, lease->gpus, n_given);
         return RS_OK;
     }
     if (!rig->local_environment) {
-        rs_gpu visible[RS_MAX_GPUS];
         rig->local_environment = json_object();
-        if (rig->lease.count)
-            rs_host_describe_gpus(rig->local_environment, rig->lease.gpus, rig->lease.count);
+        if (n_given)
+            rs_host_describe_gpus(rig->local_environment, lease->gpus, n_given);
         else
-            rs_host_describe_gpus(rig->local_environment, visible, rs_gpu_list(visible));
+            describe_visible_gpus(rig->local_environment, lease);
         rs_host_describe(rig->local_environment);
     }
     json_decref(result->environment);
@@ -187,61 +195,51 @@ static rs_status fill_environment(rs_result *result, rs_rig *rig, rs_error *err)
     return result->environment ? RS_OK : rs_fail_memory(err);
 }
 
-/* Leaves `out->disturbed` alone if `health` gives no cause. */
-static void judge_health(rs_outcome *out, const json_t *health) {
-    char gpu[32] = "the GPU", clocks[64] = "";
-    double index = rs_json_get_number(health, "gpu"), others = rs_json_get_number(health, "other_processes");
-    double mhz = rs_json_get_number(health, "sm_mhz"), nominal_mhz = rs_json_get_number(health, "nominal_sm_mhz");
-    const char *throttle = rs_json_get_string(health, "throttled");
-    if (index >= 0) snprintf(gpu, sizeof gpu, "GPU %.0f", index);
-    if (mhz > 0 && nominal_mhz > 0) snprintf(clocks, sizeof clocks, ", %.0f of %.0f MHz", mhz, nominal_mhz);
-    if (others > 0)
-        snprintf(out->disturbed, sizeof out->disturbed, "%s is busy: %.0f other %s ran on it", gpu, others,
-                 others > 1 ? "processes" : "process");
-    else if (throttle && *throttle)
-        snprintf(out->disturbed, sizeof out->disturbed, "%s was throttled (%.100s%s)", gpu, throttle, clocks);
+static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wanted, const char *output, rs_error *err) {
+    const rs_runner_flags *flags = s->rig->flags;
+    tell_side(s);
+    rs_variables_add(&s->variables, "RELSPEED_OUTPUT=%s", output);
+    rs_variables_add_cases(&s->variables, wanted);
+    /* With a decimal comma, printf would turn the samples [7.48] into [7,48], which is valid JSON too. */
+    if (!flags->time_command) rs_variables_add(&s->variables, "LC_NUMERIC=C");
+    if (purpose == RS_RUN_PROFILE) rs_variables_add(&s->variables, "RELSPEED_PROFILE=1");
+    s->is_run = true;
+    rs_process_spec spec = {.shell = s->runner->command,
+                            .output = flags->time_command ? RS_OUTPUT_TAIL : RS_OUTPUT_CAPTURE,
+                            .timeout_s = flags->timeout_s};
+    return finish_step(s, spec, "--timeout", err);
 }
 
-static void note_health(rs_outcome *out, const rs_rig *rig, const rs_gpu_watch *watch) {
-    json_t *watched = rs_gpu_watch_health(watch);
-    const rs_result *result = &out->reading.result;
-    for (rs_case *c = result->cases; c < result->cases + result->n_cases; c++) {
-        judge_health(out, c->health);
-        if (!c->health) c->health = json_incref(watched);
+/* A run beside another job may also have failed for that, as for want of the GPU's memory. */
+static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
+                             const char *output, rs_error *err) {
+    static const char *const names[] = {
+        [RS_RUN_TIMED] = "run", [RS_RUN_WARMUP] = "warm-up run", [RS_RUN_PROFILE] = "profiling run"};
+    rs_status status = RS_OK;
+    for (bool again = true; again;) {
+        rig->last.tail[0] = '\0';
+        RS_TRY(rs_path_remove(output, err));
+        RS_TRY(rs_gpu_guard_begin_run(&rig->gpus, runner->role, err));
+        begin_step(s, rig, runner, names[purpose]);
+        status = run_command(s, purpose, wanted, output, err);
+        if (status == RS_INTERRUPTED) break;
+        RS_TRY(rs_gpu_guard_end_run(&again, &rig->gpus, err));
     }
-    judge_health(out, watched);
-    json_decref(watched);
-    if (rig->flags->keep_disturbed) out->disturbed[0] = '\0';
+    return status;
 }
 
 rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
                      rs_error *err) {
-    static const char *const names[] = {
-        [RS_RUN_TIMED] = "run", [RS_RUN_WARMUP] = "warm-up run", [RS_RUN_PROFILE] = "profiling run"};
     *out = (rs_outcome){0};
     rs_path output;
-    RS_TRY(rs_path_join(&output, rig->scratch.text, OUTPUT_FILE, err));
-    RS_TRY(rs_path_remove(output.text, err));
     step s;
-    begin_step(&s, rig, runner, names[purpose]);
-    tell_side(&s);
-    rs_variables_add(&s.variables, "RELSPEED_OUTPUT=%s", output.text);
-    rs_variables_add_cases(&s.variables, wanted);
-    /* With a decimal comma, printf would turn the samples [7.48] into [7,48], which is valid JSON too. */
-    if (!rig->flags->time_command) rs_variables_add(&s.variables, "LC_NUMERIC=C");
-    if (purpose == RS_RUN_PROFILE) rs_variables_add(&s.variables, "RELSPEED_PROFILE=1");
-    rs_gpu_watch watch;
-    rs_gpu_watch_begin(&watch, &rig->lease);
-    s.watch = &watch;
-    rs_process_spec spec = {.shell = runner->command,
-                            .output = rig->flags->time_command ? RS_OUTPUT_TAIL : RS_OUTPUT_CAPTURE,
-                            .timeout_s = rig->flags->timeout_s};
-    RS_TRY(finish_step(&s, spec, "--timeout", err));
-    rs_gpu_watch_end(&watch);
+    RS_TRY(rs_path_join(&output, rig->scratch.text, OUTPUT_FILE, err));
+    RS_TRY(run_guarded(&s, rig, runner, purpose, wanted, output.text, err));
     rs_status status = blame_step(&s, read_result(&out->reading, rig, output.text, err), err);
     if (status == RS_OK) status = fill_environment(&out->reading.result, rig, err);
     if (status == RS_OK)
-        note_health(out, rig, &watch);
+        snprintf(out->disturbed, sizeof out->disturbed, "%s",
+                 rs_gpu_guard_judge_run(&rig->gpus, &out->reading.result).text);
     else
         rs_reading_free(&out->reading);
     return status;

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "reporter/measure/flags.h"
-#include "reporter/measure/gpu_lease.h"
+#include "reporter/measure/gpu_guard.h"
 #include "reporter/read/read.h"
 
 /* One side that runs. It owns nothing. */
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const rs_runner_flags *flags;
     rs_path scratch;
-    rs_gpu_lease lease;
+    rs_gpu_guard gpus;
     json_t *local_environment;
     int n_dropped;
     char progress[128];     /* what the caller wants in front of the progress line */
@@ -34,7 +34,8 @@ void rs_rig_close(rs_rig *rig);
 rs_status rs_rig_build(rs_rig *rig, const rs_runner *runner, const rs_build_flags *build, rs_error *err);
 rs_status rs_rig_prepare(rs_rig *rig, const rs_runner *runner, rs_error *err);
 
-/* Waits for the GPUs of --gpus, and holds them until the rig is closed. */
+/* Waits for the GPUs that --gpus asks for. They, and any that a runner is seen to use, are held until the rig is
+ * closed. */
 rs_status rs_rig_take_gpus(rs_rig *rig, rs_error *err);
 
 typedef enum { RS_RUN_TIMED, RS_RUN_WARMUP, RS_RUN_PROFILE } rs_run_purpose;

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "base/process_tree.h"
 #include "base/text.h"
 #include "tests/support/unit.h"
 

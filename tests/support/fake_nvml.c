@@ -1,6 +1,7 @@
 /* A stand-in for libnvidia-ml.so.1. The file that FAKE_NVML names is read at every call, and has a line for each GPU:
  *   SM_MHZ UTILISATION CLOCK_REASONS [PID...]
- * It has only the older name of the function for clock reasons, as drivers before 535 do. */
+ * A process written as PID:LOAD has a load of its own. It has only the older name of the function for clock reasons, as
+ * drivers before 535 do. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,7 +12,7 @@ enum { MAX_GPUS = 8, MAX_FIELDS = 16, FIRST_PID = 3 };
 
 typedef struct {
     unsigned index, n_fields;
-    unsigned long fields[MAX_FIELDS];
+    unsigned long fields[MAX_FIELDS], loads[MAX_FIELDS];
 } gpu;
 
 typedef struct {
@@ -19,6 +20,12 @@ typedef struct {
     unsigned long long memory_bytes;
     unsigned gpu_instance, compute_instance;
 } process;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long time_us;
+    unsigned sm, memory, encoder, decoder;
+} process_sample;
 
 static gpu gpus[MAX_GPUS];
 
@@ -33,6 +40,7 @@ static unsigned refresh(void) {
         for (char *at = line, *end; g->n_fields < MAX_FIELDS; at = end, g->n_fields++) {
             g->fields[g->n_fields] = strtoul(at, &end, 0);
             if (end == at) break;
+            if (*end == ':') g->loads[g->n_fields] = strtoul(end + 1, &end, 0);
         }
     }
     fclose(file);
@@ -92,5 +100,28 @@ int nvmlDeviceGetComputeRunningProcesses_v3(const gpu *device, unsigned *count, 
     *count = 0;
     for (unsigned i = FIRST_PID; i < device->n_fields; i++)
         processes[(*count)++] = (process){.pid = (unsigned)device->fields[i]};
+    return SUCCESS;
+}
+
+int nvmlDeviceGetProcessUtilization(const gpu *device, process_sample *samples, unsigned *count,
+                                    unsigned long long since_us __attribute__((unused))) {
+    *count = 0;
+    for (unsigned i = FIRST_PID; i < device->n_fields; i++)
+        samples[(*count)++] = (process_sample){.pid = (unsigned)device->fields[i], .sm = (unsigned)device->loads[i]};
+    return SUCCESS;
+}
+
+/* Under the name libcuda.so.1 this is CUDA's driver too, which numbers the GPUs backwards. It obeys one index in
+ * CUDA_VISIBLE_DEVICES. */
+int cuInit(unsigned flags __attribute__((unused))) { return nvmlInit_v2(); }
+
+int cuDeviceGet(int *device, int ordinal) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    *device = (int)refresh() - 1 - (visible ? (int)strtol(visible, NULL, 10) : ordinal);
+    return *device < 0 || (visible && ordinal > 0);
+}
+
+int cuDeviceGetUuid(unsigned char uuid[16], int device) {
+    for (int i = 0; i < 16; i++) uuid[i] = (unsigned char)(i ? i : device);
     return SUCCESS;
 }

@@ -1,4 +1,4 @@
-"""--gpus, against a fake NVML whose GPUs are the lines of a file: SM_MHZ UTILISATION CLOCK_REASONS [PID...]."""
+"""The guard of GPUs. Those of the fake NVML are the lines of a file: SM_MHZ UTILISATION CLOCK_REASONS [PID...]."""
 
 import os
 
@@ -101,25 +101,97 @@ def test_a_stranger_that_comes_and_goes_within_a_run_is_seen(lab, gpus):
     assert "GPU 0 is busy" in report["text"]
 
 
-def test_a_stranger_that_stays_makes_the_verdict_invalid_past_the_cap(lab, gpus):
+def test_a_stranger_that_stays_costs_one_pair_and_is_waited_for(lab, gpus):
     gpus(IDLE)
-    report = measure(lab, set_gpu("2000 90 0 4194000") + lab.runner("a=1"), "--max-dropped", 2, code=2)
-    assert "GPU 0 is busy" in report["text"]
-    assert len(report["saved"]["pairs"]) == 3
+    report = measure(lab, set_gpu("2000 90 0 4194000") + lab.runner("a=1"), "--gpu-wait", 0.1, code=2)
+    assert "the GPU stayed busy: GPU 0 is in use by process 4194000" in report["text"]
+    assert len(lab.runs()) <= 2
 
 
 def test_endless_throttling_stops_and_reports_the_clocks(lab, gpus):
-    gpus("1180 10 0")
+    gpus("1180 10 0x40")
     report = measure(lab, lab.runner("a=1"), code=2)
-    assert "1180 of 2000 MHz" in report["text"]
+    assert "thermal slowdown, 1180 of 2000 MHz" in report["text"]
     assert len(report["saved"]["pairs"]) == 6
 
 
-@pytest.mark.parametrize(
-    ("state", "code"),
-    [("1900 10 0x4", 0), ("1000 10 0x2", 0), ("1000 10 0x4", 2), ("1900 10 0x20", 2)],
-    ids=["mild power cap", "clocks set by the user", "hard power cap", "thermal"],
-)
-def test_what_counts_as_throttled(lab, gpus, state, code):
-    gpus(state)
-    measure(lab, lab.runner("a=1"), "--max-dropped", 0, "--max-pairs", 2, code=code)
+@pytest.mark.parametrize("reasons", ["0", "0x4"], ids=["locked clocks", "power cap"])
+def test_a_clock_that_is_always_low_is_no_disturbance(lab, gpus, reasons):
+    gpus(IDLE)
+    measure(lab, while_running(lab, f"1000 90 {reasons} $$", 0.5), "--max-dropped", 0, "--max-pairs", 2, code=0)
+
+
+def test_a_clock_that_falls_drops_the_pair(lab, gpus):
+    gpus(IDLE)
+    clock = '$([ "$(grep -c head "$RUN_LOG")" = 1 ] && [ ! -e fell ] && touch fell && echo 1000 || echo 2000)'
+    pairs = measure(lab, while_running(lab, f"{clock} 90 0x4 $$", 0.9), "--max-pairs", 2, code=0)["saved"]["pairs"]
+    assert ["fell from 2000 MHz" in pair.get("dropped", "") for pair in pairs] == [False, True, False]
+
+
+def test_cudas_numbers_are_turned_into_uuids_by_cuda(lab, gpus, tmp_path):
+    gpus(IDLE, IDLE, IDLE)
+    (tmp_path / "libcuda.so.1").symlink_to(f"{lab.env['LD_LIBRARY_PATH']}/libnvidia-ml.so.1")
+    lab.env |= {"LD_LIBRARY_PATH": f"{tmp_path}:{lab.env['LD_LIBRARY_PATH']}", "CUDA_VISIBLE_DEVICES": "0"}
+    measure(lab, "echo $CUDA_VISIBLE_DEVICES > given; " + lab.runner("a=1"), "--max-pairs", 2, code=0)
+    assert lab.read("given").split() == [UUIDS[2]]
+
+
+# --- Without --gpus ---
+
+NEIGHBOUR = os.getpid()
+
+
+def using_second_gpu(lab, before, during, then=""):
+    def state(line):
+        return f'printf "{IDLE}\\n{line}\\n" > next; mv next gpus; '
+
+    return f"{state(during)}{then}sleep 0.5; {state(before)}{lab.runner('a=1')}"
+
+
+def unasked(lab, side, *flags, code):
+    return lab.judged("--base", side, "--head", side, "--max-pairs", 2, "--max-dropped", 0, *flags, code=code)
+
+
+@pytest.mark.parametrize("pid", ["$$", "4194000"], ids=["our ids", "a container's process"])
+def test_the_gpu_that_the_runner_uses_is_found_and_locked(lab, gpus, pid):
+    gpus(IDLE, IDLE)
+    locks = [lab.folder.parent / f"relspeed-{uuid}.lock" for uuid in UUIDS]
+    probe = f'flock -n "{locks[1]}" true; echo "$?$CUDA_VISIBLE_DEVICES" >> locked; '
+    report = unasked(lab, using_second_gpu(lab, IDLE, f"2000 90 0 {pid}", probe), code=0)
+    assert lab.read("locked").split()[2:] == ["1"] * 4 and not locks[0].exists()
+    assert report["saved"]["sides"]["head"]["runs"][0]["result"]["cases"][0]["health"]["gpu"] == 1
+
+
+@pytest.mark.parametrize("pid", ["$$", "4194000"], ids=["our ids", "a container's process"])
+def test_a_run_beside_a_busy_neighbour_is_not_judged(lab, gpus, pid):
+    busy = f"2000 90 0 {NEIGHBOUR}"
+    gpus(IDLE, busy)
+    report = unasked(lab, using_second_gpu(lab, busy, f"{busy} {pid}"), "--gpu-wait", 0, code=2)
+    assert f"GPU 1 is in use by process {NEIGHBOUR}" in report["text"] and not report["saved"]["pairs"]
+
+
+def test_a_run_that_failed_beside_a_neighbour_is_repeated_when_that_has_left(lab, gpus):
+    busy = f"2000 90 0 {NEIGHBOUR}"
+    gpus(busy)
+    crowded = set_gpu(f"{busy} $$") + "sleep 0.5; " + set_gpu(busy) + "echo out of memory >&2; exit 1"
+    side = f"if grep -q {NEIGHBOUR} gpus; then {crowded}; fi; " + lab.runner("a=1")
+    job = lab.start("compare", "--base", side, "--head", side)
+    assert "waiting up to 10 min" in job.stderr.readline()
+    gpus(IDLE)
+    job.communicate(timeout=60)
+    assert job.returncode == 0
+
+
+def test_a_benchmark_on_the_cpu_ignores_a_busy_gpu(lab, gpus):
+    gpus(f"2000 90 0x20 {NEIGHBOUR}")
+    unasked(lab, "sleep 0.2; " + lab.runner("a=1"), "--gpu-wait", 0, code=0)
+    assert not list(lab.folder.parent.glob("*.lock"))
+
+
+@pytest.mark.parametrize(("load", "code"), [(0, 0), (40, 2)], ids=["idle", "works during the run"])
+def test_a_resident_disturbs_only_by_working(lab, gpus, load, code):
+    resident = f"300 1 1 {NEIGHBOUR}"
+    gpus(IDLE, resident)
+    lab.env["FIELDS"] = '"health": {"other_processes": 1}'  # as rn50 counts it
+    report = unasked(lab, using_second_gpu(lab, resident, f"2000 90 0 {NEIGHBOUR}:{load} $$:60"), code=code)
+    assert ("GPU 1 is busy" in report["text"]) == bool(load)
