@@ -83,6 +83,7 @@ static json_t *option_value(const rs_option *option, const void *field) {
     case RS_OPTION_INTS:
     case RS_OPTION_CHOICES: return list_value(option, field);
     case RS_OPTION_SEED: return json_integer((json_int_t)(*(const uint64_t *)field));
+    case RS_OPTION_SECONDS:
     case RS_OPTION_NUMBER: return rs_json_number(*(const double *)field);
     case RS_OPTION_TEXT: return text_value(option, *(const char *const *)field);
     default: return json_null();

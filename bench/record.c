@@ -1,6 +1,5 @@
 #include "bench/record.h"
 
-#include "base/host.h"
 #include "bench/parts.h"
 
 static rs_status record_sharing(rs_case *result, const rn_session *session, rs_error *err) {
@@ -26,7 +25,7 @@ rs_status rn_record_settings(rs_case *result, const rn_session *session, const r
 
 rs_status rn_record_plan(rs_case *result, const rn_plan *plan, const rn_model_config *config, rs_error *err) {
     result->memory_bytes = (double)plan->memory_bytes;
-    double flops = 0, step_s = rs_case_value(result) / 1e3;
+    double flops = 0, step_s = rs_json_get_number(result->metrics, "mean_ms") / 1e3;
     for (int i = 0; i < plan->graph->step.count; i++) {
         const rn_node *node = &plan->graph->step.nodes[i];
         flops += rn_node_flops(plan->graph, node);
@@ -39,13 +38,4 @@ rs_status rn_record_plan(rs_case *result, const rn_plan *plan, const rn_model_co
     RS_TRY(rs_json_put(&result->metrics, "images_per_s", rs_json_number(config->batch * config->sharing.world / step_s),
                        err));
     return rs_json_put(&result->metrics, "tflops", rs_json_number(flops / step_s / 1e12), err);
-}
-
-rs_status rn_record_health(rs_case *result, const rn_session *session, const rs_gpu_status *before, rs_error *err) {
-    rs_gpu_status after;
-    rs_gpu_read(&after, &session->gpu);
-    size_t earlier = rs_gpu_count_strangers(before), later = rs_gpu_count_strangers(&after);
-    if (session->job && session->job->shared_gpu) earlier = later = 0; /* they are the other ranks */
-    result->health = rs_host_health(&session->gpu, &after, earlier > later ? earlier : later);
-    return rs_json_put(&result->health, "sm_mhz_before", json_integer(before->sm_mhz), err);
 }

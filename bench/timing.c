@@ -5,6 +5,9 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/progress.h"
+#include "bench/health.h"
+#include "bench/latency.h"
 #include "bench/outputs.h"
 #include "bench/record.h"
 #include "ddp/replica.h"
@@ -17,7 +20,10 @@
 /* Steps too slow to fit WANTED_STEPS into TIMED_S may take this long. */
 #define PATIENCE_S 1.0
 
-enum { WANTED_STEPS = 20, FEWEST_STEPS = 3 };
+/* A sustained run looks at the GPU at least this often. */
+#define LOOK_S 1.0
+
+enum { WANTED_STEPS = 20, FEWEST_STEPS = 3, TIMELINE_ROWS = 10 };
 
 typedef struct {
     rn_session *session;
@@ -66,34 +72,94 @@ static rs_status run_timed_steps(stepper *s, int count, double *ms, rs_error *er
     return job ? rn_job_maximum(job, ms, count, err) : RS_OK;
 }
 
-static rs_status take_samples(rs_case *result, stepper *s, int steps, const rs_gpu_status *before, rs_error *err) {
-    double *ms = malloc(steps * sizeof *ms);
-    if (!ms) return rs_fail_memory(err);
-    rs_status status;
-    RS_CHECK(run_timed_steps(s, steps, ms, err));
-    if (s->session->gpu.handle) RS_CHECK(rn_record_health(result, s->session, before, err));
-    RS_CHECK(rn_outputs_require_finite(s->session->plan, err));
-    if (s->session->job) RS_CHECK(rn_replica_verify(s->session->plan, s->session->job, err));
-    for (int i = 0; i < steps; i++) RS_CHECK(rs_case_add_sample(result, ms[i], err));
-done:
-    free(ms);
+/* The timed steps of a case so far. */
+typedef struct {
+    stepper stepper;
+    rs_case *result;
+    double *ms;
+    size_t count;
+    double start_s, elapsed_s; /* the latter is the same in all ranks */
+} recording;
+
+/* Times more steps, and looks at the GPU as soon as they have ended. `row` may be NULL. */
+static rs_status record_steps(recording *r, int count, json_t **row, rs_error *err) {
+    double *grown = reallocarray(r->ms, r->count + count, sizeof *grown);
+    if (!grown) return rs_fail_memory(err);
+    r->ms = grown;
+    RS_TRY(run_timed_steps(&r->stepper, count, r->ms + r->count, err));
+    r->count += count;
+    json_t *reading = rn_health_read(r->stepper.session);
+    rs_status status = rn_health_merge(&r->result->health, reading, err);
+    if (status == RS_OK && row) status = rn_health_merge(row, reading, err);
+    json_decref(reading);
     return status;
+}
+
+/* One row of the timeline: steps until `end_s` has passed. */
+static rs_status record_until(json_t **row, recording *r, double end_s, rs_error *err) {
+    rn_session *session = r->stepper.session;
+    size_t first = r->count;
+    while (r->elapsed_s < end_s) {
+        int steps = 1 + steps_within(&r->stepper, fmin(end_s - r->elapsed_s, LOOK_S));
+        RS_TRY(rn_session_agree(session, &steps, err));
+        RS_TRY(record_steps(r, steps, row, err));
+        r->elapsed_s = rs_now_s() - r->start_s;
+        if (session->job) RS_TRY(rn_job_maximum(session->job, &r->elapsed_s, 1, err));
+        if (!rn_session_rank(session)) rs_progress("%s: timed for %s", r->result->name, rs_duration(r->elapsed_s).text);
+    }
+    RS_TRY(rs_json_put(row, "end_s", rs_json_number(r->elapsed_s), err));
+    RS_TRY(rs_json_put(row, "steps", rs_json_number((double)(r->count - first)), err));
+    return rs_json_put(row, "p50_ms", rs_json_number(rs_median(r->ms + first, r->count - first)), err);
+}
+
+static rs_status record_sustained(recording *r, double duration_s, rs_error *err) {
+    json_t *timeline = json_array();
+    RS_TRY(rs_json_put(&r->result->health, "timeline", timeline, err));
+    r->start_s = rs_now_s();
+    for (int i = 1; i <= TIMELINE_ROWS; i++) {
+        double end_s = duration_s * i / TIMELINE_ROWS;
+        if (r->elapsed_s >= end_s) continue; /* a step took longer than a row */
+        json_t *row = json_object();
+        RS_TRY(rs_json_push(&timeline, row, err));
+        RS_TRY(record_until(&row, r, end_s, err));
+    }
+    return RS_OK;
+}
+
+/* A neighbour that is there before the timed steps counts. A low clock does not, as the GPU may be waking up. */
+static rs_status record_health_before(rs_case *result, const rn_session *session, rs_error *err) {
+    json_t *before = rn_health_read(session);
+    if (!before) return RS_OK;
+    json_object_del(before, "throttled");
+    result->health = before;
+    return rs_json_put(&result->health, "sm_mhz_before", json_incref(json_object_get(before, "sm_mhz")), err);
+}
+
+static rs_status record_case(recording *r, const rn_case *c, const rn_state *state, rn_schedule schedule,
+                             rs_error *err) {
+    stepper *s = &r->stepper;
+    rn_session *session = s->session;
+    RS_TRY(rn_record_settings(r->result, session, &c->config, err));
+    RS_TRY(rn_case_prepare(session, c, state, err));
+    RS_TRY(run_steps(s, 1, NULL, err));
+    RS_TRY(rn_outputs_record(r->result, session, c, state, err));
+    RS_TRY(record_health_before(r->result, session, err));
+    RS_TRY(warm_up(s, schedule, err));
+    int steps = schedule.steps == RN_AUTOMATIC ? choose_steps(s) : schedule.steps;
+    RS_TRY(rn_session_agree(session, &steps, err));
+    RS_TRY(schedule.duration_s ? record_sustained(r, schedule.duration_s, err) : record_steps(r, steps, NULL, err));
+    RS_TRY(rn_outputs_require_finite(session->plan, err));
+    if (session->job) RS_TRY(rn_replica_verify(session->plan, session->job, err));
+    RS_TRY(rn_latency_record(r->result, r->ms, r->count, schedule.max_samples, err));
+    return rn_record_plan(r->result, session->plan, &c->config, err);
 }
 
 rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
                        rn_schedule schedule, rs_error *err) {
-    stepper s = {.session = session};
-    rs_gpu_status before = {0};
-    RS_TRY(rn_record_settings(result, session, &c->config, err));
-    RS_TRY(rn_case_prepare(session, c, state, err));
-    RS_TRY(run_steps(&s, 1, NULL, err));
-    RS_TRY(rn_outputs_record(result, session, c, state, err));
-    if (session->gpu.handle) rs_gpu_read(&before, &session->gpu);
-    RS_TRY(warm_up(&s, schedule, err));
-    int steps = schedule.steps == RN_AUTOMATIC ? choose_steps(&s) : schedule.steps;
-    RS_TRY(rn_session_agree(session, &steps, err));
-    RS_TRY(take_samples(result, &s, steps, &before, err));
-    return rn_record_plan(result, session->plan, &c->config, err);
+    recording r = {.stepper.session = session, .result = result};
+    rs_status status = record_case(&r, c, state, schedule, err);
+    free(r.ms);
+    return status;
 }
 
 static rs_status prepare_again(stepper *s, const rn_case *c, const rn_state *state, rn_schedule schedule,

@@ -8,7 +8,9 @@ enum { RN_AUTOMATIC = -1, RN_MAX_STEPS = 1000000 };
 
 typedef struct {
     int warmup, steps; /* either may be RN_AUTOMATIC */
-    bool cold;         /* the device has been idle, so an automatic warm-up lasts longer */
+    double duration_s; /* unless 0, steps are timed for this long, and the result's `health` gets a timeline */
+    size_t max_samples;
+    bool cold; /* the device has been idle, so an automatic warm-up lasts longer */
 } rn_schedule;
 
 /* Prepares the case, and runs the checked first step, the warm-up and the timed steps. `result` gets its samples

@@ -56,6 +56,20 @@ def plan_jobs(options: argparse.Namespace, machine: Machine) -> list[Job]:
     return jobs
 
 
+def describe_times(samples: Sequence[float], case: Case) -> dict[str, float]:
+    """The metrics of `rn50 bench`: p50 is the median, and the other percentiles are by nearest rank."""
+    ms = sorted(samples)
+    return {
+        "p50_ms": statistics.median(ms),
+        **{f"p{percent}_ms": ms[(len(ms) * percent + 99) // 100 - 1] for percent in (90, 99)},
+        "min_ms": ms[0],
+        "max_ms": ms[-1],
+        "mean_ms": statistics.fmean(ms),
+        "steps": len(ms),
+        "images_per_s": 1000 * case.batch * case.world / statistics.fmean(ms),
+    }
+
+
 def describe_case(case: Case, outcomes: Outcomes) -> timing.Json:
     """The fastest of a case's modes. If one failed then so did the case, for that one might have been the fastest."""
     measured = {}
@@ -70,7 +84,7 @@ def describe_case(case: Case, outcomes: Outcomes) -> timing.Json:
         measured[best]["samples"],
         settings=case.settings | ({"shared_gpu": True} if best.shares_gpu else {}),
         method={"mode": best.mode},
-        metrics={"images_per_s": 1000 * case.batch * case.world / medians[best]}
+        metrics=describe_times(measured[best]["samples"], case)
         | {f"{job.mode}_ms": ms for job, ms in medians.items() if len(medians) > 1},
         check=measured[best]["check"],
         memory_bytes=measured[best]["memory_bytes"],
@@ -86,13 +100,14 @@ def describe(jobs: Sequence[Job], outcomes: Outcomes, machine: Machine) -> timin
 
 
 def print_table(result: timing.Json) -> None:
-    print(f"{'case':<28}{'mode':<10}{'median ms':>10}{'images/s':>11}{'peak MiB':>10}")
+    print(f"{'case':<28}{'mode':<10}{'p50 ms':>10}{'p90':>10}{'p99':>10}{'images/s':>11}{'peak MiB':>10}")
     for case in result["cases"]:
         if "error" in case:
             print(f"{case['name']:<28}failed: {case['error']}")
             continue
+        percentiles = "".join(f"{case['metrics'][f'p{percent}_ms']:>10.3f}" for percent in (50, 90, 99))
         print(
-            f"{case['name']:<28}{case['method']['mode']:<10}{statistics.median(case['samples']):>10.3f}"
+            f"{case['name']:<28}{case['method']['mode']:<10}{percentiles}"
             f"{case['metrics']['images_per_s']:>11.1f}{case['memory_bytes'] / 2**20:>10.0f}"
         )
 

@@ -11,6 +11,9 @@
 #include "bench/timing.h"
 #include "ddp/launch.h"
 
+/* These keep a result, however long the run, well within what relspeed reads. */
+enum { MAX_CASE_SAMPLES = 100000, MAX_RUN_SAMPLES = 4000000 };
+
 typedef struct {
     rn_case_options cases;
     rn_session_options session;
@@ -25,6 +28,8 @@ typedef struct {
 static const rs_option options[] = {
     {"steps", RS_OPTION_INT, offsetof(settings, schedule.steps), .min = 1, .max = RN_MAX_STEPS,
      .help = "timed steps; without it, enough for a steady median"},
+    {"duration", RS_OPTION_SECONDS, offsetof(settings, schedule.duration_s), .min = 0.01, .max = 4 * 3600,
+     .help = "in place of --steps: time each case for this long, and show how its speed held up"},
     {"warmup", RS_OPTION_INT, offsetof(settings, schedule.warmup), .max = RN_MAX_STEPS,
      .help = "untimed steps after the first; without it, enough to reach full clocks"},
     {"profile", RS_OPTION_FLAG, offsetof(settings, profile),
@@ -50,6 +55,8 @@ static rs_status time_case(benchmark *b, rs_case *c, size_t index, rs_error *err
     const rn_case *wanted = &b->suite.cases[index];
     rn_schedule schedule = b->settings->schedule;
     schedule.cold = b->timed++ == 0;
+    size_t share = MAX_RUN_SAMPLES / b->suite.count;
+    schedule.max_samples = share < MAX_CASE_SAMPLES ? share : MAX_CASE_SAMPLES;
     RS_TRY(rn_time_case(c, &b->session, wanted, b->suite.state, schedule, err));
     return b->session.job ? rn_time_exposed_communication(c, &b->session, wanted, b->suite.state, schedule, err)
                           : RS_OK;
@@ -134,11 +141,15 @@ static rs_status report_failures(const rs_result *result, rs_error *err) {
     return rs_fail(err, RS_INVALID, "%zu cases failed, first %s: %s", failed, first->name, first->error);
 }
 
-static void complete_settings(settings *s, const rs_args *args) {
+static rs_status complete_settings(settings *s, const rs_args *args, rs_error *err) {
+    if (s->schedule.duration_s && rs_args_source(args, "steps") == rs_args_source(args, "duration"))
+        return rs_fail(err, RS_INVALID, "--steps and --duration both say how long a case is timed; give one of them");
+    if (rs_args_source(args, "steps") == RS_FROM_FLAG) s->schedule.duration_s = 0; /* a suite's */
     if (rs_args_source(args, "steps") == RS_FROM_DEFAULT) s->schedule.steps = RN_AUTOMATIC;
     if (rs_args_source(args, "warmup") == RS_FROM_DEFAULT) s->schedule.warmup = RN_AUTOMATIC;
     const char *profile = getenv("RELSPEED_PROFILE");
     if (profile && *profile && strcmp(profile, "0") != 0) s->profile = true;
+    return RS_OK;
 }
 
 static rs_status open_session(rn_session *session, settings *s, const rs_args *args, rs_error *err) {
@@ -155,7 +166,7 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     settings *s = given;
     benchmark b = {.settings = s};
     rs_status status;
-    complete_settings(s, args);
+    RS_CHECK(complete_settings(s, args, err));
     RS_CHECK(open_session(&b.session, s, args, err));
     RS_CHECK(rn_suite_create(&b.suite, &s->cases, &b.session, err));
     RS_CHECK(rs_string_set(&b.found.result.label, "rn50", err));
@@ -179,6 +190,7 @@ const rs_command rn_bench_command = {
     .details = "Runs every combination of workload, batch, precision and world on seeded random data.",
     .examples = "rn50 bench --workload train,infer --batch 1,2,4,8,16 --precision tf32,bf16\n"
                 "rn50 bench --config configs/quick.json --output result.json\n"
+                "rn50 bench --workload infer --batch 16 --duration 5m\n"
                 "rn50 bench --workload infer --batch 1 --profile --trace trace.json",
     .settings_size = sizeof(settings),
     .groups = {{&rn_case_group, offsetof(settings, cases)},

@@ -43,7 +43,7 @@ static rs_status time_with(int planted) {
     steps_taken = 0;
     rs_result_free(&result);
     assert_ok(rs_result_add_case(&c, &result, "case", "ms", &err));
-    return rn_time_case(c, &session, &training, state, (rn_schedule){.steps = STEPS - 1}, &err);
+    return rn_time_case(c, &session, &training, state, (rn_schedule){.steps = STEPS - 1, .max_samples = STEPS}, &err);
 }
 
 static void labels_change_between_steps(void **unused) {

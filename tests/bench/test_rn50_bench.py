@@ -37,10 +37,32 @@ def test_a_result_says_what_was_measured(result):
         "world": 1,
     }
     assert (train["unit"], len(train["samples"])) == ("ms", 2)
-    assert train["metrics"]["images_per_s"] == pytest.approx(2000 / statistics.median(train["samples"]))
     assert train["memory_bytes"] > 3 * 4 * 25_557_032 > infer["memory_bytes"] > 4 * 25_557_032
     assert train["kernels"]["layer3.0.conv2 wgrad"] and infer["kernels"]["layer3.0.conv2"]
     assert "parts" not in train
+
+
+def test_throughput_is_images_over_time_and_percentiles_are_of_the_steps(rn50, tmp_path):
+    flags = "--workload", "infer", "--batch", 2, "--image-size", 32, "--steps", 11
+    row = rn50.output("bench", *flags, "--output", tmp_path / "result").splitlines()[-1].split()
+    (case,) = json.loads((tmp_path / "result").read_text())["cases"]
+    metrics, ms = case["metrics"], sorted(case["samples"])
+    assert metrics["images_per_s"] == pytest.approx(11 * 2 * 1000 / sum(ms), rel=1e-9)
+    assert [metrics[f"p{percent}_ms"] for percent in (50, 90, 99)] == [ms[5], ms[9], ms[10]]
+    assert row[1:7] == [*(f"{ms[i]:.3f}" for i in (5, 9, 10, 0, 10)), "11"]
+
+
+def test_a_sustained_run_lasts_as_long_as_asked_and_shows_its_course(rn50, tmp_path):
+    (tmp_path / "suite").write_text('{"workload": "infer", "batch": 1, "image_size": 32, "steps": 1}')
+    table = rn50.output("bench", "--config", tmp_path / "suite", "--duration", "0.5s", "--output", tmp_path / "result")
+    (case,) = json.loads((tmp_path / "result").read_text())["cases"]
+    timeline, left = case["health"]["timeline"], case["samples"]
+    assert timeline[-1]["end_s"] >= 0.5 and all(row["end_s"] < 0.5 for row in timeline[:-1])
+    for row, line in zip(timeline, table.partition("over time")[2].splitlines()[2:], strict=True):
+        own, left = left[: row["steps"]], left[row["steps"] :]
+        assert row["p50_ms"] == pytest.approx(statistics.median(own))
+        assert line.split()[1:3] == [str(row["steps"]), f"{row['p50_ms']:.3f}"]
+    assert not left
 
 
 def test_the_output_check_follows_the_seed_but_not_the_method(rn50, result):
@@ -102,6 +124,7 @@ def test_a_failed_case_has_no_time_and_spares_the_others(rn50, tmp_path):
         (("--batch", "2,257"), "1 to 256"),
         (("--image-size", 31), "32"),
         (("--steps", 0), "steps"),
+        (("--steps", 5, "--duration", 1), "give one of them"),
         (("--bacth", 2), "--bacth"),
         (("--precision", "int8"), "int8"),
         (("--config", "absent.json"), "absent.json"),

@@ -37,6 +37,16 @@ def test_a_result_names_the_gpu_and_explains_its_step(rn50, cache):
     assert all(part["ms"] > 0 for part in case["parts"] if part["kind"] == "convolution")
 
 
+def test_a_sustained_run_has_percentiles_and_the_clocks_over_time(rn50, cache):
+    flags = ("--workload", "infer", "--batch", 1, "--image-size", 32, "--duration", 2, "--format", "json")
+    case = bench(rn50, cache, flags=flags)[1]
+    metrics, timeline = case["metrics"], case["health"]["timeline"]
+    assert metrics["min_ms"] < metrics["p50_ms"] < metrics["p90_ms"] < metrics["p99_ms"] < metrics["max_ms"]
+    assert metrics["images_per_s"] == pytest.approx(1000 / statistics.fmean(case["samples"]))
+    assert sum(row["steps"] for row in timeline) == metrics["steps"] and timeline[-1]["end_s"] >= 2
+    assert all(row["sm_mhz"] > 0 and row["temperature_c"] > 0 and row["power_w"] > 0 for row in timeline)
+
+
 def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache):
     large = ("--workload", "infer", "--batch", 8, "--precision", "fp16", "--format", "json")
     parts = bench(rn50, cache, "--profile", flags=large)[1]["parts"]

@@ -104,6 +104,11 @@ def test_the_slowest_rank_counts_in_each_step():
     assert schedule.slowest_rank([measured(1, 5), measured(2, 3)])["samples"] == [2, 5]
 
 
+def test_throughput_counts_the_slow_steps_too():
+    metrics = pytorch_runner.describe_times([41, *[1] * 9], Case("train", "fp32", 4, world=2))
+    assert [metrics[key] for key in ("p50_ms", "p90_ms", "p99_ms", "images_per_s")] == [1, 1, 41, 1600]
+
+
 def test_a_case_is_its_fastest_mode_unless_one_failed():
     jobs = plan(GPU, "--workload=infer", "--batch=1,2,4", "--mode=graph,compiled")
     given = {(1, "graph"): measured(2), (1, "compiled"): measured(1, 3, 3)}

@@ -49,6 +49,14 @@ def test_same_bits(row):
     assert filecmp.cmp(*(row.folder / name for name in variants), shallow=False)
 
 
+def test_sustained(row):
+    """Ranks whose clocks and speeds differ must take the same number of steps."""
+    row.succeed(row.start("bench", "--workload=train", *row.small_step, "--warmup=0", "--duration=1"))
+    (case,) = json.loads((row.folder / "output").read_text())["cases"]
+    timeline = case["health"]["timeline"]
+    assert sum(part["steps"] for part in timeline) == len(case["samples"]) and timeline[-1]["end_s"] >= 1
+
+
 def test_benchmark(row):
     trace = row.folder / "trace.json"
     cases = "--world=1,2", "--workload=train", *row.small_step, "--steps=2", "--warmup=0"
