@@ -10,9 +10,8 @@
 /* The remedy for input past this limit, or past those of JSON. */
 #define RS_TOO_MUCH_REMEDY "keep fewer cases or repetitions in one file"
 
-/* Takes UTF-8, UTF-16 in either byte order, or Latin-1, with or without a byte-order mark, and any line ending.
- * Gives valid UTF-8 with "\n" line ends and without terminal colour codes, which the caller frees.
- * Refuses binary data, naming its kind where it can. */
+/* Takes UTF-8, Latin-1, or UTF-16 with its byte-order mark, and any line ending. Gives valid UTF-8 with "\n" line ends
+ * and without terminal colour codes, which the caller frees. Refuses archives and programs by name. */
 rs_status rs_decode_text(char **text, const char *bytes, size_t size, rs_error *err);
 
 /* Reads and decodes a file or a pipe. Errors name the path. */

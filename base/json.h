@@ -7,13 +7,13 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Limits on a document, checked before it takes any memory. */
-enum { RS_JSON_MAX_DEPTH = 64, RS_JSON_MAX_VALUES = 10000000, RS_JSON_MAX_CONTAINERS = 1000000 };
+/* Limits on a document, which bound the memory that it takes. */
+enum { RS_JSON_MAX_VALUES = 10000000, RS_JSON_MAX_CONTAINERS = 1000000 };
 
 /* Parses one whole document. A bare NaN or Infinity becomes null, an integer too large for 64 bits becomes a real,
  * and a repeated key is refused. Errors give the line and the column. */
 rs_status rs_json_parse(json_t **out, const char *text, rs_error *err);
-/* Parses the object or array that opens at `text + *offset`, whatever follows it, and moves `*offset` past it. */
+/* Parses the value that opens at `text + *offset`, whatever follows it, and moves `*offset` past it. */
 rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err);
 /* rs_load_text and rs_json_parse in one. Errors name the path. */
 rs_status rs_json_load(json_t **out, const char *path, rs_error *err);

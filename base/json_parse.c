@@ -1,4 +1,5 @@
-/* One pass over a document finds its end, holds it to the limits and mends its numbers; jansson then parses it. */
+/* jansson parses. It is fed one token at a time, for the two things that it cannot do: take the numbers that JSON
+ * forbids but Python and printf write, and stop before a document fills the memory. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -10,66 +11,52 @@
 #define SPACE " \t\n\r"
 
 typedef struct {
-    const char *end;    /* of the document */
-    const char *copied; /* `mended` holds the document up to here */
-    rs_text mended;     /* stays empty unless a token had to change */
-} scan;
+    const char *token, *end; /* the last token that was cut from the text */
+    const char *unsent;      /* the text from here to `end`, and then `mending`, are still to be fed */
+    const char *mending;
+    int values, containers;
+} feed;
 
-static const char *skip_string(const char *quote) {
-    const char *c = quote + 1;
+static const char *end_of_token(const char *token) {
+    if (!*token || strchr(",:[]{}", *token)) return token + (*token != '\0');
+    if (*token != '"') return token + strcspn(token, SPACE ",:[]{}\"");
+    const char *c = token + 1;
     while (*(c += strcspn(c, "\"\\\n")) == '\\') c += c[1] ? 2 : 1;
-    return *c == '"' ? c + 1 : c;
+    return c + (*c == '"');
 }
 
-static bool is_non_finite(const char *token, size_t size) {
+static bool is_non_finite(const char *word, size_t size) {
     static const char *const words[] = {"nan", "inf", "infinity", "nan(ind)"};
-    size_t sign = *token == '-' || *token == '+';
-    if (!isalpha((unsigned char)token[sign])) return false;
     for (size_t i = 0; i < RS_COUNT(words); i++)
-        if (size - sign == strlen(words[i]) && strncasecmp(token + sign, words[i], size - sign) == 0) return true;
+        if (size == strlen(words[i]) && strncasecmp(word, words[i], size) == 0) return true;
     return false;
 }
 
-static const char *mend_token(scan *s, const char *token) {
-    size_t size = 1 + strcspn(token + 1, SPACE ",:[]{}\"");
-    size_t sign = *token == '-';
-    bool huge_integer = size - sign > 18 && strspn(token + sign, "0123456789") == size - sign;
-    if (huge_integer || is_non_finite(token, size)) {
-        rs_text_add_bytes(&s->mended, s->copied, (size_t)(token - s->copied) + (huge_integer ? size : 0));
-        rs_text_add(&s->mended, huge_integer ? ".0" : "null");
-        s->copied = token + size;
-    }
-    return token + size;
+static void cut_token(feed *f) {
+    f->token = f->end + strspn(f->end, SPACE);
+    f->end = end_of_token(f->token);
+    f->values += !strchr(",:]}", *f->token);
+    f->containers += *f->token == '{' || *f->token == '[';
+    const char *word = f->token + (*f->token == '-' || *f->token == '+');
+    size_t size = (size_t)(f->end - word);
+    /* The space ends a bare token, so that jansson never has to look at the next one. */
+    if (!strchr(",:[]{}\"", *f->token)) f->mending = " ";
+    if (size > 18 && strspn(word, "0123456789") == size) f->mending = ".0 ";
+    if (isalpha((unsigned char)*word) && is_non_finite(word, size)) f->mending = "null ";
 }
 
-static rs_status scan_document(scan *s, const char *start, rs_error *err) {
-    int depth = 0, values = 0, containers = 0;
-    const char *c = s->copied = start;
-    do {
-        c += strspn(c, SPACE ",:");
-        if (!*c) break;
-        if (*c == '}' || *c == ']') {
-            depth--;
-            c++;
-            continue;
-        }
-        if (++values > RS_JSON_MAX_VALUES)
-            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON values; " RS_TOO_MUCH_REMEDY,
-                           RS_JSON_MAX_VALUES);
-        if (*c != '{' && *c != '[') {
-            c = *c == '"' ? skip_string(c) : mend_token(s, c);
-            continue;
-        }
-        if (++depth > RS_JSON_MAX_DEPTH)
-            return rs_fail(err, RS_INVALID, "JSON nested deeper than the limit of %d levels", RS_JSON_MAX_DEPTH);
-        if (++containers > RS_JSON_MAX_CONTAINERS)
-            return rs_fail(err, RS_INVALID, "more than the limit of %d JSON objects and arrays; " RS_TOO_MUCH_REMEDY,
-                           RS_JSON_MAX_CONTAINERS);
-        c++;
-    } while (depth > 0);
-    s->end = c;
-    if (s->copied != start) rs_text_add_bytes(&s->mended, s->copied, (size_t)(c - s->copied));
-    return s->mended.failed ? rs_fail_memory(err) : RS_OK;
+static size_t feed_jansson(void *buffer, size_t capacity, void *context) {
+    feed *f = context;
+    if (f->unsent == f->end && !*f->mending) cut_token(f);
+    if (f->values > RS_JSON_MAX_VALUES || f->containers > RS_JSON_MAX_CONTAINERS) return (size_t)-1;
+    bool replaced = *f->mending == 'n';
+    if (replaced && f->unsent == f->token) f->unsent = f->end;
+    const char **from = f->unsent < f->end ? &f->unsent : &f->mending;
+    size_t size = from == &f->mending ? strlen(f->mending) : (size_t)((replaced ? f->token : f->end) - f->unsent);
+    if (size > capacity) size = capacity;
+    memcpy(buffer, *from, size);
+    *from += size;
+    return size;
 }
 
 static int line_number(const char *text, const char *at) {
@@ -78,44 +65,52 @@ static int line_number(const char *text, const char *at) {
     return line;
 }
 
-/* What people add by hand that JSON forbids. The parser has stopped after `size` bytes of `text`. */
-static const char *remedy(const char *text, size_t size) {
-    if (!size) return "";
-    char last = text[--size];
-    if (last == '/' || last == '#') return "; JSON has no comments";
-    if (last == '`') return "; remove the markdown fence";
-    while (size && strchr(SPACE, text[size - 1])) size--;
-    return (last == '}' || last == ']') && size && text[size - 1] == ',' ? "; remove the comma before it" : "";
+static int column_number(const char *text, const char *at) {
+    const char *line_end = memrchr(text, '\n', (size_t)(at - text));
+    return (int)(line_end ? at - line_end : at - text + 1);
 }
 
-static rs_status explain(const json_error_t *cause, const char *parsed, int first_line, bool at_end, rs_error *err) {
+/* What people, and programs in their locale, write that JSON forbids. The parser has stopped at `token`. */
+static const char *remedy(const char *text, const char *token) {
+    const char *before = token;
+    while (before > text && strchr(SPACE, before[-1])) before--;
+    bool after_comma = before > text && before[-1] == ',';
+    if (*token == '/' || *token == '#') return "; JSON has no comments";
+    if (*token == '`') return "; remove the markdown fence";
+    if ((*token == '}' || *token == ']') && after_comma) return "; remove the comma before it";
+    bool numeric = isdigit((unsigned char)*token) || (strchr("+-.", *token) && isdigit((unsigned char)token[1])) ||
+                   rs_after(token, "\xef\xbc"); /* full-width digits */
+    if (!numeric || (before < token && memchr(before, '\n', (size_t)(token - before)))) return "";
+    return "; a number is misspelt: write it like 1234.5, with a decimal point and no comma, space or other mark";
+}
+
+static rs_status explain(const json_error_t *cause, const feed *f, const char *text, rs_error *err) {
     if (errno == ENOMEM) return rs_fail_memory(err); /* jansson then gives no cause, or a wrong one */
-    int line = first_line + cause->line - 1;
-    if (at_end || json_error_code(cause) == json_error_premature_end_of_input)
+    if (f->values > RS_JSON_MAX_VALUES)
+        return rs_fail(err, RS_INVALID, "more than the limit of %d JSON values; " RS_TOO_MUCH_REMEDY,
+                       RS_JSON_MAX_VALUES);
+    if (f->containers > RS_JSON_MAX_CONTAINERS)
+        return rs_fail(err, RS_INVALID, "more than the limit of %d JSON objects and arrays; " RS_TOO_MUCH_REMEDY,
+                       RS_JSON_MAX_CONTAINERS);
+    if (json_error_code(cause) == json_error_stack_overflow)
+        return rs_fail(err, RS_INVALID, "JSON nested deeper than the limit of %d levels", JSON_PARSER_MAX_DEPTH);
+    int line = line_number(text, f->token);
+    if (!*f->end && (!*f->token || !strchr("]}", *f->token)))
         return rs_fail(err, RS_INVALID, "line %d: the JSON stops before it is complete; was it cut off?", line);
-    return rs_fail(err, RS_INVALID, "line %d, column %d: not valid JSON: %s%s", line, cause->column, cause->text,
-                   remedy(parsed, (size_t)cause->position));
+    return rs_fail(err, RS_INVALID, "line %d, column %d: not valid JSON: %s%s", line, column_number(text, f->token),
+                   cause->text, remedy(text, f->token));
 }
 
 rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err) {
     const char *start = text + *offset;
-    scan s = {0};
-    rs_status status = scan_document(&s, start, err);
-    if (status == RS_OK) {
-        const char *parsed = s.mended.data ? s.mended.data : start;
-        size_t size = s.mended.data ? s.mended.size : (size_t)(s.end - start);
-        json_error_t cause;
-        errno = 0;
-        *out = json_loadb(parsed, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &cause);
-        if (*out) {
-            *offset = (size_t)(s.end - text);
-        } else {
-            bool ends_in_string = !*s.end && (size_t)cause.position >= size && !strchr("]}", s.end[-(size > 0)]);
-            status = explain(&cause, parsed, line_number(text, start), ends_in_string, err);
-        }
-    }
-    rs_text_free(&s.mended);
-    return status;
+    feed f = {.token = start, .end = start, .unsent = start, .mending = ""};
+    json_error_t cause;
+    errno = 0;
+    *out =
+        json_load_callback(feed_jansson, &f, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &cause);
+    if (!*out) return explain(&cause, &f, text, err);
+    *offset = (size_t)(f.end - text);
+    return RS_OK;
 }
 
 rs_status rs_json_parse(json_t **out, const char *text, rs_error *err) {

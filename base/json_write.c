@@ -1,8 +1,5 @@
-/* jansson's writer puts each sample on a line of its own and spells 7.48 as 7.4800000000000004. Files that people
- * commit and review deserve better. */
-#include <stdlib.h>
-#include <string.h>
-
+/* jansson writes the values, and this file lays them out: jansson would put each sample on a line of its own, and has
+ * one precision for all numbers, which either rounds some or spells 7.48 as 7.4800000000000004. */
 #include "base/file.h"
 #include "base/json.h"
 
@@ -10,24 +7,15 @@ enum { ONE_LINE = -1 }; /* in place of a depth */
 
 static void write_value(rs_text *out, const json_t *value, int depth);
 
-static void write_string(rs_text *out, const char *text) {
-    rs_text_add_char(out, '"');
-    for (const char *c = text; *c; c++) {
-        if (*c == '"' || *c == '\\') rs_text_add_char(out, '\\');
-        if (*c == '\n')
-            rs_text_add(out, "\\n");
-        else if ((unsigned char)*c < ' ' || *c == 0x7f)
-            rs_text_addf(out, "\\u%04x", *c);
-        else
-            rs_text_add_char(out, *c);
-    }
-    rs_text_add_char(out, '"');
+static int append(const char *bytes, size_t size, void *out) {
+    rs_text_add_bytes(out, bytes, size);
+    return 0;
 }
 
-static void write_real(rs_text *out, double value) {
-    size_t start = out->size;
-    rs_text_add_number(out, value);
-    if (!out->failed && !strpbrk(out->data + start, ".e")) rs_text_add(out, ".0"); /* it reads back as a real */
+static void write_plain(rs_text *out, const json_t *value) {
+    size_t flags = JSON_ENCODE_ANY;
+    if (json_is_real(value)) flags |= JSON_REAL_PRECISION(rs_exact_digits(json_real_value(value)));
+    out->failed |= json_dump_callback(value, append, out, flags) != 0;
 }
 
 static void break_line(rs_text *out, int depth) {
@@ -64,7 +52,9 @@ static void write_object(rs_text *out, const json_t *object, int depth) {
     rs_text_add_char(out, '{');
     json_object_foreach((json_t *)object, key, value) {
         open_item(out, count++, deeper(depth));
-        write_string(out, key);
+        json_t *name = json_string_nocheck(key);
+        write_plain(out, name);
+        json_decref(name);
         rs_text_add(out, ": ");
         write_value(out, value, deeper(depth));
     }
@@ -73,16 +63,12 @@ static void write_object(rs_text *out, const json_t *object, int depth) {
 }
 
 static void write_value(rs_text *out, const json_t *value, int depth) {
-    switch (value ? json_typeof(value) : JSON_NULL) {
-    case JSON_OBJECT: write_object(out, value, depth); break;
-    case JSON_ARRAY: write_array(out, value, depth); break;
-    case JSON_STRING: write_string(out, json_string_value(value)); break;
-    case JSON_INTEGER: rs_text_addf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value)); break;
-    case JSON_REAL: write_real(out, json_real_value(value)); break;
-    case JSON_TRUE: rs_text_add(out, "true"); break;
-    case JSON_FALSE: rs_text_add(out, "false"); break;
-    case JSON_NULL: rs_text_add(out, "null"); break;
-    }
+    if (json_is_object(value))
+        write_object(out, value, depth);
+    else if (json_is_array(value))
+        write_array(out, value, depth);
+    else
+        write_plain(out, value ? value : json_null());
 }
 
 void rs_json_write(rs_text *out, const json_t *value) {

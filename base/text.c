@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 static bool reserve(rs_text *text, size_t more) {
     if (text->failed) return false;
@@ -44,40 +45,24 @@ void rs_text_addf(rs_text *text, const char *format, ...) {
     free(piece);
 }
 
-void rs_text_add_number(rs_text *text, double value) {
+int rs_exact_digits(double value) {
     char digits[32];
     snprintf(digits, sizeof digits, "%.15g", value);
-    if (strtod(digits, NULL) != value) snprintf(digits, sizeof digits, "%.17g", value);
-    rs_text_add(text, digits);
+    return strtod(digits, NULL) == value ? 15 : 17;
 }
 
-/* The length of the well-formed character that opens `bytes`, or 0. */
-static size_t utf8_length(const unsigned char *bytes, size_t size) {
-    unsigned lead = bytes[0];
-    if (lead < 0x80) return lead != 0;
-    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-    if (!length || length > size) return 0;
-    /* These bounds rule out overlong forms, surrogates and what lies past U+10FFFF. */
-    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (bytes[1] < low || bytes[1] > high) return 0;
-    for (size_t i = 2; i < length; i++)
-        if ((bytes[i] & 0xc0) != 0x80) return 0;
-    return length;
-}
+void rs_text_add_number(rs_text *text, double value) { rs_text_addf(text, "%.*g", rs_exact_digits(value), value); }
 
 void rs_text_add_utf8(rs_text *text, const char *bytes, size_t size) {
-    const unsigned char *raw = (const unsigned char *)bytes;
-    size_t added = 0;
     for (size_t at = 0; at < size;) {
-        size_t length = utf8_length(raw + at, size - at);
-        at += length;
-        if (length) continue;
-        rs_text_add_bytes(text, bytes + added, at - added);
-        if (raw[at]) rs_text_add_bytes(text, (char[]){(char)(0xc0 | raw[at] >> 6), (char)(raw[at] & 0xbf)}, 2);
-        added = ++at;
+        ucs4_t code;
+        int length = u8_mbtouc(&code, (const uint8_t *)bytes + at, size - at);
+        if (code == 0xfffd)
+            rs_text_add(text, "\ufffd");
+        else if (code)
+            rs_text_add_bytes(text, bytes + at, (size_t)length);
+        at += (size_t)length;
     }
-    if (size) rs_text_add_bytes(text, bytes + added, size - added);
 }
 
 const char *rs_text_view(const rs_text *text) { return text->data ? text->data : ""; }

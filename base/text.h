@@ -19,7 +19,7 @@ void rs_text_add_char(rs_text *text, char c);
 void rs_text_addf(rs_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* A finite number, in few digits that read back to exactly the same double. */
 void rs_text_add_number(rs_text *text, double value);
-/* Adds valid UTF-8 whatever `bytes` holds: a stray byte is taken for Latin-1, and NULs are dropped. */
+/* Adds valid UTF-8 whatever `bytes` holds: a stray byte becomes U+FFFD, and NULs are dropped. */
 void rs_text_add_utf8(rs_text *text, const char *bytes, size_t size);
 
 /* The content so far; never NULL. */
@@ -41,5 +41,7 @@ bool rs_ends_with(const char *text, const char *suffix);
 char *rs_trim(char *text);
 /* Ends the line at `*cursor` in place, returns it and moves on; NULL after the last. */
 char *rs_next_line(char **cursor);
+/* The precision at which %g writes `value` in few digits, and yet exactly. */
+int rs_exact_digits(double value);
 /* True if all of `text` is one decimal number. "nan" and "inf" are not. */
 bool rs_parse_number(double *out, const char *text);

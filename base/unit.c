@@ -1,5 +1,6 @@
 #include "base/unit.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-enum { MAX_UNIT_BYTES = 64 };
+enum { MAX_UNIT_BYTES = 64, MAX_TERMS = 6 };
 
 /* A multiple of a base, such as 1e6 "byte". The base of a pure count is "". */
 typedef struct {
@@ -15,10 +16,15 @@ typedef struct {
     double scale;
 } quantity;
 
-/* One quantity per another: "ms" is time per count, "GB/s" bytes per time. */
+/* A product of quantities: "ms" is seconds, and "tok/s/gpu" is tokens per second per gpu. Counts leave no term. */
 typedef struct {
-    quantity top, bottom;
-} ratio;
+    struct {
+        char base[MAX_UNIT_BYTES];
+        int power; /* 1 or -1 */
+    } terms[MAX_TERMS];
+    size_t n_terms;
+    double scale;
+} product;
 
 /* True if `word` is one of the space-separated `words`, in any letter case. */
 static bool is_among(const char *word, const char *words) {
@@ -38,15 +44,17 @@ static bool find_named(quantity *out, const char *word) {
     } table[] = {
         {"ps psec picosecond picoseconds", {"second", 1e-12}},
         {"ns nsec nsecs nanos nanosecond nanoseconds", {"second", 1e-9}},
-        {"us µs μs usec usecs µsec micros microsecond microseconds", {"second", 1e-6}},
+        {"us µs μs Âµs usec usecs µsec micros microsecond microseconds", {"second", 1e-6}},
         {"ms msec msecs millis millisecond milliseconds", {"second", 1e-3}},
         {"s sec secs second seconds", {"second", 1}},
         {"min mins minute minutes", {"second", 60}},
-        {"h hr hour hours", {"second", 3600}},
+        {"h hr hrs hour hours", {"second", 3600}},
         {"op ops operation operations it iter iters iteration iterations step steps run runs call calls", {"", 1}},
         {"img imgs image images", {"image", 1}},
         {"req reqs request requests", {"request", 1}},
-        {"tok token tokens", {"token", 1}},
+        {"tok toks token tokens", {"token", 1}},
+        {"gpu gpus", {"gpu", 1}},
+        {"user users", {"user", 1}},
         {"item items", {"item", 1}},
         {"sample samples", {"sample", 1}},
         {"frame frames", {"frame", 1}},
@@ -71,9 +79,9 @@ static quantity parse_quantity(const char *word) {
         const char *prefix;
         double scale;
     } prefixes[] = {
-        {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"kilo", 1e3}, {"Kilo", 1e3},
-        {"mega", 1e6},  {"Mega", 1e6},  {"giga", 1e9},  {"Giga", 1e9},  {"k", 1e3},    {"K", 1e3},
-        {"M", 1e6},     {"G", 1e9},     {"g", 1e9},     {"T", 1e12},    {"t", 1e12},   {"P", 1e15},
+        {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"kilo", 1e3}, {"Kilo", 1e3}, {"mega", 1e6},
+        {"Mega", 1e6},  {"giga", 1e9},  {"Giga", 1e9},  {"k", 1e3},     {"K", 1e3},    {"M", 1e6},    {"G", 1e9},
+        {"g", 1e9},     {"T", 1e12},    {"t", 1e12},    {"P", 1e15},    {"E", 1e18},
     };
     quantity found = {.scale = 1};
     if (find_named(&found, word)) return found;
@@ -88,25 +96,72 @@ static quantity parse_quantity(const char *word) {
     return found;
 }
 
-static bool parse_unit(ratio *out, const char *unit) {
+static bool add_term(product *out, quantity q, int power) {
+    out->scale *= pow(q.scale, power);
+    if (!*q.base) return true;
+    if (out->n_terms == MAX_TERMS) return false;
+    memcpy(out->terms[out->n_terms].base, q.base, sizeof q.base);
+    out->terms[out->n_terms++].power = power;
+    return true;
+}
+
+/* 1 for a time, -1 for a rate, and 0 where there is no time, or time both above and below the line. */
+static int power_of_time(const product *p) {
+    int power = 0;
+    for (size_t i = 0; i < p->n_terms; i++)
+        if (is_among(p->terms[i].base, "second cycle")) power += p->terms[i].power;
+    return power;
+}
+
+/* What a word such as "fps" or "TOPS" counts in each second; false for any other word. */
+static bool find_rate(quantity *out, const char *word) {
+    static const struct {
+        const char *word, *counted;
+    } rates[] = {{"fps", "frame"},  {"rps", "request"}, {"qps", "query"},  {"tps", "tps"},
+                 {"iops", "io"},    {"bps", "bps"},     {"pps", "packet"}, {"ips", "ips"},
+                 {"flops", "flop"}, {"ops", "op"},      {"hz", "op"}};
+    if (strcmp(word, "ops") == 0 || strcmp(word, "Ops") == 0) return false; /* a plain count */
+    static const char prefixes[] = "KMGTPE";
+    const char *prefix = *word ? strchr(prefixes, toupper((unsigned char)*word)) : NULL;
+    for (size_t i = 0; i < RS_COUNT(rates); i++) {
+        bool bare = strcasecmp(word, rates[i].word) == 0;
+        if (!bare && !(prefix && strcasecmp(word + 1, rates[i].word) == 0)) continue;
+        *out = parse_quantity(rates[i].counted);
+        if (!bare) out->scale *= pow(1e3, (double)(prefix - prefixes + 1));
+        if (strcmp(rates[i].word, "bps") == 0 && word[!bare] == 'B') *out = (quantity){"byte", out->scale};
+        return true;
+    }
+    return false;
+}
+
+/* All that follows the first "/" or "per" divides. Words are joined by a space, "-", "_" or "*", as in "GPU-hours". */
+static bool parse_unit(product *out, const char *unit) {
     char copy[MAX_UNIT_BYTES];
     if (snprintf(copy, sizeof copy, "%s", unit) >= (int)sizeof copy) return false;
-    char *top = rs_trim(copy), *bottom = NULL;
-    static const char *const dividers[] = {"/", " per ", "_per_", "-per-"};
-    for (size_t i = 0; i < RS_COUNT(dividers) && !bottom; i++) {
-        char *divider = strcasestr(top, dividers[i]);
-        if (!divider) continue;
-        *divider = '\0';
-        bottom = rs_trim(divider + strlen(dividers[i]));
+    *out = (product){.scale = 1};
+    const char *slash = strchr(unit, '/');
+    bool divides = false, per_second = false;
+    char *cursor = copy;
+    for (const char *word; (word = strtok_r(NULL, "/ -_*()", &cursor));) {
+        bool is_per = strcasecmp(word, "per") == 0;
+        divides |= is_per || (slash && word - copy > slash - unit);
+        if (is_per) continue;
+        quantity q;
+        bool is_rate = !divides && find_rate(&q, word);
+        per_second |= is_rate;
+        if (!add_term(out, is_rate ? q : parse_quantity(word), divides ? -1 : 1)) return false;
     }
-    *out = (ratio){parse_quantity(rs_trim(top)), parse_quantity(bottom ? bottom : "")};
-    if (bottom) return true;
-    /* Words that hold their own "per second". */
-    if (is_among(top, "fps")) out->top = parse_quantity("frame");
-    if (is_among(top, "rps")) out->top = parse_quantity("request");
-    if (is_among(top, "hz")) out->top = parse_quantity("op");
-    if (is_among(top, "fps rps hz qps tps iops kbps mbps gbps flops mflops gflops tflops pflops"))
-        out->bottom = parse_quantity("s");
+    /* People also write "TFLOPS/s". */
+    return !per_second || power_of_time(out) < 0 || add_term(out, parse_quantity("s"), -1);
+}
+
+static bool has_terms_of(const product *a, const product *b) {
+    for (size_t j = 0; j < b->n_terms; j++) {
+        bool found = false;
+        for (size_t i = 0; i < a->n_terms; i++)
+            found |= a->terms[i].power == b->terms[j].power && strcmp(a->terms[i].base, b->terms[j].base) == 0;
+        if (!found) return false;
+    }
     return true;
 }
 
@@ -120,17 +175,14 @@ rs_better rs_better_from_name(const char *name) {
 }
 
 rs_better rs_unit_better(const char *unit) {
-    ratio parsed;
-    if (!parse_unit(&parsed, unit)) return RS_BETTER_UNKNOWN;
-    bool time_on_top = is_among(parsed.top.base, "second cycle");
-    if (time_on_top == is_among(parsed.bottom.base, "second cycle")) return RS_BETTER_UNKNOWN;
-    return time_on_top ? RS_BETTER_LOWER : RS_BETTER_HIGHER;
+    product parsed;
+    int power = parse_unit(&parsed, unit) ? power_of_time(&parsed) : 0;
+    return power > 0 ? RS_BETTER_LOWER : power < 0 ? RS_BETTER_HIGHER : RS_BETTER_UNKNOWN;
 }
 
 double rs_unit_factor(const char *from, const char *to) {
     if (strcmp(from, to) == 0) return 1;
-    ratio a, b;
+    product a, b;
     if (!parse_unit(&a, from) || !parse_unit(&b, to)) return NAN;
-    if (strcmp(a.top.base, b.top.base) != 0 || strcmp(a.bottom.base, b.bottom.base) != 0) return NAN;
-    return a.top.scale / b.top.scale * (b.bottom.scale / a.bottom.scale);
+    return a.n_terms == b.n_terms && has_terms_of(&a, &b) && has_terms_of(&b, &a) ? a.scale / b.scale : NAN;
 }

@@ -10,8 +10,8 @@ const char *rs_better_name(rs_better better);
 /* The reverse, in any letter case; RS_BETTER_UNKNOWN for any other word. */
 rs_better rs_better_from_name(const char *name);
 
-/* Times ("us", "ns/op") and cycles are better when lower, rates ("GB/s", "fps", "TFLOPS") when higher. Bytes, percents
- * and scores do not tell. */
+/* Times ("us", "ns/op") and cycles are better when lower, rates ("GB/s", "TOPS", "tok/s/gpu") when higher. Bytes,
+ * percents and scores do not tell. */
 rs_better rs_unit_better(const char *unit);
 
 /* What a value in `from` is multiplied by to be in `to`; NAN if the two measure different things. Any unit converts to

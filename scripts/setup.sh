@@ -20,6 +20,8 @@ is_installed() {
     libopenmpi-dev) command -v mpicc && pkg-config --exists ompi-c ;;
     libcurl4-openssl-dev) pkg-config --exists libcurl ;;
     libjansson-dev) pkg-config --exists jansson ;;
+    libunistring-dev) cc -E -include uniconv.h - </dev/null ;;
+    libcsv-dev) cc -E -include csv.h - </dev/null ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libjpeg-dev | libpng-dev) pkg-config --exists "${1%-dev}" ;;
@@ -51,8 +53,8 @@ install_packages() {
 }
 
 install_for_build() {
-    install_packages build-essential cmake ninja-build pkg-config libjansson-dev libcurl4-openssl-dev libopenblas-dev \
-        libjpeg-dev libpng-dev openmpi-bin libopenmpi-dev
+    install_packages build-essential cmake ninja-build pkg-config libjansson-dev libcurl4-openssl-dev libunistring-dev \
+        libcsv-dev libopenblas-dev libjpeg-dev libpng-dev openmpi-bin libopenmpi-dev
 }
 
 # install_python FOLDER REQUIREMENT...: a virtual environment that holds these.
