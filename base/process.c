@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/process_keeper.h"
+#include "base/text.h"
 
 enum { DEFAULT_MAX_OUTPUT = 256 << 20, QUOTED_TAIL_BYTES = 600 };
 enum { LINK, OUTPUT, TAIL, N_CHANNELS };
@@ -140,10 +141,8 @@ static rs_status keep_output(rs_process *process, const char *data, size_t size,
     return RS_OK;
 }
 
-static void keep_tail(rs_process *process, const char *data, size_t size) {
-    if (process->spec.echo) fwrite(data, 1, size, stderr);
-    char *tail = process->result.tail;
-    size_t room = sizeof process->result.tail - 1, held = strlen(tail);
+static void keep_tail(char *tail, size_t capacity, const char *data, size_t size) {
+    size_t room = capacity - 1, held = strlen(tail);
     size_t taken = size < room ? size : room, kept = held + taken > room ? room - taken : held;
     memmove(tail, tail + held - kept, kept);
     for (size_t i = size - taken; i < size; i++) tail[kept++] = data[i] ? data[i] : ' ';
@@ -158,8 +157,14 @@ static rs_status drain(rs_process *process, int channel, rs_error *err) {
         ssize_t size = read(*fd, chunk, sizeof chunk);
         if (size == 0) close_fd(fd);
         if (size <= 0) break;
-        if (channel == OUTPUT) RS_TRY(keep_output(process, chunk, (size_t)size, err));
-        if (channel == TAIL) keep_tail(process, chunk, (size_t)size);
+        rs_process_result *result = &process->result;
+        if (channel == OUTPUT) {
+            keep_tail(result->output_tail, sizeof result->output_tail, chunk, (size_t)size);
+            RS_TRY(keep_output(process, chunk, (size_t)size, err));
+        } else {
+            keep_tail(result->tail, sizeof result->tail, chunk, (size_t)size);
+            if (process->spec.echo) fwrite(chunk, 1, (size_t)size, stderr);
+        }
     }
     return RS_OK;
 }
@@ -176,6 +181,29 @@ static rs_status read_report(rs_process *process, rs_error *err) {
     result->exit_code = result->signal ? 128 + result->signal : WEXITSTATUS(report.wait_status);
     result->wall_s = report.wall_s;
     return keep_output(process, "", 0, err);
+}
+
+/* Where the last few lines start. Only a line that is too long by itself is cut. */
+static const char *last_lines(const char *text) {
+    enum { MAX_LINES = 12, MAX_BYTES = 2000 };
+    const char *end = text + strlen(text), *start = end;
+    for (int lines = 0; lines < MAX_LINES && start > text; lines++) {
+        const char *line_break = memrchr(text, '\n', (size_t)(start - 1 - text));
+        const char *line = line_break ? line_break + 1 : text;
+        if (end - line > MAX_BYTES) return lines ? start : end - MAX_BYTES;
+        start = line;
+    }
+    return start;
+}
+
+void rs_process_join_tails(rs_process_result *result) {
+    if (!result->output_tail[0]) return;
+    char joined[sizeof result->tail];
+    const char *output = last_lines(result->output_tail);
+    snprintf(joined, sizeof joined, "[stdout]\n%s%s%s%s", output, rs_ends_with(output, "\n") ? "" : "\n",
+             result->tail[0] ? "[stderr]\n" : "", last_lines(result->tail));
+    memcpy(result->tail, joined, sizeof joined);
+    result->output_tail[0] = '\0';
 }
 
 void rs_process_quote_tail(const char *tail, rs_error *err) {

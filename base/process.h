@@ -39,6 +39,7 @@ typedef struct {
     char *output; /* stdout with a NUL after it; the caller frees it */
     size_t output_size;
     char tail[4096];
+    char output_tail[2048]; /* the end of `output`, which is there after a failure too */
 } rs_process_result;
 
 /* Runs a child to its end. Any exit code is RS_OK; failure means that it could not start, ran out of time (RS_TIMEOUT)
@@ -47,6 +48,10 @@ rs_status rs_process_run(rs_process_result *result, const rs_process_spec *spec,
 
 /* Fails unless the exit code is 0: "exited with status 3: LAST LINES OF THE TAIL". Callers prefix what it was. */
 rs_status rs_process_check(const rs_process_result *result, rs_error *err);
+
+/* Puts the last lines of stdout into `tail`, before those of stderr, each under a heading. Many programs, pytest among
+ * them, give their errors on stdout. */
+void rs_process_join_tails(rs_process_result *result);
 
 /* Appends ": LAST LINES OF THE TAIL" to the message, if there are any. */
 void rs_process_quote_tail(const char *tail, rs_error *err);

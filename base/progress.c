@@ -9,9 +9,32 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
+enum { LOG_INTERVAL_S = 60 };
+
 static bool line_shown;
+
+/* Many CI systems give their jobs a terminal, and keep every byte that is written to it. */
+static bool in_ci(void) {
+    static const char *const signs[] = {"CI",          "GITHUB_ACTIONS",   "GITLAB_CI",
+                                        "JENKINS_URL", "TEAMCITY_VERSION", "TF_BUILD"};
+    for (size_t i = 0; i < RS_COUNT(signs); i++) {
+        const char *value = getenv(signs[i]);
+        if (value && *value && strcmp(value, "false") != 0 && strcmp(value, "0") != 0) return true;
+    }
+    return false;
+}
+
+static void log_now_and_then(const char *line) {
+    static double last_s;
+    double now_s = rs_now_s();
+    if (last_s == 0) last_s = now_s;
+    if (now_s < last_s + LOG_INTERVAL_S) return;
+    last_s = now_s;
+    fprintf(stderr, "%s\n", line);
+}
 
 /* 0 where stderr cannot rewrite a line. */
 static int terminal_width(void) {
@@ -22,13 +45,17 @@ static int terminal_width(void) {
 }
 
 void rs_progress(const char *format, ...) {
-    int width = terminal_width();
-    if (!width) return;
     rs_error line;
     va_list args;
     va_start(args, format);
     rs_error_vset(&line, format, args);
     va_end(args);
+    if (in_ci()) {
+        log_now_and_then(line.message);
+        return;
+    }
+    int width = terminal_width();
+    if (!width) return;
     size_t length = strnlen(line.message, (size_t)width - 1);
     while (length && (line.message[length] & 0xc0) == 0x80) length--;
     fprintf(stderr, "\r%.*s\033[K", (int)length, line.message);

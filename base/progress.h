@@ -1,4 +1,5 @@
-/* One line of progress on stderr that is rewritten in place. Where stderr is no terminal, nothing is printed. */
+/* One line of progress on stderr that is rewritten in place. A CI's log, terminal or not, gets an ordinary line each
+ * minute instead. Anywhere else, nothing is printed. */
 #pragma once
 
 /* Replaces the line, cut to the terminal's width. */

@@ -9,6 +9,8 @@
 
 enum { MAX_NOTES = 20 };
 
+#define BAD_SAMPLE "a measurement is "
+
 static void free_parts(rs_case *c) {
     for (size_t i = 0; i < c->n_parts; i++) {
         rs_part *part = &c->parts[i];
@@ -27,6 +29,7 @@ static void free_case(rs_case *c) {
     free(c->name);
     free(c->unit);
     free(c->samples);
+    free(c->means);
     free(c->sitting);
     json_decref(c->settings);
     json_decref(c->method);
@@ -37,6 +40,7 @@ static void free_case(rs_case *c) {
     free(c->check.values);
     free_parts(c);
     free(c->error);
+    free(c->failed_repetition);
 }
 
 void rs_result_free(rs_result *result) {
@@ -103,16 +107,53 @@ rs_status rs_result_note(rs_result *result, rs_error *err, const char *format, .
 rs_status rs_case_add_sample(rs_case *c, double value, rs_error *err) {
     if (!isfinite(value) || value <= 0) {
         if (c->error) return RS_OK;
-        if (!isfinite(value)) return rs_string_set(&c->error, "a measurement is not a finite number", err);
-        return rs_string_format(&c->error, err, "a measurement is %g %s; only values above 0 have a ratio", value,
-                                c->unit);
+        if (!isfinite(value)) return rs_string_set(&c->error, BAD_SAMPLE "not a finite number", err);
+        return rs_string_format(&c->error, err, BAD_SAMPLE "%g %s; only values above 0 have a ratio", value, c->unit);
     }
     double *samples = rs_array_grow(c->samples, c->n_samples, sizeof *samples);
     if (!samples) return rs_fail_memory(err);
     c->samples = samples;
+    if (c->means) {
+        double *means = rs_array_grow(c->means, c->n_samples, sizeof *means);
+        if (!means) return rs_fail_memory(err);
+        c->means = means;
+        means[c->n_samples] = NAN;
+    }
     samples[c->n_samples++] = value;
     return RS_OK;
 }
+
+/* Gives the samples so far an unknown mean each. */
+static rs_status start_means(rs_case *c, rs_error *err) {
+    for (size_t i = 0; i < c->n_samples; i++) {
+        double *means = rs_array_grow(c->means, i, sizeof *means);
+        if (!means) {
+            free(c->means);
+            c->means = NULL;
+            return rs_fail_memory(err);
+        }
+        c->means = means;
+        means[i] = NAN;
+    }
+    return RS_OK;
+}
+
+rs_status rs_case_add_summary(rs_case *c, double median, double mean, rs_error *err) {
+    size_t index = c->n_samples;
+    RS_TRY(rs_case_add_sample(c, median, err));
+    if (c->n_samples == index || !isfinite(mean) || mean <= 0) return RS_OK;
+    if (!c->means) RS_TRY(start_means(c, err));
+    if (c->means) c->means[index] = mean;
+    return RS_OK;
+}
+
+void rs_case_set_memory(rs_case *c, double bytes) {
+    if (!isfinite(bytes) || bytes < c->memory_bytes) return;
+    c->memory_bytes = bytes;
+    c->uses_no_memory = bytes == 0;
+}
+
+double rs_case_memory(const rs_case *c) { return c->memory_bytes > 0 || c->uses_no_memory ? c->memory_bytes : NAN; }
 
 rs_status rs_case_add_part(rs_case *c, const rs_part *part, rs_error *err) {
     rs_part *parts = rs_array_grow(c->parts, c->n_parts, sizeof *parts);
@@ -149,7 +190,11 @@ rs_status rs_case_copy_details(rs_case *to, const rs_case *from, rs_error *err) 
     share(&to->kernels, from->kernels);
     share(&to->health, from->health);
     share(&to->metrics, from->metrics);
-    if (from->memory_bytes > 0) to->memory_bytes = from->memory_bytes;
+    if (!isnan(rs_case_memory(from))) {
+        to->memory_bytes = from->memory_bytes;
+        to->uses_no_memory = from->uses_no_memory;
+    }
+    if (from->failed_repetition) RS_TRY(rs_string_set(&to->failed_repetition, from->failed_repetition, err));
     const rs_check *check = &from->check;
     if (check->name) RS_TRY(rs_case_set_check(to, check->name, check->values, check->n_values, check->rtol, err));
     if (from->n_parts) free_parts(to);
@@ -158,3 +203,14 @@ rs_status rs_case_copy_details(rs_case *to, const rs_case *from, rs_error *err) 
 }
 
 double rs_case_value(const rs_case *c) { return c->error ? NAN : rs_median(c->samples, c->n_samples); }
+
+double rs_case_mean(const rs_case *c, rs_better better) {
+    if (c->error || c->n_samples < (c->means ? 1 : 2)) return NAN;
+    const double *values = c->means ? c->means : c->samples;
+    bool is_rate = better == RS_BETTER_HIGHER;
+    double sum = 0, count = (double)c->n_samples;
+    for (size_t i = 0; i < c->n_samples; i++) sum += is_rate ? 1 / values[i] : values[i];
+    return is_rate ? count / sum : sum / count;
+}
+
+bool rs_case_could_not_run(const rs_case *c) { return c->error && !c->n_samples && !rs_after(c->error, BAD_SAMPLE); }

@@ -37,6 +37,7 @@ typedef struct {
     rs_better better; /* as stated, else from the unit; unknown if neither tells */
     double *samples;
     size_t n_samples;
+    double *means;    /* where each sample is the median of many steps: their means, NAN if unknown; else NULL */
     size_t *sitting;  /* in a baseline, each sample's index in the result's `sittings`; else NULL */
     json_t *settings; /* what work is done: model, workload, input_shape, precision, world, shared_gpu, ... */
     json_t *method;   /* how it is done: choice of kernels, fusion, overlap, buckets, ... */
@@ -45,9 +46,11 @@ typedef struct {
     json_t *metrics;  /* name to number, never gated. "steps": how many steps the samples cover, if not one each */
     rs_check check;
     double memory_bytes;
+    bool uses_no_memory; /* `memory_bytes` is 0 because the runner said so */
     rs_part *parts;
     size_t n_parts;
     char *error;
+    char *failed_repetition; /* why some repetitions gave no sample, though others did */
 } rs_case;
 
 typedef struct {
@@ -76,6 +79,12 @@ void rs_result_free(rs_result *result);
 
 /* A value that is not finite and above 0 is not added: it becomes the case's error. */
 rs_status rs_case_add_sample(rs_case *c, double value, rs_error *err);
+/* The same for a sample that is the median of several steps, whose mean is known too. An unknown `mean` is NAN. */
+rs_status rs_case_add_summary(rs_case *c, double median, double mean, rs_error *err);
+/* Keeps the largest amount that it is given. NAN and amounts under 0 are passed over. */
+void rs_case_set_memory(rs_case *c, double bytes);
+/* NAN if the runner reported none. */
+double rs_case_memory(const rs_case *c);
 /* Copies `part`, sharing its `metrics`. */
 rs_status rs_case_add_part(rs_case *c, const rs_part *part, rs_error *err);
 rs_status rs_case_set_check(rs_case *c, const char *name, const double *values, size_t n_values, double rtol,
@@ -84,6 +93,11 @@ rs_status rs_case_set_check(rs_case *c, const char *name, const double *values, 
 rs_status rs_case_copy_details(rs_case *to, const rs_case *from, rs_error *err);
 /* The one number that stands for a case: the median of its samples. NAN if it has none, or an error. */
 double rs_case_value(const rs_case *c);
+/* The mean step of one process, which a few slow steps raise while the median stays. For a rate it is the harmonic
+ * mean. NAN where the case has a single sample, since that may be a median already. */
+double rs_case_mean(const rs_case *c, rs_better better);
+/* Whether the runner said that the case failed, and gave neither a sample nor a number that was refused. */
+bool rs_case_could_not_run(const rs_case *c);
 
 /* True for an object that has the field "relspeed". */
 bool rs_result_is_native(const json_t *json);

@@ -88,14 +88,18 @@ static rs_status add_sitting(rs_case *c, const json_t *index, size_t n_sittings,
 }
 
 static rs_status parse_samples(rs_case *c, const json_t *entry, size_t n_sittings, rs_error *err) {
-    json_t *samples, *sitting;
+    json_t *samples, *means, *sitting;
     RS_TRY((c->error ? get : require)(&samples, entry, "samples", JSON_ARRAY, err));
+    RS_TRY(get(&means, entry, "means", JSON_ARRAY, err));
+    if (means && json_array_size(means) != json_array_size(samples))
+        return rs_fail(err, RS_INVALID, "\"means\" must be as long as \"samples\"");
     RS_TRY(get(&sitting, entry, "sitting", JSON_ARRAY, err));
     if (sitting && json_array_size(sitting) != json_array_size(samples))
         return rs_fail(err, RS_INVALID, "\"sitting\" must be as long as \"samples\"");
     for (size_t i = 0; i < json_array_size(samples); i++) {
         size_t before = c->n_samples;
-        RS_TRY(rs_case_add_sample(c, rs_json_to_number(json_array_get(samples, i)), err));
+        RS_TRY(rs_case_add_summary(c, rs_json_to_number(json_array_get(samples, i)),
+                                   rs_json_to_number(json_array_get(means, i)), err));
         if (n_sittings && c->n_samples > before) RS_TRY(add_sitting(c, json_array_get(sitting, i), n_sittings, err));
     }
     return c->n_samples || c->error ? RS_OK : rs_string_set(&c->error, "it has no samples", err);
@@ -104,6 +108,7 @@ static rs_status parse_samples(rs_case *c, const json_t *entry, size_t n_sitting
 static rs_status parse_fields(rs_case *c, const json_t *entry, size_t n_sittings, rs_error *err) {
     json_t *better;
     RS_TRY(keep_string(&c->error, entry, "error", err));
+    RS_TRY(keep_string(&c->failed_repetition, entry, "failed_repetition", err));
     if (!c->error && !*c->unit) return rs_fail(err, RS_INVALID, "\"unit\" is missing; add one such as \"ms\"");
     RS_TRY(get(&better, entry, "better", JSON_STRING, err));
     if (better && !(c->better = rs_better_from_name(json_string_value(better))))
@@ -116,6 +121,7 @@ static rs_status parse_fields(rs_case *c, const json_t *entry, size_t n_sittings
     RS_TRY(keep(&c->health, entry, "health", JSON_OBJECT, err));
     RS_TRY(keep(&c->metrics, entry, "metrics", JSON_OBJECT, err));
     RS_TRY(get_amount(&c->memory_bytes, entry, "memory_bytes", err));
+    rs_case_set_memory(c, rs_json_get_number(entry, "memory_bytes"));
     RS_TRY(parse_check(c, entry, err));
     return parse_parts(c, entry, err);
 }

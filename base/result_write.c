@@ -1,4 +1,6 @@
 /* The native result as JSON. What is absent, empty or implied is left out. */
+#include <math.h>
+
 #include "base/result.h"
 
 static rs_status put_string(json_t **object, const char *key, const char *text, rs_error *err) {
@@ -46,12 +48,14 @@ static rs_status write_case(json_t *out, const rs_case *c, rs_error *err) {
     RS_TRY(put_string(&out, "unit", c->unit, err));
     if (c->better != rs_unit_better(c->unit)) RS_TRY(put_string(&out, "better", rs_better_name(c->better), err));
     RS_TRY(put_string(&out, "error", c->error, err));
+    RS_TRY(put_string(&out, "failed_repetition", c->failed_repetition, err));
     RS_TRY(rs_json_put(&out, "samples", rs_json_numbers(c->samples, c->n_samples), err));
+    if (c->means) RS_TRY(rs_json_put(&out, "means", rs_json_numbers(c->means, c->n_samples), err));
     if (c->sitting) RS_TRY(write_sittings(out, c, err));
     RS_TRY(put_shared(&out, "settings", c->settings, err));
     RS_TRY(put_shared(&out, "method", c->method, err));
     if (c->check.name) RS_TRY(write_check(out, &c->check, err));
-    if (c->memory_bytes > 0) RS_TRY(rs_json_put(&out, "memory_bytes", rs_json_number(c->memory_bytes), err));
+    if (!isnan(rs_case_memory(c))) RS_TRY(rs_json_put(&out, "memory_bytes", rs_json_number(c->memory_bytes), err));
     RS_TRY(put_shared(&out, "metrics", c->metrics, err));
     RS_TRY(put_shared(&out, "health", c->health, err));
     RS_TRY(put_shared(&out, "kernels", c->kernels, err));

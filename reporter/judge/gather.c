@@ -89,6 +89,11 @@ static void take_case(rs_judgement *judgement, rs_evidence *evidence, rs_role ro
         if (head) rs_case_reject(judged, rs_pool_format(pool, "it failed on the %s: %s", rs_role_name(role), error));
         return;
     }
+    if (c->failed_repetition && role == RS_HEAD)
+        rs_case_reject(judged, rs_pool_format(pool, "some repetitions failed on the head: %s", c->failed_repetition));
+    else if (c->failed_repetition)
+        rs_judgement_warn(judgement, rs_pool_format(pool, "a repetition of %.200s failed on the %s and is left out: %s",
+                                                    c->name, rs_role_name(role), c->failed_repetition));
     double factor = rs_unit_factor(c->unit, judged->unit);
     if (isnan(factor)) {
         rs_case_reject(judged, rs_pool_format(pool, "the %s gives it in \"%s\", which does not convert to \"%s\"",

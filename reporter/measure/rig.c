@@ -29,7 +29,7 @@ typedef struct {
 static rs_status copy_tuning_cache(const rs_rig *rig, rs_error *err) {
     rs_path original, copy;
     bool exists = rs_path_of_tuning_cache(&original, err) == RS_OK && access(original.text, F_OK) == 0;
-    RS_TRY(rs_path_join(&copy, rig->scratch.text, CACHE_COPY, err));
+    RS_TRY(rs_path_join(&copy, rig->scratch.path.text, CACHE_COPY, err));
     return exists ? rs_path_copy(copy.text, original.text, err) : rs_make_folders(copy.text, err);
 }
 
@@ -37,10 +37,11 @@ rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) 
     *rig = (rs_rig){.flags = flags};
     rs_interrupt_catch();
     RS_TRY(rs_gpu_guard_open(&rig->gpus, flags, err));
-    RS_TRY(rs_path_make_scratch(&rig->scratch, err));
+    RS_TRY(rs_scratch_open(&rig->scratch, err));
+    rig->rewrites = rs_rewrites_watch(rig->scratch.path.text, OUTPUT_FILE);
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         rs_path folder;
-        RS_TRY(rs_path_join(&folder, rig->scratch.text, rs_role_name(role), err));
+        RS_TRY(rs_path_join(&folder, rig->scratch.path.text, rs_role_name(role), err));
         RS_TRY(rs_make_folders(folder.text, err));
     }
     return flags->private_cache ? copy_tuning_cache(rig, err) : RS_OK;
@@ -49,8 +50,8 @@ rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) 
 void rs_rig_close(rs_rig *rig) {
     rs_progress_clear();
     rs_gpu_guard_close(&rig->gpus);
-    rs_error left;
-    if (rig->scratch.text[0] && rs_path_remove(rig->scratch.text, &left) != RS_OK) rs_note("%s", left.message);
+    rs_rewrites_destroy(rig->rewrites);
+    rs_scratch_close(&rig->scratch);
     json_decref(rig->local_environment);
     free(rig->last.output);
 }
@@ -77,7 +78,7 @@ static void begin_step(step *s, rs_rig *rig, const rs_runner *runner, const char
     rs_variables_init(&s->variables, runner->folder != NULL);
     if (runner->folder) rs_variables_add(&s->variables, "PWD=%s", runner->folder);
     if (runner->commit) rs_variables_add(&s->variables, "RELSPEED_COMMIT=%s", runner->commit);
-    if (rig->flags->private_cache) rs_variables_add(&s->variables, "RN50_CACHE=%s/" CACHE_COPY, rig->scratch.text);
+    if (rig->flags->private_cache) rs_variables_add(&s->variables, "RN50_CACHE=%s/" CACHE_COPY, rig->scratch.path.text);
     if (!rig->gpus.detects) rs_variables_add_gpus(&s->variables, &rig->gpus.lease);
 }
 
@@ -85,7 +86,7 @@ static void begin_step(step *s, rs_rig *rig, const rs_runner *runner, const char
 static void tell_side(step *s) {
     const char *side = rs_role_name(s->runner->role);
     rs_variables_add(&s->variables, "RELSPEED_SIDE=%s", side);
-    rs_variables_add(&s->variables, "RELSPEED_DIR=%s/%s", s->rig->scratch.text, side);
+    rs_variables_add(&s->variables, "RELSPEED_DIR=%s/%s", s->rig->scratch.path.text, side);
 }
 
 static void show_progress(const step *s) {
@@ -101,6 +102,7 @@ static void tick(void *context) {
 
 static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
     if (status == RS_OK || status == RS_INTERRUPTED) return status;
+    rs_process_join_tails(&s->rig->last);
     return rs_fail(err, status, "%s %s", s->name, err->message);
 }
 
@@ -162,7 +164,7 @@ static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *outpu
         RS_TRY(rs_file_read(&rig->last.output, &rig->last.output_size, output_path, RS_MAX_TEXT_BYTES, err));
     }
     rs_status status = rs_read_bytes(reading, rig->last.output, rig->last.output_size, err);
-    if (status == RS_OK) return RS_OK;
+    if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, err);
     return rs_fail(err, status, "gave no usable result %s: %s%s", wrote_file ? "in $RELSPEED_OUTPUT" : "on stdout",
                    err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
 }
@@ -200,8 +202,7 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
     tell_side(s);
     rs_variables_add(&s->variables, "RELSPEED_OUTPUT=%s", output);
     rs_variables_add_cases(&s->variables, wanted);
-    /* With a decimal comma, printf would turn the samples [7.48] into [7,48], which is valid JSON too. */
-    if (!flags->time_command) rs_variables_add(&s->variables, "LC_NUMERIC=C");
+    if (!flags->time_command) rs_variables_add_decimal_point(&s->variables);
     if (purpose == RS_RUN_PROFILE) rs_variables_add(&s->variables, "RELSPEED_PROFILE=1");
     s->is_run = true;
     rs_process_spec spec = {.shell = s->runner->command,
@@ -219,6 +220,7 @@ static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_r
     for (bool again = true; again;) {
         rig->last.tail[0] = '\0';
         RS_TRY(rs_path_remove(output, err));
+        rs_rewrites_forget(rig->rewrites);
         RS_TRY(rs_gpu_guard_begin_run(&rig->gpus, runner->role, err));
         begin_step(s, rig, runner, names[purpose]);
         status = run_command(s, purpose, wanted, output, err);
@@ -233,7 +235,7 @@ rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_r
     *out = (rs_outcome){0};
     rs_path output;
     step s;
-    RS_TRY(rs_path_join(&output, rig->scratch.text, OUTPUT_FILE, err));
+    RS_TRY(rs_path_join(&output, rig->scratch.path.text, OUTPUT_FILE, err));
     RS_TRY(run_guarded(&s, rig, runner, purpose, wanted, output.text, err));
     rs_status status = blame_step(&s, read_result(&out->reading, rig, output.text, err), err);
     if (status == RS_OK) status = fill_environment(&out->reading.result, rig, err);

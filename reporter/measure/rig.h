@@ -5,6 +5,8 @@
 #include "base/process.h"
 #include "reporter/measure/flags.h"
 #include "reporter/measure/gpu_guard.h"
+#include "reporter/measure/rewrites.h"
+#include "reporter/measure/scratch.h"
 #include "reporter/read/read.h"
 
 /* One side that runs. It owns nothing. */
@@ -18,7 +20,8 @@ typedef struct {
 
 typedef struct {
     const rs_runner_flags *flags;
-    rs_path scratch;
+    rs_scratch scratch;
+    rs_rewrites *rewrites;
     rs_gpu_guard gpus;
     json_t *local_environment;
     int n_dropped;

@@ -132,7 +132,7 @@ static rs_status open_worktree(rs_session *session, rs_role role, rs_error *err)
     rs_worktree_spec spec = {.commit = session->runners[role].commit,
                              .recipe = recipe,
                              .work_dir = realpath(work_dir, absolute.text) ? absolute.text : work_dir,
-                             .scratch = session->rig.scratch.text,
+                             .scratch = session->rig.scratch.path.text,
                              .fresh = flags->rebuild};
     rs_progress("the %s's checkout", rs_role_name(role));
     rs_status status = rs_worktree_open(&session->worktrees[role], &spec, err);

@@ -7,7 +7,10 @@
 #include "base/text.h"
 #include "reporter/git/worktree.h"
 
-enum { MAX_VALUE_BYTES = 120000 }; /* Linux starts no program with a variable of 128 KiB */
+enum {
+    MAX_VALUE_BYTES = 120000, /* Linux starts no program with a variable of 128 KiB */
+    MAX_FILTER_BYTES = 30000, /* libstdc++'s std::regex, which Google Benchmark uses, refuses much more */
+};
 
 void rs_variables_init(rs_variables *variables, bool in_worktree) {
     static const char *const tokens[] = {"RELSPEED_TOKEN", "GITHUB_TOKEN",          "GH_TOKEN",
@@ -39,6 +42,18 @@ void rs_variables_add(rs_variables *variables, const char *format, ...) {
     va_end(args);
 }
 
+void rs_variables_add_decimal_point(rs_variables *variables) {
+    static const char *const overridden[] = {
+        "LC_ALL",      "LC_ADDRESS",  "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION", "LC_MEASUREMENT",
+        "LC_MESSAGES", "LC_MONETARY", "LC_NAME",    "LC_PAPER", "LC_TELEPHONE",      "LC_TIME"};
+    rs_variables_add(variables, "LC_NUMERIC=C");
+    const char *locale = getenv("LC_ALL");
+    if (!locale || !*locale || strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0) return;
+    /* LC_ALL would win over LC_NUMERIC. LANG says the same for the other categories, once they are unset. */
+    rs_variables_add(variables, "LANG=%s", locale);
+    for (size_t i = 0; i < RS_COUNT(overridden); i++) rs_variables_add(variables, "%s", overridden[i]);
+}
+
 /* What is escaped here means itself in POSIX extended, ECMAScript, Python and Go expressions alike. */
 static void add_literal(rs_text *pattern, const char *name) {
     for (; *name; name++) {
@@ -54,12 +69,11 @@ void rs_variables_add_cases(rs_variables *variables, rs_text_list names) {
         rs_text_addf(&lines, "%s%s", i ? "\n" : "", names.items[i]);
         if (i) rs_text_add_char(&pattern, '|');
         add_literal(&pattern, names.items[i]);
-        fits = pattern.size < MAX_VALUE_BYTES && !strchr(names.items[i], '\n');
+        fits = lines.size < MAX_VALUE_BYTES && !strchr(names.items[i], '\n');
     }
-    if (fits) {
-        rs_variables_add(variables, "RELSPEED_CASES=%s", rs_text_view(&lines));
+    if (fits) rs_variables_add(variables, "RELSPEED_CASES=%s", rs_text_view(&lines));
+    if (fits && pattern.size + strlen("^()$") <= MAX_FILTER_BYTES)
         rs_variables_add(variables, "RELSPEED_FILTER=^(%s)$", rs_text_view(&pattern));
-    }
     variables->failed |= lines.failed || pattern.failed;
     rs_text_free(&lines);
     rs_text_free(&pattern);

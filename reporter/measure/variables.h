@@ -4,7 +4,7 @@
 #include "base/options.h"
 #include "reporter/measure/gpu_lease.h"
 
-enum { RS_MAX_VARIABLES = 48 };
+enum { RS_MAX_VARIABLES = 64 };
 
 typedef struct {
     const char *changes[RS_MAX_VARIABLES + 1]; /* for rs_process_spec */
@@ -19,7 +19,11 @@ void rs_variables_free(rs_variables *variables);
 /* `format` gives "NAME=value". */
 void rs_variables_add(rs_variables *variables, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* RELSPEED_CASES and RELSPEED_FILTER. Both stay unset, which asks for all cases, if they cannot hold the names. */
+/* Makes printf write 7.48, and leaves the rest of the locale as it is. With a decimal comma, the samples [7.48] would
+ * become [7,48], which is valid JSON too. */
+void rs_variables_add_decimal_point(rs_variables *variables);
+
+/* RELSPEED_CASES and RELSPEED_FILTER. Each stays unset, which asks for all cases, if it cannot hold the names. */
 void rs_variables_add_cases(rs_variables *variables, rs_text_list names);
 
 /* CUDA_VISIBLE_DEVICES, if GPUs are leased. */

@@ -41,7 +41,7 @@ static rs_status add_metrics(rs_case *c, const json_t *row, rs_error *err) {
         double value = rs_json_get_number(row, keys[i]);
         if (isfinite(value)) RS_TRY(rs_json_put(&c->metrics, keys[i], rs_json_number(value), err));
     }
-    c->memory_bytes = fmax(c->memory_bytes, rs_json_get_number(row, "max_bytes_used"));
+    rs_case_set_memory(c, rs_json_get_number(row, "max_bytes_used"));
     return RS_OK;
 }
 
@@ -84,11 +84,7 @@ static rs_status report_failures(reader *r, rs_error *err) {
     json_t *message;
     json_object_foreach(r->failures, name, message) {
         rs_case *c = rs_result_find(r->result, name);
-        if (c->n_samples)
-            RS_TRY(rs_result_note(r->result, err, "a repetition of %.200s failed and is left out: %s", name,
-                                  json_string_value(message)));
-        else
-            RS_TRY(rs_string_set(&c->error, json_string_value(message), err));
+        RS_TRY(rs_string_set(c->n_samples ? &c->failed_repetition : &c->error, json_string_value(message), err));
     }
     return RS_OK;
 }

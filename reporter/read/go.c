@@ -1,7 +1,6 @@
 /* The output of `go test -bench`. A line gives a name, a count of iterations, and pairs of value and unit. The first
  * pair, or ns/op where there is one, is the sample; the others are metrics. */
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,7 +64,7 @@ static rs_status add_pairs(reader *r, const pair *pairs, size_t count, rs_error 
     r->waiting = NULL;
     for (const pair *p = pairs; p < pairs + count; p++) {
         if (p != sample) RS_TRY(rs_json_put(&c->metrics, p->unit, rs_json_number(p->value), err));
-        if (strcmp(p->unit, "B/op") == 0 && isfinite(p->value)) c->memory_bytes = fmax(c->memory_bytes, p->value);
+        if (strcmp(p->unit, "B/op") == 0) rs_case_set_memory(c, p->value);
     }
     return rs_case_add_sample(c, sample->value * factor, err);
 }

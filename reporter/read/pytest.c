@@ -31,7 +31,7 @@ static rs_status read_benchmark(rs_result *out, const json_t *benchmark, size_t 
     }
     if (!json_object_get(stats, "median"))
         return rs_fail(err, RS_INVALID, "\"%.200s\" lacks \"median\" in its \"stats\"", name);
-    return rs_case_add_sample(c, rs_json_get_number(stats, "median"), err);
+    return rs_case_add_summary(c, rs_json_get_number(stats, "median"), rs_json_get_number(stats, "mean"), err);
 }
 
 static rs_status read_pytest(rs_result *out, const json_t *document, rs_error *err) {

@@ -4,7 +4,7 @@
 
 #include "reporter/render/report.h"
 
-enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 20, MAX_OUTPUT_LINE_BYTES = 300 };
+enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 26, MAX_OUTPUT_LINE_BYTES = 300 };
 
 static const char *figure(const rs_report *report, double value, const char *unit) {
     return rs_word_figure(report, value, unit, value);

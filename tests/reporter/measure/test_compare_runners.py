@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import pty
-import shutil
 import signal
 from pathlib import Path
 
@@ -13,8 +12,10 @@ import pytest
 # From its fifth run on it hangs, beside a daemon in a session of its own. Both note their pids.
 HANGS = (
     '[ "$(wc -l < "$RUN_LOG")" -ge 4 ] && '
-    "{ setsid sh -c 'echo $$ >> pids; exec sleep 600' & echo $$ >> pids; echo stuck here >&2; sleep 600; }; "
+    "{ setsid sh -c 'echo $$ >> pids; exec sleep 600' & echo $$ >> pids; "
+    "echo stuck here >&2; echo so far; sleep 600; }; "
 )
+CI_SIGNS = {"CI", "GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "TEAMCITY_VERSION", "TF_BUILD"}
 
 
 def pids(lab):
@@ -43,18 +44,24 @@ def test_an_interrupt_keeps_what_was_measured_and_leaves_no_child(lab, number):
     assert not alive(lab)
 
 
-def test_no_child_outlives_even_a_sigkill(lab):
+def test_no_child_outlives_a_sigkill_and_the_next_job_clears_its_folder(lab):
     process = start_hanging(lab)
+    [folder] = lab.scratch.iterdir()
+    lab.compare("a=1", "a=1", code=0)
+    assert folder.exists(), "the folder of a job that still runs is left alone"
     process.kill()
     process.communicate()
     lab.wait_until(lambda: not alive(lab))
-    shutil.rmtree(next(lab.scratch.iterdir()))
+    (lab.scratch / "relspeed-theirs").mkdir()
+    lab.compare("a=1", "a=1", code=0)
+    assert not folder.exists()
+    (lab.scratch / "relspeed-theirs").rmdir()
 
 
 def test_a_hang_is_invalid_and_keeps_what_was_measured(lab):
     side = HANGS + lab.runner("a=1")
     report = lab.judged("--base", side, "--head", side, "--no-warmup", "--timeout", 4, code=2)
-    assert "--timeout" in report["text"] and "stuck here" in report["text"]
+    assert "--timeout" in report["text"] and "stuck here" in report["text"] and "so far\\n" in report["text"]
     assert report["cases"]["a"]["pairs"] == 2
     assert len(pids(lab)) == 2 and not alive(lab)
 
@@ -66,6 +73,8 @@ def test_a_hang_is_invalid_and_keeps_what_was_measured(lab):
             'sh "$RUNNER" a=1; echo out of memory >&2; exit 1',
             ["head's warm-up run exited with status 1", "out of memory"],
         ),
+        ("seq 1000; echo no module named kern; seq 50 >&2; exit 2", ["no module named kern", "[stderr]", "50"]),
+        ("""FIELDS='"failed_repetition": "bad address"' sh "$RUNNER" a=1""", ["repetitions", "bad address"]),
         ("kill -SEGV $$", ["signal 11"]),
         ("no-such-program", ["status 127", "no-such-program"]),
         ("echo hello", ["no usable result", "--time-command"]),
@@ -81,6 +90,35 @@ def test_a_broken_runner_is_invalid_with_its_cause(lab, head, words):
 def test_the_output_file_wins_over_stdout_and_is_never_stale(lab):
     base = lab.runner('a=20 > "$RELSPEED_OUTPUT"; ') + lab.runner("a=1")
     assert lab.judged("--base", base, "--head", lab.runner("a=10"), code=0)["cases"]["a"]["speed"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("second", "code"),
+    [
+        ("echo b,1,ms > $O", 2),
+        ("echo b,1,ms > $O.new; mv $O.new $O", 2),
+        ("echo b,1,ms >> $O", 0),
+        ("printf 'b,1,ms\\na,2,ms\\n' > $O", 0),
+    ],
+)
+def test_the_output_file_may_be_rewritten_only_with_all_its_cases(lab, second, code):
+    side = f"O=$RELSPEED_OUTPUT; echo a,1,ms > $O; sleep 0.03; {second}"
+    assert ("lost the case" in lab.judged("--base", side, "--head", side, code=code)["text"]) == bool(code)
+
+
+def test_lc_all_keeps_all_but_the_decimal_comma(lab):
+    lab.env |= {"LC_ALL": "de_DE.UTF-8", "LC_TIME": "fr_FR.UTF-8"}
+    side = "env | grep -E '^(LC_|LANG=)' | sort > locale; echo a,1,ms"
+    lab.judged("--base", side, "--head", side, code=0)
+    assert lab.read("locale").split() == ["LANG=de_DE.UTF-8", "LC_NUMERIC=C"]
+
+
+@pytest.mark.parametrize(("count", "has_filter"), [(290, True), (300, False)])
+def test_a_filter_that_std_regex_would_refuse_is_left_unset(lab, count, has_filter):
+    lab.write("times", "".join(f"{i:0100},1,ms\n" for i in range(count)))
+    side = "echo ${#RELSPEED_FILTER} ${#RELSPEED_CASES} > sizes; cat times"
+    lab.judged("--base", side, "--head", side, "--cases", "0*", "--max-pairs", 2, code=0)
+    assert lab.read("sizes").split() == [str(count * 101 + 3 if has_filter else 0), str(count * 101 - 1)]
 
 
 def test_other_tools_are_read_live(lab):
@@ -133,9 +171,7 @@ def test_a_runner_can_report_its_own_throttling(lab):
     assert pairs[0]["order"] == pairs[1]["order"], "the balance holds among the pairs that count"
 
 
-def test_progress_shows_on_a_terminal_only(lab):
-    args = ["compare", "--base", lab.runner("a=1"), "--head", lab.runner("a=1")]
-    assert lab.run(*args).stderr == ""
+def shown_on_a_terminal(lab, args):
     lab.env["TERM"] = "xterm"
     ours, theirs = pty.openpty()
     process = lab.start(*args, stderr=theirs)
@@ -146,5 +182,15 @@ def test_progress_shows_on_a_terminal_only(lab):
             shown += chunk
     os.close(ours)
     process.communicate()
+    return shown
+
+
+def test_progress_shows_on_a_terminal_but_not_in_a_log(lab):
+    args = ["compare", "--base", lab.runner("a=1"), "--head", lab.runner("a=1")]
+    lab.env = {name: value for name, value in lab.env.items() if name not in CI_SIGNS}
+    assert lab.run(*args).stderr == ""
+    shown = shown_on_a_terminal(lab, args)
     assert b"pair 2 of 6, 1 case, about" in shown
     assert shown.endswith(b"\r\x1b[K")
+    lab.env["CI"] = "true"
+    assert shown_on_a_terminal(lab, args) == b""

@@ -98,7 +98,7 @@ static void details_are_kept(void **state) {
     rs_reading r;
     assert_ok(rs_read_file(&r, DATA "gbench.json", &err));
     assert_string_equal(json_string_value(json_array_get(r.result.notes, 0)), "BM_fp8 was skipped: needs sm_89");
-    assert_non_null(strstr(json_string_value(json_array_get(r.result.notes, 1)), "BM_copy failed and is left out"));
+    assert_string_equal(rs_result_find(&r.result, "BM_copy")->failed_repetition, "no memory");
     assert_false(r.result.per_process);
     rs_reading_free(&r);
 

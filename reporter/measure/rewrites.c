@@ -1,0 +1,141 @@
+#include "reporter/measure/rewrites.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "reporter/read/read.h"
+
+/* A runner that saves its progress after every case may write thousands of versions. */
+enum { MAX_VERSIONS = 256, MAX_BYTES = 64 << 20 };
+
+enum { EVENTS, STOP, N_CHANNELS };
+
+typedef struct {
+    char *bytes;
+    size_t size;
+} version;
+
+struct rs_rewrites {
+    rs_path path;
+    struct pollfd channels[N_CHANNELS];
+    pthread_t thread;
+    pthread_mutex_t mutex; /* guards what follows */
+    version versions[MAX_VERSIONS];
+    size_t count, total_bytes;
+};
+
+static void copy_version(rs_rewrites *r) {
+    version v;
+    rs_error ignored;
+    if (r->count == MAX_VERSIONS) return;
+    if (rs_file_read(&v.bytes, &v.size, r->path.text, MAX_BYTES - r->total_bytes, &ignored) != RS_OK) return;
+    r->versions[r->count++] = v;
+    r->total_bytes += v.size;
+}
+
+/* It has a thread of its own, since the next writer may empty the file within a millisecond. */
+static void *watch(void *context) {
+    rs_rewrites *r = context;
+    const char *name = strrchr(r->path.text, '/') + 1;
+    _Alignas(struct inotify_event) char events[4096];
+    while (poll(r->channels, N_CHANNELS, -1) > 0 && !r->channels[STOP].revents) {
+        ssize_t size = read(r->channels[EVENTS].fd, events, sizeof events);
+        bool written = false;
+        for (ssize_t at = 0; at < size;) {
+            const struct inotify_event *event = (const struct inotify_event *)(events + at);
+            written |= event->len && strcmp(event->name, name) == 0;
+            at += (ssize_t)(sizeof *event + event->len);
+        }
+        pthread_mutex_lock(&r->mutex);
+        if (written) copy_version(r);
+        pthread_mutex_unlock(&r->mutex);
+    }
+    return NULL;
+}
+
+/* Signals are for the main thread, whose waits they must cut short. */
+static bool start_thread(rs_rewrites *r) {
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    bool started = pthread_create(&r->thread, NULL, watch, r) == 0;
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return started;
+}
+
+static void release(rs_rewrites *r) {
+    for (int i = 0; i < N_CHANNELS; i++)
+        if (r->channels[i].fd >= 0) close(r->channels[i].fd);
+    free(r);
+}
+
+rs_rewrites *rs_rewrites_watch(const char *folder, const char *name) {
+    rs_rewrites *r = calloc(1, sizeof *r);
+    if (!r) return NULL;
+    pthread_mutex_init(&r->mutex, NULL);
+    r->channels[EVENTS] = (struct pollfd){.fd = inotify_init1(IN_CLOEXEC), .events = POLLIN};
+    r->channels[STOP] = (struct pollfd){.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN};
+    if (r->channels[STOP].fd >= 0 && rs_path_join(&r->path, folder, name, &(rs_error){0}) == RS_OK &&
+        inotify_add_watch(r->channels[EVENTS].fd, folder, IN_CLOSE_WRITE | IN_MOVED_TO) >= 0 && start_thread(r))
+        return r;
+    release(r);
+    return NULL;
+}
+
+void rs_rewrites_destroy(rs_rewrites *rewrites) {
+    if (!rewrites) return;
+    eventfd_write(rewrites->channels[STOP].fd, 1);
+    pthread_join(rewrites->thread, NULL);
+    rs_rewrites_forget(rewrites);
+    release(rewrites);
+}
+
+void rs_rewrites_forget(rs_rewrites *rewrites) {
+    if (!rewrites) return;
+    pthread_mutex_lock(&rewrites->mutex);
+    while (rewrites->count) free(rewrites->versions[--rewrites->count].bytes);
+    rewrites->total_bytes = 0;
+    pthread_mutex_unlock(&rewrites->mutex);
+}
+
+/* A version that is no result, such as a header alone, has no case to lose. */
+static rs_status check_version(version v, const rs_result *last, rs_error *err) {
+    rs_reading reading;
+    if (rs_read_bytes(&reading, v.bytes, v.size, err) != RS_OK) return RS_OK;
+    const rs_case *c = reading.result.cases, *end = c + reading.result.n_cases;
+    while (c < end && rs_result_find(last, c->name)) c++;
+    rs_status status = RS_OK;
+    if (c < end)
+        status = rs_fail(err, RS_INVALID,
+                         "wrote $RELSPEED_OUTPUT more than once, and so lost the case \"%.200s\"; let each program "
+                         "write a file of its own, and end the command with `cat FILES > \"$RELSPEED_OUTPUT\"`",
+                         c->name);
+    rs_reading_free(&reading);
+    return status;
+}
+
+static bool starts_with(version whole, version start) {
+    return start.size <= whole.size && memcmp(whole.bytes, start.bytes, start.size) == 0;
+}
+
+rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, rs_error *err) {
+    if (!rewrites) return RS_OK;
+    rs_status status = RS_OK;
+    pthread_mutex_lock(&rewrites->mutex);
+    size_t count = rewrites->count;
+    if (count) copy_version(rewrites);
+    /* What the next version only adds to, or repeats, needs no parsing. */
+    for (size_t i = 0; i < count && status == RS_OK; i++)
+        if (i + 1 == rewrites->count || !starts_with(rewrites->versions[i + 1], rewrites->versions[i]))
+            status = check_version(rewrites->versions[i], last, err);
+    pthread_mutex_unlock(&rewrites->mutex);
+    return status;
+}

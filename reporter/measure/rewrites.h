@@ -1,0 +1,18 @@
+/* Notices a runner that writes its result file more than once, as two programs do that share $RELSPEED_OUTPUT.
+ * The cases of the first would otherwise vanish from both sides, and never be judged. */
+#pragma once
+
+#include "base/result.h"
+
+typedef struct rs_rewrites rs_rewrites;
+
+/* Copies the file `name` in `folder` whenever a writer has finished with it. NULL if the system cannot watch files;
+ * the other functions accept that. */
+rs_rewrites *rs_rewrites_watch(const char *folder, const char *name);
+void rs_rewrites_destroy(rs_rewrites *rewrites);
+
+/* Call it before a run, once the file is removed. */
+void rs_rewrites_forget(rs_rewrites *rewrites);
+
+/* Fails if the file held a case that `last`, the result which it ended with, lacks. */
+rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, rs_error *err);
