@@ -11,6 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "base/random.h"
 
 enum { STREAM = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, CONNECT_MS = 1000 };
@@ -69,17 +70,49 @@ static rs_status open_local(int *out, socket_action *act, const rn_place *place,
     return failure ? rs_fail(err, RS_IO, "%s", strerror(failure)) : RS_OK;
 }
 
-static rs_status open_tcp(int *out, socket_action *act, const char *host, int port, rs_error *err) {
+static rs_status resolve(struct addrinfo **found, const char *host, int port, rs_error *err) {
     char service[16];
     snprintf(service, sizeof service, "%d", port);
+    int failure = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
+    return failure ? rs_fail(err, RS_IO, "%s", gai_strerror(failure)) : RS_OK;
+}
+
+/* Whether another node could call it by name: it is neither loopback nor local to one IPv6 link. */
+static bool is_routable(const struct sockaddr *address) {
+    if (address->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 != IN_LOOPBACKNET;
+    const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    return !IN6_IS_ADDR_LOOPBACK(v6) && !IN6_IS_ADDR_LINKLOCAL(v6);
+}
+
+/* A name may be listed twice in /etc/hosts. */
+static bool is_repeated(const struct addrinfo *at, const struct addrinfo *list) {
+    for (; list != at; list = list->ai_next)
+        if (list->ai_addrlen == at->ai_addrlen && !memcmp(list->ai_addr, at->ai_addr, at->ai_addrlen)) return true;
+    return false;
+}
+
+/* At each address of `host` that this node has. RS_IO if it has none, or none as routable as `for_other_nodes` asks. */
+static rs_status listen_at(rn_listener *listener, const char *host, int port, bool for_other_nodes, rs_error *err) {
     struct addrinfo *found;
-    int failure = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (failure) return rs_fail(err, RS_IO, "%s", gai_strerror(failure));
-    failure = EADDRNOTAVAIL;
-    for (const struct addrinfo *at = found; at && failure && failure != EADDRINUSE; at = at->ai_next)
-        failure = open_socket(out, act, at->ai_addr, at->ai_addrlen);
+    RS_TRY(resolve(&found, host, port, err));
+    bool reachable = false;
+    int failure = 0;
+    for (const struct addrinfo *at = found; at && listener->count < RN_MAX_LISTENING; at = at->ai_next) {
+        if (is_repeated(at, found)) continue;
+        failure = open_socket(&listener->sockets[listener->count], start_listening, at->ai_addr, at->ai_addrlen);
+        if (failure == EADDRINUSE || failure == EACCES) break;
+        if (failure) continue;
+        listener->count++;
+        reachable |= !for_other_nodes || is_routable(at->ai_addr);
+    }
     freeaddrinfo(found);
-    return failure ? rs_fail(err, failure == EADDRINUSE ? RS_INVALID : RS_IO, "%s", strerror(failure)) : RS_OK;
+    bool port_refused = failure == EADDRINUSE || failure == EACCES;
+    if (reachable && !port_refused) return RS_OK;
+    bool only_loopback = listener->count > 0;
+    rn_listener_close(listener);
+    if (port_refused) return rs_fail(err, RS_INVALID, "%s", strerror(failure));
+    return rs_fail(err, RS_IO, only_loopback ? "it means loopback here" : "it is no address of this node");
 }
 
 /* The loopback address to use, or NULL for a job with other nodes. A node's own name does not count as loopback even
@@ -91,12 +124,30 @@ static const char *loopback(const rn_place *place) {
     return place->one_node || strcmp(place->host, "localhost") == 0 ? "127.0.0.1" : NULL;
 }
 
-rs_status rn_address_listen(int *listener, const rn_place *place, rs_error *err) {
-    const char *host = loopback(place);
-    rs_status status = place->port ? open_tcp(listener, start_listening, host ? host : "::", place->port, err)
-                                   : open_local(listener, start_listening, place, err);
-    if (status == RS_IO && place->port && !host)
-        status = open_tcp(listener, start_listening, "0.0.0.0", place->port, err); /* a node without IPv6 */
+static rs_status listen_for_nodes(rn_listener *listener, const rn_place *place, rs_error *err) {
+    rs_error cause;
+    rs_status status = listen_at(listener, place->host, place->port, true, &cause);
+    if (status != RS_IO) return status == RS_OK ? RS_OK : rs_fail(err, status, "%s", cause.message);
+    status = listen_at(listener, "::", place->port, false, err);
+    if (status == RS_IO) status = listen_at(listener, "0.0.0.0", place->port, false, err); /* a node without IPv6 */
+    if (status == RS_OK)
+        rs_note("rn50: rank 0 listens on every interface, as it cannot listen at %s alone (%s); give the ranks its IP "
+                "address to narrow that",
+                place->host, cause.message);
+    return status;
+}
+
+rs_status rn_address_listen(rn_listener *listener, const rn_place *place, rs_error *err) {
+    *listener = (rn_listener){0};
+    rs_status status;
+    if (!place->port) {
+        status = open_local(listener->sockets, start_listening, place, err);
+        listener->count = status == RS_OK;
+    } else if (loopback(place)) {
+        status = listen_at(listener, loopback(place), place->port, false, err);
+    } else {
+        status = listen_for_nodes(listener, place, err);
+    }
     if (status == RS_OK) return RS_OK;
     rs_error cause = *err;
     return rs_fail(err, status, "rank 0 cannot listen at %s: %s; %s", rn_address_describe(place).text, cause.message,
@@ -104,8 +155,14 @@ rs_status rn_address_listen(int *listener, const rn_place *place, rs_error *err)
                                : "give each job its own name in RN50_JOB");
 }
 
-int rn_address_accept(int listener) {
-    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+void rn_listener_close(rn_listener *listener) {
+    while (listener->count) close(listener->sockets[--listener->count]);
+}
+
+int rn_listener_accept(const rn_listener *listener) {
+    int fd = -1;
+    for (int i = 0; i < listener->count && fd < 0; i++)
+        fd = accept4(listener->sockets[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 || !is_other_user(fd)) return fd;
     close(fd);
     return -1;
@@ -113,6 +170,11 @@ int rn_address_accept(int listener) {
 
 rs_status rn_address_connect(int *socket, const rn_place *place, rs_error *err) {
     if (!place->port) return open_local(socket, make_connection, place, err);
-    const char *host = loopback(place);
-    return open_tcp(socket, make_connection, host ? host : place->host, place->port, err);
+    struct addrinfo *found;
+    RS_TRY(resolve(&found, loopback(place) ? loopback(place) : place->host, place->port, err));
+    int failure = EADDRNOTAVAIL;
+    for (const struct addrinfo *at = found; at && failure; at = at->ai_next)
+        failure = open_socket(socket, make_connection, at->ai_addr, at->ai_addrlen);
+    freeaddrinfo(found);
+    return failure ? rs_fail(err, RS_IO, "%s", strerror(failure)) : RS_OK;
 }

@@ -10,8 +10,20 @@ typedef struct {
 
 rn_address_text rn_address_describe(const rn_place *place);
 
-rs_status rn_address_listen(int *listener, const rn_place *place, rs_error *err);
+enum { RN_MAX_LISTENING = 32 };
+
+/* A socket for each address that the host's name has on this node. */
+typedef struct {
+    int sockets[RN_MAX_LISTENING];
+    int count;
+} rn_listener;
+
+/* Listens at the address that the other ranks call. Only where that cannot be told, because the host's name means
+ * loopback here or no address of this node, does it listen on every interface, and says so. */
+rs_status rn_address_listen(rn_listener *listener, const rn_place *place, rs_error *err);
+void rn_listener_close(rn_listener *listener);
 /* -1 if nobody is waiting, or only another user's process. */
-int rn_address_accept(int listener);
+int rn_listener_accept(const rn_listener *listener);
+
 /* One attempt, of a second at most for each of the host's addresses. */
 rs_status rn_address_connect(int *socket, const rn_place *place, rs_error *err);

@@ -108,7 +108,8 @@ static void hear(rn_control *c, int rank, double now) {
     else if (!link->open)
         FAULT(c, RS_IO, "%s was lost: its process ended, or its connection broke", link->peer);
     else if (now - other->heard_at > c->rank_s)
-        FAULT(c, RS_TIMEOUT, "%s hangs: it has given no sign of life for %g s", link->peer, c->rank_s);
+        FAULT(c, RS_TIMEOUT, "%s hangs, or its node is cut off: it has given no sign of life for %g s", link->peer,
+              c->rank_s);
 }
 
 static void watch_own_wait(rn_control *c, double now) {

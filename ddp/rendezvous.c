@@ -23,7 +23,8 @@ typedef struct {
     json_t *settings;
     rn_link *links, *callers;
     struct pollfd *events;
-    int listener, n_callers, next_caller, arrived;
+    rn_listener listener;
+    int n_callers, next_caller, arrived;
     rs_error objection; /* the first reason why the job cannot start */
 } gathering;
 
@@ -99,11 +100,12 @@ static void hear_caller(gathering *g, rn_link *caller) {
 
 static void take_calls(gathering *g) {
     for (int i = 0; i < g->n_callers; i++) g->events[i] = rn_link_events(&g->callers[i]);
-    g->events[g->n_callers] = (struct pollfd){.fd = g->listener, .events = POLLIN};
-    poll(g->events, (nfds_t)g->n_callers + 1, TICK_MS);
+    for (int i = 0; i < g->listener.count; i++)
+        g->events[g->n_callers + i] = (struct pollfd){.fd = g->listener.sockets[i], .events = POLLIN};
+    poll(g->events, (nfds_t)g->n_callers + g->listener.count, TICK_MS);
     for (int i = 0; i < g->n_callers; i++)
         if (g->events[i].revents) hear_caller(g, &g->callers[i]);
-    int socket = rn_address_accept(g->listener);
+    int socket = rn_listener_accept(&g->listener);
     if (socket < 0) return;
     rn_link *caller = &g->callers[g->next_caller];
     g->next_caller = (g->next_caller + 1) % g->n_callers;
@@ -147,12 +149,12 @@ static rs_status gather(rn_link *links, const rn_place *place, json_t *settings,
     RS_TRY(rn_address_listen(&g.listener, place, err));
     g.n_callers = place->size + SPARE_CALLERS;
     g.callers = calloc(g.n_callers, sizeof *g.callers);
-    g.events = calloc(g.n_callers + 1, sizeof *g.events);
+    g.events = calloc(g.n_callers + g.listener.count, sizeof *g.events);
     rs_status status = g.callers && g.events ? await_all(&g, timeout_s, err) : rs_fail_memory(err);
     const char *verdict = status == RS_OK ? links[0].peer : err->message;
     for (int rank = 1; rank < place->size; rank++)
         rn_link_send(&links[rank], status == RS_OK ? RN_WELCOME : RN_FAULT, verdict, strlen(verdict));
-    close(g.listener);
+    rn_listener_close(&g.listener);
     for (int i = 0; g.callers && i < g.n_callers; i++) rn_link_destroy(&g.callers[i]);
     free(g.callers);
     free(g.events);

@@ -15,6 +15,7 @@ is_installed() {
     build-essential) command -v cc && command -v c++ ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     groff-base) command -v groff ;;
+    iproute2) command -v ip ;;
     ninja-build) command -v ninja ;;
     openmpi-bin) command -v mpirun ;;
     libopenmpi-dev) command -v mpicc && pkg-config --exists ompi-c ;;

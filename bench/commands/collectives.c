@@ -6,6 +6,7 @@
 #include "bench/cases.h"
 #include "bench/commands/commands.h"
 #include "bench/ranks.h"
+#include "bench/sizes.h"
 #include "bench/table.h"
 #include "ddp/launch.h"
 #include "ddp/trial.h"
@@ -18,7 +19,8 @@
 enum { MIXED = RN_CALL_KINDS, MAX_SAMPLES = 10000 };
 
 typedef struct {
-    rs_int_list collectives, types, sizes;
+    rs_int_list collectives, types;
+    rn_size_options sizes;
     int world;
     rn_trial trial;
     rn_format format;
@@ -35,8 +37,6 @@ static const rs_option options[] = {
      .help = "without it, all; mixed is one group of several types and operations"},
     {"type", RS_OPTION_CHOICES, FIELD(types), .choices = "fp32|bf16|fp16|int32|uint8", .fallback = "fp32,bf16",
      .help = "of the elements"},
-    {"bytes", RS_OPTION_INTS, FIELD(sizes), .min = 1, .max = INT_MAX, .fallback = "1024,1048576,26214400",
-     .help = "sizes of a call's largest buffer"},
     {"world", RS_OPTION_INT, FIELD(world), .min = 2, .max = RN_MAX_RANKS, .fallback = "2", .help = "ranks"},
     {"steps", RS_OPTION_INT, FIELD(trial.samples), .min = 1, .max = MAX_SAMPLES, .fallback = "5", .help = "samples"},
     {"calls", RS_OPTION_INT, FIELD(trial.repeats), .min = 1, .max = INT_MAX, .fallback = "10",
@@ -51,6 +51,7 @@ static const rs_option_group group = RS_OPTION_GROUP("Collectives", options);
 
 typedef struct {
     const settings *settings;
+    rn_sizes sizes;
     rn_session session;
     rs_result result;
     int failed;
@@ -78,7 +79,7 @@ static void mix_calls(rn_trial *trial, size_t bytes, int ranks) {
     }
 }
 
-static collective_case make_case(const settings *s, int collective, rn_dtype dtype, int bytes, int ranks) {
+static collective_case make_case(const settings *s, int collective, rn_dtype dtype, size_t bytes, int ranks) {
     collective_case c = {.collective = "mixed", .trial = s->trial};
     if (collective == MIXED) {
         mix_calls(&c.trial, bytes, ranks);
@@ -87,9 +88,9 @@ static collective_case make_case(const settings *s, int collective, rn_dtype dty
         c.trial.calls[c.trial.n_calls++] = rn_trial_call(collective, dtype, bytes, ranks);
     }
     if (collective < RN_CALL_BARRIER) c.type = type_names[dtype];
-    char type[16] = "", size[16] = "";
+    char type[16] = "", size[24] = "";
     if (c.type) snprintf(type, sizeof type, "/%s", c.type);
-    if (collective != RN_CALL_BARRIER) snprintf(size, sizeof size, "/%dB", bytes);
+    if (collective != RN_CALL_BARRIER) snprintf(size, sizeof size, "/%zuB", bytes);
     snprintf(c.name, sizeof c.name, "%s%s%s/ddp%d", c.collective, type, size, ranks);
     return c;
 }
@@ -141,11 +142,11 @@ static rs_status run_case(survey *v, const collective_case *c, rs_error *err) {
 static rs_status run_cases(survey *v, rs_error *err) {
     const settings *s = v->settings;
     size_t collectives = s->collectives.count ? s->collectives.count : MIXED + 1;
-    for (size_t i = 0; i < collectives * s->types.count * s->sizes.count; i++) {
-        size_t size = i % s->sizes.count, type = i / s->sizes.count % s->types.count;
-        size_t collective = i / s->sizes.count / s->types.count;
+    for (size_t i = 0; i < collectives * s->types.count * v->sizes.count; i++) {
+        size_t size = i % v->sizes.count, type = i / v->sizes.count % s->types.count;
+        size_t collective = i / v->sizes.count / s->types.count;
         collective_case c = make_case(s, s->collectives.count ? s->collectives.items[collective] : (int)collective,
-                                      s->types.items[type], s->sizes.items[size], v->session.job->size);
+                                      s->types.items[type], v->sizes.bytes[size], v->session.job->size);
         RS_TRY(run_case(v, &c, err));
     }
     return RS_OK;
@@ -180,6 +181,7 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     const settings *s = given;
     survey v = {.settings = s};
     rs_status status;
+    RS_CHECK(rn_sizes_list(&v.sizes, &s->sizes, args, err));
     RS_CHECK(rn_session_open(&v.session, &s->session, err));
     RS_CHECK(rn_ranks_join(&v.session, &s->ranks, &rn_collectives_command, s, err));
     RS_CHECK(rn_ranks_check_world(&v.session, args, &s->world, 1, err));
@@ -197,8 +199,8 @@ const rs_command rn_collectives_command = {
     .summary = "Check and time each collective",
     .details = "Checks every element that each rank receives, then times the call. Exits with 1 if any is wrong.",
     .examples = "rn50 collectives --world 2\n"
-                "mpirun -n 8 rn50 collectives --collective all-reduce --type bf16 --bytes 26214400 --output links.json",
+                "mpirun -n 8 rn50 collectives --collective all-reduce --type bf16 --min-bytes 8 --max-bytes 128M",
     .settings_size = sizeof(settings),
-    .groups = {{&group, 0}, {&rn_rank_group, FIELD(ranks)}},
+    .groups = {{&group, 0}, {&rn_size_group, FIELD(sizes)}, {&rn_rank_group, FIELD(ranks)}},
     .run = run,
 };

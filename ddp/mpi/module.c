@@ -61,8 +61,20 @@ static rs_status check(int result, const char *what, rs_error *err) {
     return rs_fail(err, RS_IO, "%s failed: %s", what, text);
 }
 
+/* Slurm offers no process manager by default. Open MPI then aborts as it starts, with advice to rebuild itself. */
+static bool lacks_process_manager(const rn_place *place) {
+#ifdef OPEN_MPI
+    return !strcmp(place->launcher, "srun") && !getenv("PMIX_RANK") && !getenv("PMI_FD");
+#else
+    (void)place;
+    return false;
+#endif
+}
+
 static rs_status connect_ranks(mpi_comm *comm, const rn_place *place, rs_error *err) {
     rn_comm *base = &comm->base;
+    if (lacks_process_manager(place))
+        return rs_fail(err, RS_INVALID, "ranks on CPUs talk through Open MPI, which srun must start with --mpi=pmix");
     MPI_TRY(MPI_Init_thread, NULL, NULL, MPI_THREAD_FUNNELED, &(int){0});
     MPI_TRY(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_TRY(MPI_Comm_rank, MPI_COMM_WORLD, &base->rank);

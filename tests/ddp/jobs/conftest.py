@@ -90,7 +90,7 @@ class Row:
         return found
 
     def pid_of(self, rank):
-        signs = {f"{name}={rank}".encode() for name in ("RN50_RANK", "OMPI_COMM_WORLD_RANK")}
+        signs = {f"{name}={rank}".encode() for name in ("RN50_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")}
         for pid in self.processes():
             with contextlib.suppress(OSError):
                 if signs & set(Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")):

@@ -33,6 +33,24 @@ def test_collectives(row):
     assert case["metrics"]["busbw_gb_s"] == pytest.approx(case["metrics"]["algbw_gb_s"] * 2 * (n - 1) / n)
 
 
+def test_sizes(row):
+    def sizes(*flags):
+        row.succeed(row.start("collectives", "--collective=broadcast", "--type=uint8", *BRIEFLY, *flags))
+        return [case["settings"]["bytes"] for case in saved(row)[1].values()]
+
+    assert sizes("--bytes=7,2k,1.5M") == [7, 2048, 3 << 19]
+    assert sizes("--min-bytes=8", "--max-bytes=1K", "--step-factor=4") == [8, 32, 128, 512]
+    for flags, words in {
+        "--bytes=1M,": 'has ""',
+        "--bytes=1MB": 'has "1MB"',
+        "--bytes=0": "from 1",
+        "--max-bytes=1M": "needs both",
+        "--min-bytes=2M --max-bytes=1M": "no more than",
+        "--min-bytes=1 --max-bytes=2 --bytes=3": "one or the other",
+    }.items():
+        assert words in row.fail(row.start("collectives", *flags.split()))
+
+
 def test_wanted_collectives(row):
     path = row.folder / "for-relspeed.json"
     variables = {"RELSPEED_CASES": "barrier/ddp2\nscatter/bf16/1024B/ddp2\n", "RELSPEED_OUTPUT": str(path)}
@@ -79,6 +97,9 @@ def test_several_nodes(row):
 def test_bad_usage(row):
     torchrun = {"TORCHELASTIC_RUN_ID": "none", "RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
     assert "cannot start from torchrun; run rn50 by itself" in row.fail(row.spawn(row.rn50("train"), torchrun))
+    srun = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "1", "RN50_JOB": str(row.folder)}
+    tasks = [row.spawn(row.rn50(*SMALLEST), srun | {"SLURM_PROCID": rank}) for rank in "01"]
+    assert all("--mpi=pmix" in row.fail(task) for task in tasks)
     assert "asks for 3, but the launcher started 2" in row.fail(row.start("train", "--world=3"))
     unknown = row.rn50("bench", "--disable-async-collectives=allreduce,noop")
     assert '"noop" names no collective' in row.fail(row.spawn(unknown))
