@@ -27,6 +27,7 @@ is_installed() {
     libcmocka-dev) pkg-config --exists cmocka ;;
     libjpeg-dev | libpng-dev) pkg-config --exists "${1%-dev}" ;;
     python3-pytest) python3 -c 'import pytest' || /usr/bin/python3 -c 'import pytest' ;;
+    python3-pytest-benchmark) python3 -c 'import pytest_benchmark' || /usr/bin/python3 -c 'import pytest_benchmark' ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     python3-dev) test -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ;;
     lib*) dpkg-query --show --showformat '${Status}' "$1" | grep -q ' installed' ;;
