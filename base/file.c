@@ -118,3 +118,14 @@ rs_status rs_make_folders(const char *path, rs_error *err) {
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) return RS_OK;
     return rs_fail(err, RS_IO, "%s: cannot create this folder: %s", path, strerror(cause));
 }
+
+/* FNV-1a. */
+bool rs_file_hash(uint64_t *hash, const char *path) {
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+    *hash = 0xcbf29ce484222325u;
+    for (int byte; (byte = getc_unlocked(file)) != EOF;) *hash = (*hash ^ (unsigned)byte) * 0x100000001b3u;
+    bool whole = !ferror(file);
+    fclose(file);
+    return whole;
+}

@@ -1,7 +1,9 @@
 /* Whole files: reading them with a size limit, and replacing them atomically. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -9,6 +11,9 @@
 /* Reads a file or pipe of at most `max_bytes`. The caller frees `*data`, which has a NUL after its `*size` bytes.
  * RS_INVALID means that it holds more. */
 rs_status rs_file_read(char **data, size_t *size, const char *path, size_t max_bytes, rs_error *err);
+
+/* A hash of the content, to tell files apart; not a cryptographic one. False if the file cannot be read. */
+bool rs_file_hash(uint64_t *hash, const char *path);
 
 /* A file being replaced: readers see the old content, whole, until the commit, and a kill or a full disk leaves it
  * so. A symbolic link is followed. What is no regular file, such as /dev/stdout, is written in place. */

@@ -16,6 +16,11 @@ rs_status rs_path_join(rs_path *out, const char *folder, const char *name, rs_er
     return rs_fail(err, RS_INVALID, "%.200s...: the path is too long", folder);
 }
 
+const char *rs_path_inside(const char *path, const char *folder) {
+    size_t length = folder ? strlen(folder) : 0;
+    return folder && !strncmp(path, folder, length) && path[length] == '/' ? path + length + 1 : NULL;
+}
+
 rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err) {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (cache && *cache) return rs_path_join(out, cache, name, err);

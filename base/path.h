@@ -12,6 +12,9 @@ typedef struct {
 /* "FOLDER/NAME". `folder` must not point into `out`. */
 rs_status rs_path_join(rs_path *out, const char *folder, const char *name, rs_error *err);
 
+/* What follows "FOLDER/" in `path`; NULL if it lies elsewhere, or `folder` is NULL. Neither is resolved. */
+const char *rs_path_inside(const char *path, const char *folder);
+
 /* `name` in $XDG_CACHE_HOME, or else in ~/.cache. It is not created. */
 rs_status rs_path_in_cache(rs_path *out, const char *name, rs_error *err);
 

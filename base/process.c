@@ -28,6 +28,7 @@ struct rs_process {
     double start_s;
     rs_process_result result;
     size_t output_capacity;
+    bool hindered; /* by the logging of its files */
 };
 
 static void close_fd(int *fd) {
@@ -104,6 +105,7 @@ rs_status rs_process_start(rs_process **out, const rs_process_spec *spec, rs_err
     rs_keeper_job job = {.argv = (char *const *)(spec->shell ? shell_argv : spec->argv),
                          .environment = (char *const *)environment,
                          .folder = spec->folder,
+                         .file_log = spec->file_log,
                          .streams = {-1, -1, -1},
                          .link = -1};
     process->spec = *spec;
@@ -180,6 +182,8 @@ static rs_status read_report(rs_process *process, rs_error *err) {
     result->signal = WIFSIGNALED(report.wait_status) ? WTERMSIG(report.wait_status) : 0;
     result->exit_code = result->signal ? 128 + result->signal : WEXITSTATUS(report.wait_status);
     result->wall_s = report.wall_s;
+    result->files_logged = report.files_logged;
+    process->hindered = report.hindered;
     return keep_output(process, "", 0, err);
 }
 
@@ -266,8 +270,13 @@ rs_status rs_process_run(rs_process_result *result, const rs_process_spec *spec,
         }
         status = rs_process_poll(&ended, result, process, TICK_S, err);
     }
+    bool again = status == RS_OK && process->hindered;
     rs_process_destroy(process);
-    return status;
+    if (!again) return status;
+    free(result->output);
+    rs_process_spec untraced = *spec;
+    untraced.file_log = NULL;
+    return rs_process_run(result, &untraced, err);
 }
 
 rs_status rs_process_check(const rs_process_result *result, rs_error *err) {

@@ -27,6 +27,9 @@ typedef struct {
     size_t max_output_bytes; /* more on stdout is an error; 0: 256 MiB */
     double timeout_s;        /* 0: none */
     bool finishes;           /* a clean-up, which runs on after Ctrl-C */
+    /* Receives the files that the child uses, as base/process_files.h describes. A child that tracing would hinder,
+     * such as sudo, is stopped, and rs_process_run starts it again untraced. */
+    const char *file_log;
     /* Called about ten times a second while rs_process_run waits. */
     void (*tick)(void *context);
     void *context;
@@ -36,7 +39,8 @@ typedef struct {
     int exit_code; /* 128 + `signal` if a signal ended it */
     int signal;
     double wall_s;
-    char *output; /* stdout with a NUL after it; the caller frees it */
+    bool files_logged; /* `file_log` was written, and is whole */
+    char *output;      /* stdout with a NUL after it; the caller frees it */
     size_t output_size;
     char tail[4096];
     char output_tail[2048]; /* the end of `output`, which is there after a failure too */

@@ -6,13 +6,14 @@
 typedef struct {
     int start_errno; /* nonzero if the child could not start */
     bool bad_folder;
+    bool files_logged, hindered;
     int wait_status;
     double wall_s;
 } rs_keeper_report;
 
 typedef struct {
     char *const *argv, *const *environment;
-    const char *folder;
+    const char *folder, *file_log;
     int streams[3]; /* the child's stdin, stdout and stderr; -1 keeps ours */
     int link;       /* a socket: its end of file stops the child, and the report is sent on it */
 } rs_keeper_job;

@@ -22,7 +22,10 @@ static const rs_option_group group = RS_OPTION_GROUP("Arguments", options);
 static rs_status measure(rs_comparison *comparison, const settings *s, const rs_args *args, rs_error *err) {
     rs_compare_flags flags = s->compare;
     if (!flags.runner.run) return rs_fail(err, RS_INVALID, "say what to measure with --run CMD, or name a saved file");
-    flags.side.sides[RS_BASE] = flags.side.sides[RS_HEAD] = flags.runner.run;
+    if (rs_args_source(args, "git") == RS_FROM_FLAG)
+        return rs_fail(err, RS_INVALID, "`calibrate` builds and measures the current folder; leave out --git");
+    flags.build.git = NULL;
+    flags.against_itself = true;
     flags.gate.anchor = NULL;
     flags.gate.thresholds = NULL;
     flags.pair.no_profile = true;
@@ -70,6 +73,7 @@ const rs_command rs_calibrate_command = {
     .examples = "relspeed calibrate noise.json --min-speed 0.99\nrelspeed calibrate --run ./bench --save noise.json",
     .settings_size = sizeof(settings),
     .groups = {{&group, 0},
+               {&rs_build_options, offsetof(settings, compare.build)},
                RS_MEASURE_GROUPS(offsetof(settings, compare)),
                {&rs_print_options, offsetof(settings, print)}},
     .run = run,

@@ -17,6 +17,7 @@ typedef struct {
     bool append, history;
     bool file_wanted; /* no flag: unless set, `output` only takes what could not go into the history */
     rs_history_place place;
+    rs_build_flags build;
     rs_runner_flags runner;
     rs_suite_flags suite;
 } settings;
@@ -111,7 +112,7 @@ static int add_to_history(const rs_result *baseline, const settings *s) {
 static rs_status record(int *exit_code, rs_result *baseline, const settings *s, rs_error *err) {
     if (s->file_wanted) RS_TRY(open_output(baseline, s, err));
     int n_done;
-    rs_sitting_plan plan = {.runner = &s->runner, .cases = s->suite.cases, .runs = s->runs};
+    rs_sitting_plan plan = {.build = &s->build, .runner = &s->runner, .cases = s->suite.cases, .runs = s->runs};
     rs_status measured = rs_record_sitting(baseline, &n_done, &plan, err);
     if (n_done == 0) return measured;
     rs_path path;
@@ -130,6 +131,8 @@ static rs_status record(int *exit_code, rs_result *baseline, const settings *s, 
 static rs_status run(int *exit_code, void *untyped, rs_args *args, rs_error *err) {
     settings s = *(const settings *)untyped;
     if (!s.runner.run) return rs_fail(err, RS_INVALID, "say what to record with --run CMD");
+    if (rs_args_source(args, "git") == RS_FROM_FLAG)
+        return rs_fail(err, RS_INVALID, "`record` builds and measures the current folder; leave out --git");
     char *commit = NULL, spare[64];
     if (s.commit) RS_TRY(rs_git_resolve(&commit, NULL, s.commit, err));
     if (!s.commit && s.history) RS_TRY(rs_history_clean_head(&commit, err));
@@ -154,6 +157,7 @@ const rs_command rs_record_command = {
                 "relspeed record --run ./bench --history --history-remote origin",
     .settings_size = sizeof(settings),
     .groups = {{&group, 0},
+               {&rs_build_options, offsetof(settings, build)},
                {&rs_runner_options, offsetof(settings, runner)},
                {&rs_history_place_options, offsetof(settings, place)},
                {&rs_suite_options, offsetof(settings, suite)}},

@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "reporter/git/git.h"
-#include "reporter/git/worktree.h"
 
 static const char *const own_repository[] = {RS_GIT_OWN_REPOSITORY, "GIT_OPTIONAL_LOCKS=0", NULL};
 

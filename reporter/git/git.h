@@ -14,6 +14,9 @@ typedef struct {
     double timeout_s; /* 0: ten minutes */
 } rs_git_context;
 
+/* Environment changes for whatever runs in a worktree: inside a hook, these would point git at the user's checkout. */
+#define RS_GIT_OWN_REPOSITORY "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"
+
 /* The arguments after "git": rs_git(&out, NULL, RS_GIT_ARGS("merge-base", a, b), err). */
 #define RS_GIT_ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

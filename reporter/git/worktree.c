@@ -94,7 +94,7 @@ static rs_status take_slot(rs_worktree *worktree, const char *work_dir, const ch
                    strerror(errno));
 }
 
-static const char *content_id(const rs_worktree *worktree) {
+const char *rs_worktree_content(const rs_worktree *worktree) {
     return worktree->changes ? worktree->changes : worktree->commit;
 }
 
@@ -108,49 +108,63 @@ static bool stamp_matches(const char *path, const char *expected) {
     return matches;
 }
 
-static rs_status fill_slot(rs_worktree *worktree, const char *root, const char *prefix, bool fresh, rs_error *err) {
-    rs_path tree, stamp;
-    RS_TRY(rs_path_join(&tree, worktree->slot, "tree", err));
+/* The slot itself stays, since it is the lock. */
+static rs_status empty_slot(const char *slot, rs_error *err) {
+    DIR *listing = opendir(slot);
+    if (!listing) return rs_fail(err, RS_IO, "%s: cannot list it: %s", slot, strerror(errno));
+    rs_status status = RS_OK;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        rs_path path;
+        if (entry->d_name[0] == '.') continue;
+        RS_CHECK(rs_path_join(&path, slot, entry->d_name, err));
+        RS_CHECK(rs_path_remove(path.text, err));
+    }
+done:
+    closedir(listing);
+    return status;
+}
+
+rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, rs_error *err) {
+    rs_path stamp;
     RS_TRY(rs_path_join(&stamp, worktree->slot, "built", err));
-    RS_TRY(rs_string_format(&worktree->folder, err, "%s/%s", tree.text, prefix));
-    worktree->built = !fresh && stamp_matches(stamp.text, content_id(worktree));
+    worktree->built = !fresh && stamp_matches(stamp.text, rs_worktree_content(worktree));
     if (worktree->built) return RS_OK;
     unlink(stamp.text);
-    if (fresh || !worktree->changes) RS_TRY(rs_path_remove(tree.text, err));
-    RS_TRY(rs_git_check_out(tree.text, root, worktree->commit, content_id(worktree), err));
+    if (fresh || !worktree->changes) RS_TRY(empty_slot(worktree->slot, err));
+    RS_TRY(rs_git_check_out(worktree->tree, worktree->checkout, worktree->commit, rs_worktree_content(worktree), err));
     if (access(worktree->folder, F_OK) == 0) return RS_OK;
     return rs_fail(err, RS_INVALID, "%.12s has no folder %s; run from the top of the repository", worktree->commit,
-                   prefix);
+                   worktree->prefix);
 }
 
 rs_status rs_worktree_open(rs_worktree *worktree, const rs_worktree_spec *spec, rs_error *err) {
     *worktree = (rs_worktree){0};
-    char *root = NULL, *prefix = NULL, *key = NULL;
-    rs_status status;
-    RS_CHECK(rs_git(&root, NULL, RS_GIT_ARGS("rev-parse", "--show-toplevel"), err));
-    RS_CHECK(rs_git(&prefix, NULL, RS_GIT_ARGS("rev-parse", "--show-prefix"), err));
-    RS_CHECK(rs_git_resolve(&worktree->commit, NULL, spec->commit ? spec->commit : "HEAD", err));
-    if (!spec->commit) RS_CHECK(rs_git_snapshot(&worktree->changes, root, spec->scratch, err));
-    RS_CHECK(rs_string_format(&key, err, "%s\n%s\n%s\n%s", root, prefix, worktree->changes ? "" : worktree->commit,
-                              spec->recipe));
-    RS_CHECK(take_slot(worktree, spec->work_dir, key, err));
-    RS_CHECK(fill_slot(worktree, root, prefix, spec->fresh, err));
-done:
-    free(root);
-    free(prefix);
+    RS_TRY(rs_git(&worktree->checkout, NULL, RS_GIT_ARGS("rev-parse", "--show-toplevel"), err));
+    RS_TRY(rs_git(&worktree->prefix, NULL, RS_GIT_ARGS("rev-parse", "--show-prefix"), err));
+    RS_TRY(rs_git_resolve(&worktree->commit, NULL, spec->commit ? spec->commit : "HEAD", err));
+    if (!spec->commit) RS_TRY(rs_git_snapshot(&worktree->changes, worktree->checkout, spec->scratch, err));
+    char *key = NULL;
+    RS_TRY(rs_string_format(&key, err, "%s\n%s\n%s\n%s", worktree->checkout, worktree->prefix,
+                            worktree->changes ? "" : worktree->commit, spec->recipe));
+    rs_status status = take_slot(worktree, spec->work_dir, key, err);
     free(key);
-    return status;
+    RS_TRY(status);
+    RS_TRY(rs_string_format(&worktree->tree, err, "%s/tree", worktree->slot));
+    return rs_string_format(&worktree->folder, err, "%s/%s", worktree->tree, worktree->prefix);
 }
 
 rs_status rs_worktree_mark_built(const rs_worktree *worktree, rs_error *err) {
     rs_path stamp;
     RS_TRY(rs_path_join(&stamp, worktree->slot, "built", err));
-    return rs_file_write(stamp.text, content_id(worktree), strlen(content_id(worktree)), err);
+    return rs_file_write(stamp.text, rs_worktree_content(worktree), strlen(rs_worktree_content(worktree)), err);
 }
 
 void rs_worktree_close(rs_worktree *worktree) {
     if (worktree->slot) close(worktree->lock);
     free(worktree->slot);
+    free(worktree->checkout);
+    free(worktree->prefix);
+    free(worktree->tree);
     free(worktree->folder);
     free(worktree->commit);
     free(worktree->changes);

@@ -60,6 +60,9 @@ rs_status rs_compare(rs_comparison *comparison, const rs_compare_flags *flags, c
     rs_status status = rs_rig_open(&session.rig, &flags->runner, err);
     if (status == RS_OK) status = measure(&session, err);
     rs_rig_close(&session.rig);
-    for (rs_role role = 0; role < RS_N_ROLES; role++) rs_worktree_close(&session.worktrees[role]);
+    for (rs_role role = 0; role < RS_N_ROLES; role++) {
+        rs_worktree_close(&session.worktrees[role]);
+        json_decref(session.changed[role]);
+    }
     return status;
 }

@@ -15,6 +15,7 @@ typedef struct {
     /* These have no flags: */
     const char *commits[RS_N_ROLES]; /* what a side that is a command was built from; or NULL */
     rs_text_list only_cases;         /* the exact names to ask for; none: all */
+    bool against_itself;             /* the base, too, is --build and --run in the current folder */
 } rs_compare_flags;
 
 /* Rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings: the four that say how to

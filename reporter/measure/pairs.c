@@ -174,6 +174,7 @@ static rs_status measure_pairs(loop *l, rs_error *err) {
 rs_status rs_session_measure(rs_session *session, rs_error *err) {
     loop l = {.session = session};
     rs_status status = warm_up(&l, err);
+    if (status == RS_OK) status = rs_session_check_own_code(session, err);
     if (status == RS_OK) status = measure_pairs(&l, err);
     session->rig.progress[0] = '\0';
     rs_names_free(&l.wanted);

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "reporter/measure/builds.h"
 #include "reporter/measure/names.h"
-#include "reporter/measure/rig.h"
 
 typedef struct {
     const rs_sitting_plan *plan;
@@ -64,6 +64,7 @@ done:
 static rs_status run_all(sitting *s, rs_result *baseline, int *n_done, rs_error *err) {
     RS_TRY(rs_string_set(&s->rules.cases, s->plan->cases, err));
     RS_TRY(rs_baseline_begin_sitting(baseline, err));
+    RS_TRY(rs_build_checkout(&s->rig, &s->runner, s->plan->build, err));
     RS_TRY(rs_rig_prepare(&s->rig, &s->runner, err));
     RS_TRY(rs_rig_take_gpus(&s->rig, err));
     if (!s->plan->runner->no_warmup) RS_TRY(run_once(s, baseline, n_done, RS_RUN_WARMUP, err));

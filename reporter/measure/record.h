@@ -4,6 +4,7 @@
 #include "reporter/measure/flags.h"
 
 typedef struct {
+    const rs_build_flags *build;
     const rs_runner_flags *runner;
     const char *cases; /* a glob, or NULL */
     int runs;

@@ -14,6 +14,7 @@
 #include "reporter/measure/variables.h"
 
 #define CACHE_COPY "rn50-cache"
+#define FILE_LOG "files.log"
 #define OUTPUT_FILE "result.json"
 
 /* One command being run. */
@@ -23,6 +24,7 @@ typedef struct {
     char name[64]; /* "the head's build" */
     rs_variables variables;
     bool is_run;
+    rs_footprint *footprint; /* NULL: it is not traced */
     double start_s;
 } step;
 
@@ -52,6 +54,11 @@ void rs_rig_close(rs_rig *rig) {
     rs_gpu_guard_close(&rig->gpus);
     rs_rewrites_destroy(rig->rewrites);
     rs_scratch_close(&rig->scratch);
+    for (rs_rig_side *side = rig->sides; side < rig->sides + RS_N_ROLES; side++) {
+        rs_redirect_free(&side->redirect);
+        rs_footprint_free(&side->traced.built);
+        rs_footprint_free(&side->traced.ran);
+    }
     json_decref(rig->local_environment);
     free(rig->last.output);
 }
@@ -76,6 +83,9 @@ static void begin_step(step *s, rs_rig *rig, const rs_runner *runner, const char
     else
         snprintf(s->name, sizeof s->name, "the %s's %s", rs_role_name(runner->role), name);
     rs_variables_init(&s->variables, runner->folder != NULL);
+    const json_t *redirected = rig->sides[runner->role].redirect.variables;
+    for (size_t i = 0; i < json_array_size(redirected); i++)
+        rs_variables_add(&s->variables, "%s", json_string_value(json_array_get(redirected, i)));
     if (runner->folder) rs_variables_add(&s->variables, "PWD=%s", runner->folder);
     if (runner->commit) rs_variables_add(&s->variables, "RELSPEED_COMMIT=%s", runner->commit);
     if (rig->flags->private_cache) rs_variables_add(&s->variables, "RN50_CACHE=%s/" CACHE_COPY, rig->scratch.path.text);
@@ -106,6 +116,24 @@ static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
     return rs_fail(err, status, "%s %s", s->name, err->message);
 }
 
+static rs_status run_process(const step *s, rs_process_spec spec, rs_error *err) {
+    rs_rig *rig = s->rig;
+    if (!s->footprint) return rs_process_run(&rig->last, &spec, err);
+    rs_path log;
+    RS_TRY(rs_path_join(&log, rig->scratch.path.text, FILE_LOG, err));
+    spec.file_log = log.text;
+    rs_traced_command command = {.home = rig->sides[s->runner->role].traced.home, .is_build = !s->is_run};
+    clock_gettime(CLOCK_REALTIME, &command.start);
+    RS_TRY(rs_process_run(&rig->last, &spec, err));
+    command.log = rig->last.files_logged ? log.text : NULL;
+    return rs_footprint_add(s->footprint, &command, err);
+}
+
+static rs_footprint *footprint_of_builds(rs_rig *rig, const rs_runner *runner) {
+    rs_rig_side *side = &rig->sides[runner->role];
+    return side->traces_builds ? &side->traced.built : NULL;
+}
+
 /* Runs the step's command, and frees its variables. The tail stays out of the message, in `rig->last`. */
 static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_flag, rs_error *err) {
     rs_rig *rig = s->rig;
@@ -119,7 +147,7 @@ static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_
     show_progress(s);
     free(rig->last.output);
     rig->last = (rs_process_result){0};
-    rs_status status = s->variables.failed ? rs_fail_memory(err) : rs_process_run(&rig->last, &spec, err);
+    rs_status status = s->variables.failed ? rs_fail_memory(err) : run_process(s, spec, err);
     rs_variables_free(&s->variables);
     if (status == RS_TIMEOUT)
         rs_error_set(err, "did not end within %g s (%s), and was stopped", spec.timeout_s, timeout_flag);
@@ -135,6 +163,7 @@ rs_status rs_rig_build(rs_rig *rig, const rs_runner *runner, const rs_build_flag
     if (!build->build) return RS_OK;
     step s;
     begin_step(&s, rig, runner, "build");
+    s.footprint = footprint_of_builds(rig, runner);
     rs_process_spec spec = {.shell = build->build, .output = RS_OUTPUT_TAIL, .timeout_s = build->build_timeout_s};
     return finish_step(&s, spec, "--build-timeout", err);
 }
@@ -143,6 +172,7 @@ rs_status rs_rig_prepare(rs_rig *rig, const rs_runner *runner, rs_error *err) {
     if (!rig->flags->prepare) return RS_OK;
     step s;
     begin_step(&s, rig, runner, "preparation");
+    s.footprint = footprint_of_builds(rig, runner);
     tell_side(&s);
     rs_process_spec spec = {.shell = rig->flags->prepare, .output = RS_OUTPUT_TAIL, .timeout_s = rig->flags->timeout_s};
     return finish_step(&s, spec, "--timeout", err);
@@ -205,6 +235,8 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
     if (!flags->time_command) rs_variables_add_decimal_point(&s->variables);
     if (purpose == RS_RUN_PROFILE) rs_variables_add(&s->variables, "RELSPEED_PROFILE=1");
     s->is_run = true;
+    rs_rig_side *side = &s->rig->sides[s->runner->role];
+    if (purpose == RS_RUN_WARMUP && side->traces_run) s->footprint = &side->traced.ran;
     rs_process_spec spec = {.shell = s->runner->command,
                             .output = flags->time_command ? RS_OUTPUT_TAIL : RS_OUTPUT_CAPTURE,
                             .timeout_s = flags->timeout_s};

@@ -3,6 +3,8 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "reporter/isolate/own_code.h"
+#include "reporter/isolate/redirect.h"
 #include "reporter/measure/flags.h"
 #include "reporter/measure/gpu_guard.h"
 #include "reporter/measure/rewrites.h"
@@ -18,8 +20,17 @@ typedef struct {
     bool alone;         /* there is no other side, so messages name none */
 } rs_runner;
 
+/* What keeps a side to its own code, and shows that it did. */
+typedef struct {
+    rs_redirect redirect;
+    rs_traced_side traced;
+    bool traces_builds; /* its build and its preparation add to `traced.built` */
+    bool traces_run;    /* its warm-up run fills `traced.ran` */
+} rs_rig_side;
+
 typedef struct {
     const rs_runner_flags *flags;
+    rs_rig_side sides[RS_N_ROLES];
     rs_scratch scratch;
     rs_rewrites *rewrites;
     rs_gpu_guard gpus;

@@ -1,10 +1,9 @@
 /* What each side of a comparison is, and getting it ready to run. */
 #include <stdlib.h>
 
-#include "base/file.h"
-#include "base/progress.h"
 #include "reporter/git/git.h"
 #include "reporter/measure/baselines.h"
+#include "reporter/measure/builds.h"
 #include "reporter/measure/session.h"
 
 static rs_status use_file(rs_session *session, rs_role role, const char *text, rs_error *err) {
@@ -98,6 +97,7 @@ rs_status rs_session_choose_sides(rs_session *session, const rs_args *args, rs_e
         RS_TRY(use_given(session, RS_BASE, err));
         RS_TRY(use_given(session, RS_HEAD, err));
     }
+    if (flags->against_itself) RS_TRY(use_command(session, RS_BASE, RS_SIDE_CHECKOUT, flags->runner.run, NULL, err));
     if (!kinds[RS_HEAD] && flags->runner.run)
         RS_TRY(use_command(session, RS_HEAD, RS_SIDE_CHECKOUT, flags->runner.run, flags->commits[RS_HEAD], err));
     RS_TRY(use_given(session, RS_REFERENCE, err));
@@ -107,67 +107,76 @@ rs_status rs_session_choose_sides(rs_session *session, const rs_args *args, rs_e
     return rs_fail(err, RS_INVALID, "name two sides: --base CMD --head CMD, or --git BASE --build CMD --run CMD");
 }
 
-/* All that a build's outcome is taken to depend on, beside the source. */
-static rs_status write_recipe(char **recipe, const char *build, rs_error *err) {
-    static const char *const variables[] = {
-        "PATH",      "CC",      "CXX",     "CFLAGS",    "CXXFLAGS",        "CPPFLAGS",          "LDFLAGS",
-        "CUDA_HOME", "CUDACXX", "GOFLAGS", "RUSTFLAGS", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "CMAKE_BUILD_TYPE"};
-    rs_text text = {0};
-    rs_text_add(&text, build ? build : "");
-    for (size_t i = 0; i < RS_COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
-        rs_text_addf(&text, "\n%s", value ? value : "");
-    }
-    return rs_text_take(recipe, &text, err);
-}
-
-static rs_status open_worktree(rs_session *session, rs_role role, rs_error *err) {
-    const rs_build_flags *flags = &session->flags->build;
-    rs_path usual, absolute;
-    if (!flags->work_dir) RS_TRY(rs_path_in_cache(&usual, "relspeed", err));
-    const char *work_dir = flags->work_dir ? flags->work_dir : usual.text;
-    RS_TRY(rs_make_folders(work_dir, err));
-    char *recipe;
-    RS_TRY(write_recipe(&recipe, flags->build, err));
-    rs_worktree_spec spec = {.commit = session->runners[role].commit,
-                             .recipe = recipe,
-                             .work_dir = realpath(work_dir, absolute.text) ? absolute.text : work_dir,
-                             .scratch = session->rig.scratch.path.text,
-                             .fresh = flags->rebuild};
-    rs_progress("the %s's checkout", rs_role_name(role));
-    rs_status status = rs_worktree_open(&session->worktrees[role], &spec, err);
-    free(recipe);
-    return status;
-}
-
 static rs_status build_revision(rs_session *session, rs_role role, rs_error *err) {
-    const rs_worktree *worktree = &session->worktrees[role];
-    rs_runner *runner = &session->runners[role];
-    session->rig.last.tail[0] = '\0';
-    rs_status status = open_worktree(session, role, err);
-    if (status != RS_OK) return rs_fail(err, status, "the %s's checkout failed: %s", rs_role_name(role), err->message);
-    runner->folder = worktree->folder;
-    runner->commit = worktree->commit;
-    if (worktree->changes)
-        RS_TRY(rs_comparison_add_note(session->comparison, err, "The head is %.12s with uncommitted changes.",
-                                      worktree->commit));
-    else
-        RS_TRY(rs_string_set(&session->comparison->sides[role].commit, worktree->commit, err));
-    if (worktree->built) {
-        if (session->flags->runner.verbose) rs_note("%s: reusing %s", rs_role_name(role), worktree->folder);
-        return RS_OK;
-    }
-    RS_TRY(rs_rig_build(&session->rig, runner, &session->flags->build, err));
-    return rs_worktree_mark_built(worktree, err);
+    rs_worktree *worktree = &session->worktrees[role];
+    RS_TRY(rs_build_revision(worktree, &session->rig, &session->runners[role], &session->flags->build, err));
+    if (!worktree->changes) return rs_string_set(&session->comparison->sides[role].commit, worktree->commit, err);
+    return rs_comparison_add_note(session->comparison, err, "The head is %.12s with uncommitted changes.",
+                                  worktree->commit);
+}
+
+/* Two sides in the checkout are one build against itself. */
+static rs_status build_checkout(rs_session *session, rs_role role, rs_error *err) {
+    rs_build_flags flags = session->flags->build;
+    if (role == RS_HEAD && session->kinds[RS_BASE] == RS_SIDE_CHECKOUT) flags.build = NULL;
+    return rs_build_checkout(&session->rig, &session->runners[role], &flags, err);
+}
+
+/* Commands show no sources, but their preparations can still install over each other. */
+static bool are_prepared_commands(const rs_session *session, rs_role role) {
+    return role == RS_BASE && session->flags->runner.prepare && session->kinds[RS_BASE] == RS_SIDE_COMMAND &&
+           session->kinds[RS_HEAD] == RS_SIDE_COMMAND;
+}
+
+static rs_status plan_check_of_own_code(rs_session *session, rs_role role, rs_error *err) {
+    if (session->kinds[role] == RS_SIDE_REVISION && session->kinds[RS_HEAD] == RS_SIDE_REVISION)
+        RS_TRY(rs_changed_sources(&session->changed[role], rs_worktree_content(&session->worktrees[role]),
+                                  rs_worktree_content(&session->worktrees[RS_HEAD]), err));
+    if (session->changed[role] || are_prepared_commands(session, role))
+        session->rig.sides[role].traces_run = session->rig.sides[RS_HEAD].traces_run = true;
+    return RS_OK;
 }
 
 rs_status rs_session_set_up_sides(rs_session *session, rs_error *err) {
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         const rs_runner *runner = &session->runners[role];
+        session->rig.sides[role].traced.name = rs_role_name(role);
+        session->rig.sides[role].traces_builds = role <= RS_HEAD && are_prepared_commands(session, RS_BASE);
         if (session->kinds[role] == RS_SIDE_REVISION) RS_TRY(build_revision(session, role, err));
-        if (session->kinds[role] == RS_SIDE_CHECKOUT)
-            RS_TRY(rs_rig_build(&session->rig, runner, &session->flags->build, err));
+        if (session->kinds[role] == RS_SIDE_CHECKOUT) RS_TRY(build_checkout(session, role, err));
         if (runner->command) RS_TRY(rs_rig_prepare(&session->rig, runner, err));
+    }
+    RS_TRY(plan_check_of_own_code(session, RS_BASE, err));
+    return plan_check_of_own_code(session, RS_ANCHOR, err);
+}
+
+/* A timed run is never traced, so --no-warmup cannot spare this one. */
+static rs_status trace_run(rs_session *session, rs_role role, rs_error *err) {
+    const rs_footprint *ran = &session->rig.sides[role].traced.ran;
+    rs_outcome outcome = {0};
+    if (!ran->files)
+        RS_TRY(rs_rig_run(&outcome, &session->rig, &session->runners[role], RS_RUN_WARMUP, session->flags->only_cases,
+                          err));
+    rs_reading_free(&outcome.reading);
+    if (!ran->incomplete || role != RS_HEAD) return RS_OK;
+    return rs_comparison_add_note(session->comparison, err,
+                                  "That each side runs its own code could not be checked in full, as the benchmark "
+                                  "could not be traced, or runs in a container or on another machine.");
+}
+
+rs_status rs_session_check_own_code(rs_session *session, rs_error *err) {
+    const rs_rig_side *sides = session->rig.sides;
+    for (rs_role role = 0; role < RS_N_ROLES; role++)
+        if (sides[role].traces_run) RS_TRY(trace_run(session, role, err));
+    for (rs_role role = 0; role < RS_N_ROLES; role++) {
+        if (role == RS_HEAD || !sides[role].traces_run) continue;
+        rs_traced_pair pair = {.head = &sides[RS_HEAD].traced,
+                               .other = &sides[role].traced,
+                               .checkout = session->worktrees[RS_HEAD].checkout,
+                               .command = session->runners[RS_HEAD].command,
+                               .changed = session->changed[role]};
+        session->rig.last.tail[0] = '\0';
+        RS_TRY(rs_check_own_code(&pair, err));
     }
     return RS_OK;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "reporter/git/worktree.h"
+#include "reporter/git/git.h"
 
 enum {
     MAX_VALUE_BYTES = 120000, /* Linux starts no program with a variable of 128 KiB */

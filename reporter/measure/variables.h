@@ -4,7 +4,7 @@
 #include "base/options.h"
 #include "reporter/measure/gpu_lease.h"
 
-enum { RS_MAX_VARIABLES = 64 };
+enum { RS_MAX_VARIABLES = 96 };
 
 typedef struct {
     const char *changes[RS_MAX_VARIABLES + 1]; /* for rs_process_spec */
