@@ -89,6 +89,7 @@ static void start(void) {
     tracer_calls_start();
     traced = getpid();
     atexit(finish);
+    relspeed_flush();
     start_flushing();
 }
 
