@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void rs_error_vset(rs_error *out, const char *format, va_list args) {
@@ -28,4 +29,9 @@ void rs_error_prefix(rs_error *err, const char *format, ...) {
     rs_error_vset(&place, format, args);
     va_end(args);
     rs_error_set(err, "%s: %s", place.message, err->message);
+}
+
+void rs_abort(const char *file, int line, const char *condition) {
+    fprintf(stderr, "%s:%d: a bug: %s does not hold\n", basename(file), line, condition);
+    abort();
 }

@@ -45,4 +45,8 @@ void rs_error_prefix(rs_error *err, const char *format, ...) __attribute__((form
         if (status != RS_OK) goto done;                                                                                \
     } while (0)
 
+/* For what only a bug can break. Unlike assert, it stays in a release build. */
+#define RS_ASSERT(condition) ((condition) ? (void)0 : rs_abort(__FILE__, __LINE__, #condition))
+__attribute__((noreturn)) void rs_abort(const char *file, int line, const char *condition);
+
 #define RS_COUNT(array) (sizeof(array) / sizeof((array)[0]))

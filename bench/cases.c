@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "ddp/replica.h"
-#include "model/seeded.h"
+#include "model/upload.h"
 
 #define LEARNING_RATE 0.001f
 #define MOMENTUM 0.9f
@@ -94,7 +94,7 @@ rs_status rn_suite_create(rn_suite *suite, const rn_case_options *options, const
     rn_case_options full = *options;
     if (!full.precisions.count) full.precisions = (rs_int_list){{rn_session_default_precision(session)}, 1};
     RS_TRY(list_cases(suite, &full, err));
-    RS_TRY(rn_state_create(&suite->state, err));
+    RS_TRY(rn_state_create(&suite->state, rn_resnet50, RN_IMAGENET_CLASSES, err));
     if (!rn_session_rank(session)) rn_state_initialise(suite->state, session->options.seed, RN_CONDITIONED_SCALE);
     return session->job ? rn_replica_broadcast(suite->state, session->job, err) : RS_OK;
 }

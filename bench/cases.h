@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/session.h"
-#include "model/state.h"
+#include "model/upload.h"
 
 typedef struct {
     const char *config, *pattern;

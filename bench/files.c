@@ -36,7 +36,8 @@ static bool is_trace(const char *path) {
 static bool is_weights(const char *path) {
     rs_error ignored;
     rn_state *state = NULL;
-    bool loads = rn_state_create(&state, &ignored) == RS_OK && rn_weights_load(state, path, &ignored) == RS_OK;
+    bool loads = rn_state_create(&state, rn_resnet50, RN_IMAGENET_CLASSES, &ignored) == RS_OK &&
+                 rn_weights_load(state, path, &ignored) == RS_OK;
     rn_state_destroy(state);
     return loads;
 }

@@ -4,10 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The first one's gradient has passed through every layer. */
-static const char *const watched[] = {"conv1.weight", "layer2.0.conv2.weight", "layer4.2.conv3.weight", "fc.weight"};
-
-enum { EDGE_LOGITS = 16, MAX_VALUES = 2 * EDGE_LOGITS + 1 + RS_COUNT(watched) };
+enum { EDGE_LOGITS = 16, MAX_VALUES = 2 * EDGE_LOGITS + 1 + RN_WATCHED };
 
 static const double tolerances[] = {
     [RN_PRECISION_FP32] = 0.002, [RN_PRECISION_TF32] = 0.02, [RN_PRECISION_BF16] = 0.05, [RN_PRECISION_FP16] = 0.02};
@@ -49,8 +46,9 @@ static rs_status gather(double *values, size_t *count, host_tensor *host, rn_pla
     for (size_t i = EDGE_LOGITS; i > 0; i--) values[(*count)++] = host->values[host->count - i];
     if (!config->train) return RS_OK;
     RS_TRY(read_finite(host, plan, plan->graph->loss, err));
-    values[(*count)++] = host->values[0] - log(RN_CLASSES);
-    for (size_t i = 0; i < RS_COUNT(watched); i++) {
+    values[(*count)++] = host->values[0] - log(initial->classes);
+    const char *const *watched = initial->net->watched;
+    for (size_t i = 0; i < RN_WATCHED; i++) {
         RS_TRY(read_finite(host, plan, rn_graph_find(plan->graph, watched[i]), err));
         double change = distance(host, rn_state_find(initial, watched[i])->values);
         if (change == 0)
@@ -69,18 +67,18 @@ rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn
     free(host.values);
     if (status != RS_OK) return status;
     char name[RN_NAME_BYTES];
-    snprintf(name, sizeof name, "resnet50-v1-seed%" PRIu64, session->options.seed);
+    snprintf(name, sizeof name, "%s-v1-seed%" PRIu64, initial->net->name, session->options.seed);
     return rs_case_set_check(result, name, values, count, tolerances[c->config.precision], err);
 }
 
-rs_status rn_outputs_require_finite(rn_plan *plan, rs_error *err) {
+rs_status rn_outputs_require_finite(rn_plan *plan, const rn_net *net, rs_error *err) {
     rs_status status;
     host_tensor host = {0};
     RS_CHECK(read_finite(&host, plan, plan->graph->logits, err));
     if (!plan->graph->loss) goto done;
     RS_CHECK(read_finite(&host, plan, plan->graph->loss, err));
-    for (size_t i = 0; i < RS_COUNT(watched); i++)
-        RS_CHECK(read_finite(&host, plan, rn_graph_find(plan->graph, watched[i]), err));
+    for (size_t i = 0; i < RN_WATCHED; i++)
+        RS_CHECK(read_finite(&host, plan, rn_graph_find(plan->graph, net->watched[i]), err));
 done:
     free(host.values);
     return status;

@@ -10,4 +10,4 @@ rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn
                             rs_error *err);
 
 /* Fails unless the logits are finite, and in training the loss and some weights of every depth. */
-rs_status rn_outputs_require_finite(rn_plan *plan, rs_error *err);
+rs_status rn_outputs_require_finite(rn_plan *plan, const rn_net *net, rs_error *err);

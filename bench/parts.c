@@ -36,7 +36,7 @@ rn_part rn_part_of(const rn_node *node) {
     return part;
 }
 
-const char *rn_lane_name(rn_lane lane) {
-    static const char *const names[RN_LANE_COUNT] = {"main", "branch", "wgrad-a", "wgrad-b", "update", "network"};
-    return names[lane];
+const char *rn_stream_name(rn_stream stream) {
+    static const char *const names[RN_STREAM_COUNT] = {"main", "branch", "wgrad-a", "wgrad-b", "update", "network"};
+    return names[stream];
 }

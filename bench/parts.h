@@ -1,7 +1,7 @@
 /* What results, profiles and traces call a node of the step. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/graph/node.h"
 
 /* No two nodes of a step share both name and phase. */
 typedef struct {
@@ -12,4 +12,4 @@ typedef struct {
 
 rn_part rn_part_of(const rn_node *node);
 
-const char *rn_lane_name(rn_lane lane);
+const char *rn_stream_name(rn_stream stream);

@@ -1,6 +1,5 @@
 #include "bench/profile.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -12,32 +11,39 @@
 enum { FEWEST_STEPS = 3, MOST_STEPS = 21 };
 
 static void cut_early_starts(rn_span *spans, const rn_nodes *step) {
-    double lane_end[RN_LANE_COUNT] = {0};
+    double stream_end[RN_STREAM_COUNT] = {0};
     for (int i = 0; i < step->count; i++) {
         const rn_node *node = &step->nodes[i];
-        double start = fmax(spans[i].start_us, lane_end[node->lane]);
-        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-            if (node->after[lane]) start = fmax(start, spans[node->after[lane] - 1].end_us);
+        double start = fmax(spans[i].start_us, stream_end[node->stream]);
+        for (int stream = 0; stream < RN_STREAM_COUNT; stream++)
+            if (node->after[stream]) start = fmax(start, spans[node->after[stream] - 1].end_us);
         spans[i] = (rn_span){start, fmax(start, spans[i].end_us)};
-        lane_end[node->lane] = spans[i].end_us;
+        stream_end[node->stream] = spans[i].end_us;
     }
 }
 
 /* One traced step. */
 typedef struct {
-    double share_us[RN_MAX_NODES], idle_us, length_us;
+    double *share_us; /* by node */
+    double idle_us, length_us;
 } division;
 
-static void divide_time(division *out, const rn_span *spans, int count) {
-    double edges[2 * RN_MAX_NODES], from = 0;
-    for (int i = 0; i < count; i++) edges[2 * i] = spans[i].start_us, edges[2 * i + 1] = spans[i].end_us;
+static bool is_working(rn_span span, double at_us) { return span.start_us <= at_us && at_us < span.end_us; }
+
+/* `edges` has room for the start and the end of every node. */
+static void divide_time(division *out, const rn_span *spans, int count, double *edges) {
+    for (int i = 0; i < count; i++) {
+        edges[2 * i] = spans[i].start_us;
+        edges[2 * i + 1] = spans[i].end_us;
+    }
     rs_sort(edges, 2 * count);
+    double from = 0;
     for (int edge = 0; edge < 2 * count; from = edges[edge++]) {
-        int working[RN_MAX_NODES], n = 0;
-        for (int i = 0; i < count; i++)
-            if (spans[i].start_us <= from && from < spans[i].end_us) working[n++] = i;
-        if (!n) out->idle_us += edges[edge] - from;
-        for (int i = 0; i < n; i++) out->share_us[working[i]] += (edges[edge] - from) / n;
+        int working = 0;
+        for (int i = 0; i < count; i++) working += is_working(spans[i], from);
+        if (!working) out->idle_us += edges[edge] - from;
+        for (int i = 0; i < count && working; i++)
+            if (is_working(spans[i], from)) out->share_us[i] += (edges[edge] - from) / working;
     }
     out->length_us = from;
 }
@@ -63,15 +69,21 @@ static void take_medians(rn_profile *profile, const division *divisions, const r
 
 rs_status rn_profile_from_spans(rn_profile *profile, const rn_nodes *step, rn_span *spans, int steps, double step_ms,
                                 rs_error *err) {
-    assert(steps > 0 && steps <= MOST_STEPS);
-    division *divisions = calloc(steps, sizeof *divisions);
-    if (!divisions) return rs_fail_memory(err);
+    RS_ASSERT(steps > 0 && steps <= MOST_STEPS);
+    profile->nodes = calloc(step->count, sizeof *profile->nodes);
+    double *shares = calloc((size_t)(steps + 2) * step->count, sizeof *shares);
+    if (!profile->nodes || !shares) {
+        free(shares);
+        return rs_fail_memory(err);
+    }
+    division divisions[MOST_STEPS];
     for (int s = 0; s < steps; s++) {
+        divisions[s] = (division){.share_us = shares + s * step->count};
         cut_early_starts(&spans[s * step->count], step);
-        divide_time(&divisions[s], &spans[s * step->count], step->count);
+        divide_time(&divisions[s], &spans[s * step->count], step->count, shares + steps * step->count);
     }
     take_medians(profile, divisions, spans, step->count, steps);
-    free(divisions);
+    free(shares);
 
     double total_us = profile->idle_us;
     for (int i = 0; i < step->count; i++) total_us += profile->nodes[i].share_us;
@@ -81,6 +93,11 @@ rs_status rn_profile_from_spans(rn_profile *profile, const rn_nodes *step, rn_sp
     profile->idle_us *= profile->step_us / total_us;
     for (int i = 0; i < step->count; i++) profile->nodes[i].share_us *= profile->step_us / total_us;
     return RS_OK;
+}
+
+void rn_profile_free(rn_profile *profile) {
+    free(profile->nodes);
+    *profile = (rn_profile){0};
 }
 
 static double share_of_peak(double amount, double us, double peak_per_s) {

@@ -16,8 +16,11 @@ typedef struct {
     double step_us;   /* untraced: the nodes' shares and `idle_us` sum to it */
     double traced_us; /* the same step under the profiler */
     double idle_us;   /* no node at work */
-    rn_node_time nodes[RN_MAX_NODES];
+    rn_node_time *nodes;
 } rn_profile;
+
+/* A profile starts zeroed. Free it whether or not filling it succeeds. */
+void rn_profile_free(rn_profile *profile);
 
 /* Traces the session's plan, whose untraced step takes `step_ms`. */
 rs_status rn_profile_measure(rn_profile *profile, const rn_session *session, double step_ms, rs_error *err);
@@ -32,6 +35,6 @@ rs_status rn_profile_add_parts(rs_case *result, const rn_profile *profile, const
 /* One row a node, in the step's order, then totals by kind and phase. */
 void rn_profile_write_table(rs_text *out, const rn_profile *profile, const rn_plan *plan, const char *name);
 
-/* Appends Chrome trace events, which Perfetto opens: process `id`, with one thread a lane. */
+/* Appends Chrome trace events, which Perfetto opens: process `id`, with one thread a stream. */
 rs_status rn_profile_add_events(json_t **events, const rn_profile *profile, const rn_plan *plan, const char *name,
                                 int id, rs_error *err);

@@ -38,8 +38,9 @@ static void write_nodes(rs_text *out, const rn_profile *profile, const rn_plan *
         const rn_node *node = &plan->graph->step.nodes[i];
         const rn_node_time *time = &profile->nodes[i];
         rn_part part = rn_part_of(node);
-        rs_text_addf(out, "%-21s %-9.9s %-7s %-21s %9.1f %8.1f %8.1f", part.name, part.phase, rn_lane_name(node->lane),
-                     describe_shape(plan->graph, node).text, time->span.start_us, time->own_us, time->share_us);
+        rs_text_addf(out, "%-21s %-9.9s %-7s %-21s %9.1f %8.1f %8.1f", part.name, part.phase,
+                     rn_stream_name(node->stream), describe_shape(plan->graph, node).text, time->span.start_us,
+                     time->own_us, time->share_us);
         write_percent(out, time->flops_share);
         write_percent(out, time->bandwidth_share);
         rs_text_addf(out, "  %s\n", plan->backend->kernel_name(plan, i));
@@ -78,20 +79,20 @@ void rn_profile_write_table(rs_text *out, const rn_profile *profile, const rn_pl
     rs_text_add_char(out, '\n');
 }
 
-static json_t *naming_event(const char *what, int id, int lane, const char *name) {
-    return json_pack("{ss ss si si s{ss}}", "ph", "M", "name", what, "pid", id, "tid", lane, "args", "name", name);
+static json_t *naming_event(const char *what, int id, int stream, const char *name) {
+    return json_pack("{ss ss si si s{ss}}", "ph", "M", "name", what, "pid", id, "tid", stream, "args", "name", name);
 }
 
 rs_status rn_profile_add_events(json_t **events, const rn_profile *profile, const rn_plan *plan, const char *name,
                                 int id, rs_error *err) {
     RS_TRY(rs_json_push(events, naming_event("process_name", id, 0, name), err));
-    bool named[RN_LANE_COUNT] = {0};
+    bool named[RN_STREAM_COUNT] = {0};
     for (int i = 0; i < plan->graph->step.count; i++) {
         const rn_node *node = &plan->graph->step.nodes[i];
-        int track = 100 * id + (int)node->lane;
-        if (!named[node->lane])
-            RS_TRY(rs_json_push(events, naming_event("thread_name", id, track, rn_lane_name(node->lane)), err));
-        named[node->lane] = true;
+        int track = 100 * id + (int)node->stream;
+        if (!named[node->stream])
+            RS_TRY(rs_json_push(events, naming_event("thread_name", id, track, rn_stream_name(node->stream)), err));
+        named[node->stream] = true;
         rn_part part = rn_part_of(node);
         rn_span span = profile->nodes[i].span;
         json_t *event = json_pack("{ss ss++ ss si si sf sf s{ss ss}}", "ph", "X", "name", part.name, " ", part.phase,

@@ -1,20 +1,26 @@
 #include "bench/replay.h"
 
+#include <stdlib.h>
+
 /* The tensors that a step writes and that outlive it. A snapshot holds them end to end, on the device. */
 typedef struct {
-    const rn_tensor *tensors[RN_MAX_TENSORS];
+    const rn_tensor **tensors;
     int count;
     size_t bytes;
 } lasting;
 
+static bool is_listed(const lasting *list, const rn_tensor *tensor) {
+    for (int i = 0; i < list->count; i++)
+        if (list->tensors[i] == tensor) return true;
+    return false;
+}
+
 static void find_lasting(lasting *out, const rn_graph *graph) {
-    bool seen[RN_MAX_TENSORS] = {true};
     for (int i = 0; i < graph->step.count; i++) {
         for (int role = 0; role < RN_ROLE_COUNT; role++) {
             rn_id id = graph->step.nodes[i].out.all[role];
             const rn_tensor *tensor = &graph->tensors[id];
-            if (seen[id] || tensor->storage == RN_SCRATCH) continue;
-            seen[id] = true;
+            if (tensor->storage == RN_SCRATCH || is_listed(out, tensor)) continue;
             out->tensors[out->count++] = tensor;
             out->bytes += rn_tensor_bytes(tensor);
         }
@@ -48,13 +54,14 @@ static rs_status find_difference(const rn_tensor **out, const rn_backend *backen
 rs_status rn_replay(rn_replay_outcome *outcome, rn_plan *plan, int replays, rs_error *err) {
     const rn_backend *backend = plan->backend;
     *outcome = (rn_replay_outcome){0};
-    lasting kept = {0};
+    lasting kept = {.tensors = calloc(plan->graph->n_tensors, sizeof(const rn_tensor *))};
+    if (!kept.tensors) return rs_fail_memory(err);
     find_lasting(&kept, plan->graph);
-    if (!kept.bytes) return RS_OK;
-    void *snapshots;
-    RS_TRY(backend->allocate(&snapshots, 3 * kept.bytes, "comparing replays", err));
+    void *snapshots = NULL;
+    rs_status status = RS_OK;
+    if (!kept.bytes) goto done;
+    RS_CHECK(backend->allocate(&snapshots, 3 * kept.bytes, "comparing replays", err));
     char *before = snapshots, *first = before + kept.bytes, *again = first + kept.bytes;
-    rs_status status;
     RS_CHECK(save(before, plan, &kept, err));
     for (int run = 0; run <= replays; run++) {
         RS_CHECK(backend->step(plan, err));
@@ -67,5 +74,6 @@ rs_status rn_replay(rn_replay_outcome *outcome, rn_plan *plan, int replays, rs_e
     }
 done:
     backend->release(snapshots);
+    free(kept.tensors);
     return status;
 }

@@ -122,7 +122,7 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
     bool shared = config->sharing.world > 1;
     rn_model_config full = *config;
     full.no_fusion = session->options.no_fusion;
-    full.merge_layers = session->info.merges_layers[config->precision] && session->options.kernels == RN_KERNELS_BEST;
+    full.target = session->options.kernels == RN_KERNELS_BEST ? session->info.targets[config->precision] : NULL;
     if (shared) full.sharing = session->sharing;
     full.sharing.world = config->sharing.world;
     rn_plan_options options = {.device = session->device,
@@ -131,7 +131,7 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
                                .peers = shared ? &session->peers : NULL,
                                .progress = rn_session_rank(session) ? NULL : show_tuning,
                                .progress_context = (void *)task};
-    RS_TRY(rn_resnet50_create(&session->graph, &full, err));
+    RS_TRY(rn_model_compile(&session->graph, &full, err));
     return session->backend->prepare(&session->plan, session->graph, &options, err);
 }
 

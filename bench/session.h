@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "ddp/job.h"
 #include "model/backend.h"
-#include "model/resnet50.h"
+#include "model/model.h"
 
 #define RN_PRECISION_CHOICES "fp32|tf32|bf16|fp16"
 #define RN_PRECISION_HELP "without it, tf32 where the GPU has it, else fp32"

@@ -11,7 +11,7 @@
 #include "bench/outputs.h"
 #include "bench/record.h"
 #include "ddp/replica.h"
-#include "model/seeded.h"
+#include "model/upload.h"
 
 /* Times differ more between processes than within one, so a case is kept short and relspeed starts more processes. */
 #define COLD_WARMUP_S 0.15
@@ -148,7 +148,7 @@ static rs_status record_case(recording *r, const rn_case *c, const rn_state *sta
     int steps = schedule.steps == RN_AUTOMATIC ? choose_steps(s) : schedule.steps;
     RS_TRY(rn_session_agree(session, &steps, err));
     RS_TRY(schedule.duration_s ? record_sustained(r, schedule.duration_s, err) : record_steps(r, steps, NULL, err));
-    RS_TRY(rn_outputs_require_finite(session->plan, err));
+    RS_TRY(rn_outputs_require_finite(session->plan, state->net, err));
     if (session->job) RS_TRY(rn_replica_verify(session->plan, session->job, err));
     RS_TRY(rn_latency_record(r->result, r->ms, r->count, schedule.max_samples, err));
     return rn_record_plan(r->result, session->plan, &c->config, err);

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "model/dtype.h"
+#include "model/graph/dtype.h"
 
 typedef enum {
     RN_CALL_ALL_REDUCE,

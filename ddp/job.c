@@ -1,6 +1,5 @@
 #include "ddp/job.h"
 
-#include <assert.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +48,7 @@ static rn_call in_place(rn_call_kind kind, rn_buffer buffer) {
 
 static rs_status peers_all_reduce(void *job, const rn_buffer *buffers, int count, void *stream, rs_error *err) {
     rn_call calls[MAX_BUCKET_BUFFERS];
-    assert(count <= MAX_BUCKET_BUFFERS);
+    RS_ASSERT(count <= MAX_BUCKET_BUFFERS);
     for (int i = 0; i < count; i++) calls[i] = in_place(RN_CALL_ALL_REDUCE, buffers[i]);
     return start_on(job, calls, count, stream, err);
 }

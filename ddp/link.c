@@ -1,6 +1,5 @@
 #include "ddp/link.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -46,7 +45,7 @@ static void flush(rn_link *link) {
 }
 
 void rn_link_send(rn_link *link, rn_message_type type, const void *data, size_t size) {
-    assert(size <= RN_MESSAGE_MAX_BYTES);
+    RS_ASSERT(size <= RN_MESSAGE_MAX_BYTES);
     if (!link->open) return;
     header head = {type, (uint32_t)size};
     rs_text_add_bytes(&link->out, (const char *)&head, sizeof head);

@@ -54,18 +54,19 @@ static rs_status compare_hashes(const uint64_t *all, const rn_id *ids, int count
 }
 
 rs_status rn_replica_verify(rn_plan *plan, rn_job *job, rs_error *err) {
-    rn_id ids[RN_MAX_TENSORS];
+    rn_id *ids = calloc(plan->graph->n_tensors, sizeof *ids);
+    uint64_t *all = calloc((size_t)job->size * plan->graph->n_tensors, sizeof *all);
+    rs_status status;
+    RS_CHECK(ids && all ? RS_OK : rs_fail_memory(err));
     int count = 0;
     for (rn_id id = 1; id < plan->graph->n_tensors; id++)
         if (plan->graph->tensors[id].storage == RN_PARAMETER) ids[count++] = id;
-    if (!count) return RS_OK;
-    uint64_t *all = calloc((size_t)job->size * count, sizeof *all);
-    if (!all) return rs_fail_memory(err);
-    rs_status status;
+    if (!count) goto done;
     for (int i = 0; i < count; i++) RS_CHECK(hash_parameter(&all[job->rank * count + i], plan, ids[i], err));
     RS_CHECK(rn_job_gather(job, all, count * sizeof *all, err));
     status = compare_hashes(all, ids, count, plan->graph, job->size, err);
 done:
+    free(ids);
     free(all);
     return status;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ddp/job.h"
-#include "model/state.h"
+#include "model/upload.h"
 
 /* Gives every rank the parameters and buffers of rank 0. */
 rs_status rn_replica_broadcast(rn_state *state, rn_job *job, rs_error *err);

@@ -9,7 +9,7 @@ target_link_libraries(model PRIVATE OpenMP::OpenMP_C)
 
 # Loops over whole tensors are optimised in every build type: tests would take minutes otherwise.
 set(numeric ${sources})
-list(FILTER numeric INCLUDE REGEX "/model/(cpu/|reference/|check/|dtype)")
+list(FILTER numeric INCLUDE REGEX "/model/(cpu/|reference/|check/|graph/dtype)")
 set_source_files_properties(${numeric} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 
 include(io/io.cmake)

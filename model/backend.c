@@ -6,12 +6,6 @@ void rn_plan_destroy(rn_plan *plan) {
     if (plan) plan->backend->destroy(plan);
 }
 
-rs_status rn_plan_setup(rn_plan *plan, rs_error *err) {
-    const rn_nodes *setup = &plan->graph->setup;
-    for (int i = 0; i < setup->count; i++) RS_TRY(plan->backend->run_node(plan, &setup->nodes[i], err));
-    return RS_OK;
-}
-
 static bool is_narrow(const rn_tensor *tensor) { return tensor->dtype == RN_BF16 || tensor->dtype == RN_F16; }
 
 rs_status rn_plan_write(rn_plan *plan, rn_id id, const void *host, rs_error *err) {

@@ -4,7 +4,8 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "model/graph.h"
+#include "model/compile/compile.h"
+#include "model/graph/node.h"
 
 /* Memory on the plan's device. */
 typedef struct {
@@ -45,11 +46,11 @@ typedef struct {
 } rn_plan_options;
 
 typedef struct {
-    int count;             /* devices that this back end sees */
-    bool supports[4];      /* by rn_precision */
-    bool merges_layers[4]; /* by rn_precision: has kernels of its own for rn_model_config's merge_layers */
-    char uuid[48];         /* as NVML spells it; empty on the CPU */
-    double peak_flops[4], peak_bytes_per_s; /* by rn_precision; 0 where unknown */
+    int count;     /* devices that this back end sees */
+    char uuid[48]; /* as NVML spells it; empty on the CPU */
+    bool supports[RN_PRECISION_COUNT];
+    const rn_target *targets[RN_PRECISION_COUNT]; /* what to compile for, so as to use its own kernels; or NULL */
+    double peak_flops[RN_PRECISION_COUNT], peak_bytes_per_s; /* 0 where unknown */
 } rn_device_info;
 
 /* When a node ran, from the start of its step. */
@@ -97,9 +98,6 @@ extern const rn_backend rn_cuda_backend;
 
 /* Accepts NULL. */
 void rn_plan_destroy(rn_plan *plan);
-
-/* Runs the graph's setup nodes: call it after writing parameters or buffers. */
-rs_status rn_plan_setup(rn_plan *plan, rs_error *err);
 
 /* Copy a whole tensor. On the host a floating-point tensor is float, whatever its type; others are as they are. */
 rs_status rn_plan_write(rn_plan *plan, rn_id id, const void *host, rs_error *err);

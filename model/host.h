@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "model/graph.h"
+#include "model/graph/node.h"
 
 /* All zeros where a node lacks the operand. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef union {
     struct {
-        rn_array x, w, b, z, y, dx, dw, db, dz, dy, mean, var, stats, mask, labels, velocity, px, pw, pb, picked, taps;
+        rn_array RN_ROLES;
     };
     rn_array all[RN_ROLE_COUNT];
 } rn_arrays;

@@ -1,11 +1,8 @@
 #include "model/seeded.h"
 
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "base/random.h"
-#include "model/resnet50.h"
 
 enum { LEVELS = 1 << 16, PER_DRAW = 4 };
 
@@ -48,24 +45,7 @@ void rn_seeded_uniform(float *out, size_t count, const char *name, uint64_t seed
     for (size_t i = 0; i < count; i++) out[i] = (((float)level_at(stream, i) + 0.5f) * 2 / LEVELS - 1) * bound;
 }
 
-rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err) {
-    size_t count = rn_shape_count(plan->graph->tensors[plan->graph->images].shape);
-    float *images = malloc(count * sizeof *images);
-    if (!images) return rs_fail_memory(err);
-    char name[RN_NAME_BYTES];
-    snprintf(name, sizeof name, "images.%d", rank);
-    rn_seeded_normal(images, count, name, seed, 1);
-    rs_status status = rn_plan_write(plan, plan->graph->images, images, err);
-    free(images);
-    return status;
-}
-
-rs_status rn_seeded_write_labels(rn_plan *plan, uint64_t seed, int rank, int step, rs_error *err) {
-    char name[RN_NAME_BYTES];
-    snprintf(name, sizeof name, "labels.%d.%d", rank, step);
+void rn_seeded_integers(int32_t *out, size_t count, const char *name, uint64_t seed, int bound) {
     rs_random stream = open_stream(name, seed);
-    int32_t labels[RN_MAX_BATCH];
-    int batch = plan->graph->tensors[plan->graph->images].shape.n;
-    for (int i = 0; i < batch; i++) labels[i] = (int32_t)(level_at(stream, i) % RN_CLASSES);
-    return rn_plan_write(plan, plan->graph->labels, labels, err);
+    for (size_t i = 0; i < count; i++) out[i] = (int32_t)(level_at(stream, i) % bound);
 }

@@ -7,14 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/backend.h"
-
 /* The quantile, as a float32, times `deviation`. */
 void rn_seeded_normal(float *out, size_t count, const char *name, uint64_t seed, float deviation);
 /* Between -bound and bound. */
 void rn_seeded_uniform(float *out, size_t count, const char *name, uint64_t seed, float bound);
-
-/* Writes standard normal NHWC images, from the stream "images.RANK". */
-rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err);
-/* Writes k % 1000 for each image, from the stream "labels.RANK.STEP". The first step is 0. */
-rs_status rn_seeded_write_labels(rn_plan *plan, uint64_t seed, int rank, int step, rs_error *err);
+/* k modulo `bound`. */
+void rn_seeded_integers(int32_t *out, size_t count, const char *name, uint64_t seed, int bound);

@@ -62,16 +62,22 @@ static rs_status time_case(benchmark *b, rs_case *c, size_t index, rs_error *err
                           : RS_OK;
 }
 
+static rs_status report_profile(benchmark *b, rs_case *c, size_t index, const rn_profile *profile, rs_error *err) {
+    const rn_plan *plan = b->session.plan;
+    RS_TRY(rn_profile_add_parts(c, profile, plan, err));
+    if (b->settings->profile && b->settings->format == RN_FORMAT_TABLE)
+        rn_profile_write_table(&b->found.text, profile, plan, c->name);
+    if (!b->settings->trace) return RS_OK;
+    return rn_profile_add_events(&b->found.events, profile, plan, c->name, (int)index + 1, err);
+}
+
 static rs_status profile_case(benchmark *b, rs_case *c, size_t index, rs_error *err) {
     RS_TRY(rn_warm_case(&b->session, &b->suite.cases[index], b->suite.state, b->settings->schedule, err));
-    rn_profile profile;
-    const rn_plan *plan = b->session.plan;
-    RS_TRY(rn_profile_measure(&profile, &b->session, rs_case_value(c), err));
-    RS_TRY(rn_profile_add_parts(c, &profile, plan, err));
-    if (b->settings->profile && b->settings->format == RN_FORMAT_TABLE)
-        rn_profile_write_table(&b->found.text, &profile, plan, c->name);
-    if (!b->settings->trace) return RS_OK;
-    return rn_profile_add_events(&b->found.events, &profile, plan, c->name, (int)index + 1, err);
+    rn_profile profile = {0};
+    rs_status status = rn_profile_measure(&profile, &b->session, rs_case_value(c), err);
+    if (status == RS_OK) status = report_profile(b, c, index, &profile, err);
+    rn_profile_free(&profile);
+    return status;
 }
 
 /* A failure of the case itself goes into the result, so that the other cases still run; but it ends a job of ranks. */

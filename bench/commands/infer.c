@@ -78,8 +78,8 @@ static rs_status compute_logits(float *logits, rn_plan *plan, const rn_inputs *i
         size_t first = next + batch > count ? count - batch : next; /* a short last batch reaches back */
         RS_TRY(rn_plan_write(plan, graph->images, inputs->images + first * image_values, err));
         RS_TRY(plan->backend->step(plan, err));
-        RS_TRY(rn_outputs_require_finite(plan, err));
-        RS_TRY(rn_plan_read(logits + first * RN_CLASSES, plan, graph->logits, err));
+        RS_TRY(rn_outputs_require_finite(plan, rn_resnet50, err));
+        RS_TRY(rn_plan_read(logits + first * RN_IMAGENET_CLASSES, plan, graph->logits, err));
     }
     return RS_OK;
 }
@@ -103,14 +103,14 @@ done:
 
 static rs_status report(const float *logits, int count, const rn_classes *classes, const settings *s, rs_error *err) {
     if (s->save)
-        RS_TRY(rn_safetensors_save(s->save, &(rn_to_store){"logits", {2, {count, RN_CLASSES}}, .floats = logits}, 1,
-                                   NULL, err));
+        RS_TRY(rn_safetensors_save(
+            s->save, &(rn_to_store){"logits", {2, {count, RN_IMAGENET_CLASSES}}, .floats = logits}, 1, NULL, err));
     rs_text text = {0};
     for (int i = 0; i < count; i++) {
         char numbered[32];
         snprintf(numbered, sizeof numbered, "image %d", i);
-        rn_classes_write_top(&text, s->inputs ? numbered : s->pictures.items[i], logits + (size_t)i * RN_CLASSES,
-                             classes);
+        rn_classes_write_top(&text, s->inputs ? numbered : s->pictures.items[i],
+                             logits + (size_t)i * RN_IMAGENET_CLASSES, classes);
     }
     return rn_print(&text, err);
 }
@@ -131,9 +131,9 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     RS_CHECK(rn_flags_refuse(args, RN_FLAGS("seed"), "in infer, which draws nothing at random; leave it out", err));
     if (s->labels) RS_CHECK(rn_classes_load(&classes, s->labels, err));
     RS_CHECK(load_images(&inputs, s, args, err));
-    RS_CHECK(rn_state_create(&state, err));
+    RS_CHECK(rn_state_create(&state, rn_resnet50, RN_IMAGENET_CLASSES, err));
     RS_CHECK(rn_weights_load(state, s->weights, err));
-    logits = calloc(inputs.shape.n, RN_CLASSES * sizeof *logits);
+    logits = calloc(inputs.shape.n, RN_IMAGENET_CLASSES * sizeof *logits);
     RS_CHECK(logits ? classify(logits, &inputs, state, s, args, err) : rs_fail_memory(err));
     status = report(logits, inputs.shape.n, &classes, s, err);
 done:

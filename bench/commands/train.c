@@ -10,7 +10,7 @@
 #include "ddp/replica.h"
 #include "model/io/inputs.h"
 #include "model/io/weights.h"
-#include "model/seeded.h"
+#include "model/upload.h"
 
 enum { SEEDED_BATCH = 16 };
 
@@ -99,7 +99,7 @@ static rs_status load_files(training *t, const rs_args *args, rs_error *err) {
     if (s->batch && count % (s->world * s->batch))
         return rs_fail(err, RS_INVALID, "%s: %d images make no whole number of steps of %d; change --batch", s->inputs,
                        count, s->world * s->batch);
-    RS_TRY(rn_state_create(&t->state, err));
+    RS_TRY(rn_state_create(&t->state, rn_resnet50, RN_IMAGENET_CLASSES, err));
     if (!rn_session_rank(&t->session)) RS_TRY(load_state(t, err));
     if (!t->session.job) return RS_OK;
     RS_TRY(compare_inputs(t, err));

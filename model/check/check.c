@@ -1,6 +1,7 @@
 #include "model/check/check.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "model/check/finding.h"
@@ -29,9 +30,6 @@ static const double disturbances[] = {[RN_PRECISION_FP32] = 0x1p-17,
 /* After the very same forward pass no ReLU flips, so gradients are nearly as well-conditioned as logits. */
 #define BACKWARD_OVER_FORWARD 4.0
 
-/* A number for each entry of an outcome. */
-typedef double by_entry[RN_MAX_TENSORS];
-
 typedef struct {
     rn_precision precision;
     uint64_t seed;
@@ -39,7 +37,7 @@ typedef struct {
     rn_graph *cpu_graph;
     rn_plan *cpu_plan;
     rn_outcome got, want;
-    by_entry against_nodes, against_cpu, sensitivity;
+    double *against_nodes, *against_cpu, *sensitivity; /* for each entry of an outcome */
 } checker;
 
 static rs_status run_step(rn_outcome *outcome, const checker *c, rn_plan *plan, rs_error *err) {
@@ -48,13 +46,13 @@ static rs_status run_step(rn_outcome *outcome, const checker *c, rn_plan *plan, 
     return rn_outcome_read(outcome, plan, c->start, err);
 }
 
-static void find_errors(by_entry errors, const checker *c) {
+static void find_errors(double *errors, const checker *c) {
     for (int i = 0; i < c->want.count; i++) errors[i] = rn_outcome_error(&c->got.entries[i], &c->want.entries[i]);
 }
 
 static rs_status run_subject(rn_check_part *nodes, checker *c, rn_plan *plan, rs_error *err) {
     RS_TRY(rn_check_start_write(plan, c->start, c->seed, err));
-    RS_TRY(rn_check_nodes(nodes, plan, err));
+    RS_TRY(rn_check_nodes(nodes, plan, c->start, err));
     RS_TRY(rn_outcome_read(&c->want, plan, c->start, err));
     RS_TRY(run_step(&c->got, c, plan, err));
     find_errors(c->against_nodes, c);
@@ -65,7 +63,7 @@ static rs_status run_subject(rn_check_part *nodes, checker *c, rn_plan *plan, rs
 static rs_status run_cpu(checker *c, rn_model_config config, rs_error *err) {
     config.precision = RN_PRECISION_FP32;
     config.no_fusion = true;
-    RS_TRY(rn_resnet50_create(&c->cpu_graph, &config, err));
+    RS_TRY(rn_model_compile(&c->cpu_graph, &config, err));
     RS_TRY(rn_cpu_backend.prepare(&c->cpu_plan, c->cpu_graph, &(rn_plan_options){0}, err));
     RS_TRY(run_step(&c->want, c, c->cpu_plan, err));
     find_errors(c->against_cpu, c);
@@ -77,7 +75,12 @@ static rs_status run_cpu(checker *c, rn_model_config config, rs_error *err) {
 
 /* The smallest activation that passes through a batch norm and a ReLU. */
 static rn_shape smallest_activation(const rn_graph *unfused) {
-    return unfused->tensors[rn_graph_find(unfused, "layer4.2.relu2")].shape;
+    rn_shape smallest = {0};
+    for (const rn_node *node = unfused->step.nodes; node < unfused->step.nodes + unfused->step.count; node++) {
+        rn_shape shape = unfused->tensors[node->out.y].shape;
+        if (node->op == RN_RELU && (!smallest.n || rn_shape_count(shape) < rn_shape_count(smallest))) smallest = shape;
+    }
+    return smallest;
 }
 
 static double tolerance_of(const checker *c, int index) {
@@ -90,7 +93,7 @@ static double tolerance_of(const checker *c, int index) {
     return tolerance;
 }
 
-static void judge(rn_check_part *part, const checker *c, const by_entry errors, double ceiling) {
+static void judge(rn_check_part *part, const checker *c, const double *errors, double ceiling) {
     for (int i = 0; i < c->want.count; i++) {
         const rn_outcome_entry *entry = &c->want.entries[i];
         rn_finding finding = {.error = errors[i], .tolerance = fmin(tolerance_of(c, i), ceiling)};
@@ -110,6 +113,15 @@ static void judge_steps(rn_check_report *report, const checker *c) {
     for (int i = 0; i < RN_CHECK_PARTS; i++) report->passed &= !report->parts[i].failed;
 }
 
+static rs_status allocate_errors(checker *c, rs_error *err) {
+    size_t entries = rn_outcome_most_entries(c->start);
+    c->against_nodes = calloc(3 * entries, sizeof(double));
+    if (!c->against_nodes) return rs_fail_memory(err);
+    c->against_cpu = c->against_nodes + entries;
+    c->sensitivity = c->against_cpu + entries;
+    return RS_OK;
+}
+
 rs_status rn_check_plan(rn_check_report *report, rn_plan *plan, const rn_model_config *config, uint64_t seed,
                         rs_error *err) {
     if (config->sharing.world > 1)
@@ -120,11 +132,13 @@ rs_status rn_check_plan(rn_check_report *report, rn_plan *plan, const rn_model_c
                                           [RN_CHECK_STEP_AGAINST_CPU].title = "the step against the CPU"}};
     checker c = {.precision = config->precision, .seed = seed};
     rs_status status;
-    RS_CHECK(rn_check_start_create(&c.start, seed, err));
+    RS_CHECK(rn_check_start_create(&c.start, rn_model_net(config), rn_model_classes(config), seed, err));
+    RS_CHECK(allocate_errors(&c, err));
     RS_CHECK(run_subject(&report->parts[RN_CHECK_NODES], &c, plan, err));
     RS_CHECK(run_cpu(&c, *config, err));
     judge_steps(report, &c);
 done:
+    free(c.against_nodes);
     rn_outcome_free(&c.got);
     rn_outcome_free(&c.want);
     rn_plan_destroy(c.cpu_plan);

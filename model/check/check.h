@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "model/backend.h"
-#include "model/resnet50.h"
+#include "model/model.h"
 
 enum { RN_CHECK_WORST = 8 };
 

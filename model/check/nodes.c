@@ -36,12 +36,15 @@ static rs_status check_node(checker *c, const rn_node *node, const char *kernel,
     return RS_OK;
 }
 
-rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, rs_error *err) {
+rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *state, rs_error *err) {
     const rn_graph *graph = plan->graph;
     checker c = {.part = part, .plan = plan};
     rs_status status;
     RS_CHECK(rn_cpu_workspace_init(&c.workspace, graph, err));
-    for (int i = 0; i < graph->setup.count; i++) RS_CHECK(check_node(&c, &graph->setup.nodes[i], "", err));
+    for (int i = 0; i < graph->setup.count; i++) {
+        RS_CHECK(rn_state_stage(plan, state, &graph->setup.nodes[i], err));
+        RS_CHECK(check_node(&c, &graph->setup.nodes[i], "", err));
+    }
     for (int i = 0; i < graph->step.count; i++)
         RS_CHECK(check_node(&c, &graph->step.nodes[i], plan->backend->kernel_name(plan, i), err));
 done:

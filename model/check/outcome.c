@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "model/resnet50.h"
-
 void rn_outcome_free(rn_outcome *outcome) {
     for (int i = 0; i < outcome->count; i++) free(outcome->entries[i].values);
     free(outcome->entries);
@@ -46,15 +44,15 @@ static rs_status append_state(rn_outcome *outcome, rn_plan *plan, const rn_state
     if (start->storage != RN_PARAMETER) return RS_OK;
     RS_TRY(append(outcome, plan, graph->tensors[id].gradient, start->name, " gradient", err));
     change->backward = gradient->backward = true;
-    if (graph->precision == RN_PRECISION_FP16)
-        for (size_t i = 0; i < gradient->count; i++) gradient->values[i] /= RN_FP16_LOSS_SCALE;
+    float scale = rn_precisions[graph->precision].loss_scale;
+    for (size_t i = 0; i < gradient->count && scale != 1; i++) gradient->values[i] /= scale;
     return RS_OK;
 }
 
 rs_status rn_outcome_read(rn_outcome *outcome, rn_plan *plan, const rn_state *start, rs_error *err) {
     const rn_graph *graph = plan->graph;
     rn_outcome_free(outcome);
-    outcome->entries = calloc(2 + 2 * (size_t)start->count, sizeof *outcome->entries);
+    outcome->entries = calloc(rn_outcome_most_entries(start), sizeof *outcome->entries);
     if (!outcome->entries) return rs_fail_memory(err);
     RS_TRY(append(outcome, plan, graph->logits, "logits", "", err));
     if (!graph->loss) return RS_OK;

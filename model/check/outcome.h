@@ -1,7 +1,7 @@
 /* All that one step produced, in a form that any two plans of the same model can be compared in. */
 #pragma once
 
-#include "model/state.h"
+#include "model/upload.h"
 
 typedef struct {
     char name[2 * RN_NAME_BYTES]; /* "logits", "loss", "fc.weight gradient", "bn1.running_var change" */
@@ -18,6 +18,8 @@ typedef struct {
     int count;
     rn_outcome_entry *entries;
 } rn_outcome;
+
+static inline size_t rn_outcome_most_entries(const rn_state *start) { return 2 + 2 * (size_t)start->count; }
 
 /* Replaces `outcome` with what `plan` holds after one step from `start`. Gradients lose their loss scale. */
 rs_status rn_outcome_read(rn_outcome *outcome, rn_plan *plan, const rn_state *start, rs_error *err);

@@ -1,6 +1,5 @@
 #include "model/check/probe.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,9 +93,9 @@ static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {
 
 /* The slack, and one unit in the last place of the stored type: two for float32, as the reference is rounded too. */
 static float allowance(const rn_array *want, size_t i) {
-    static const float ulp[] = {[RN_F32] = 0x1p-22f, [RN_BF16] = 0x1p-7f, [RN_F16] = 0x1p-10f};
-    static const float least[] = {[RN_F32] = FLT_MIN, [RN_BF16] = FLT_MIN, [RN_F16] = 0x1p-24f};
-    return want->slack[i] + ulp[want->dtype] * fabsf(want->values[i]) + least[want->dtype];
+    const rn_dtype_traits *type = &rn_dtypes[want->dtype];
+    float rounding = want->dtype == RN_F32 ? 2 * type->epsilon : type->epsilon;
+    return want->slack[i] + rounding * fabsf(want->values[i]) + type->least;
 }
 
 /* How many times its allowance an element is off. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "base/text.h"
 #include "model/seeded.h"
 
 #define SCALE_SPREAD 0.25
@@ -20,19 +19,19 @@ static void vary(rn_state_entry *entry, double factor, double shift) {
         entry->values[i] += (float)((2 * rs_random_uniform(&random) - 1) * (factor * entry->values[i] + shift));
 }
 
-rs_status rn_check_start_create(rn_state **out, uint64_t seed, rs_error *err) {
-    RS_TRY(rn_state_create(out, err));
+rs_status rn_check_start_create(rn_state **out, const rn_net *net, int classes, uint64_t seed, rs_error *err) {
+    RS_TRY(rn_state_create(out, net, classes, err));
     rn_state_initialise(*out, seed, RN_CONDITIONED_SCALE);
     for (rn_state_entry *entry = (*out)->entries; entry < (*out)->entries + (*out)->count; entry++) {
-        bool shifts = rs_ends_with(entry->name, ".bias") || rs_ends_with(entry->name, ".running_mean");
-        if (entry->shape.n == 1) vary(entry, shifts ? 0 : SCALE_SPREAD, shifts ? SHIFT_SPREAD : 0);
+        bool shifts = entry->kind == RN_HEAD_BIAS || entry->kind == RN_NORM_SHIFT || entry->kind == RN_RUNNING_MEAN;
+        if (rn_state_is_vector(entry)) vary(entry, shifts ? 0 : SCALE_SPREAD, shifts ? SHIFT_SPREAD : 0);
     }
     return RS_OK;
 }
 
 void rn_check_start_disturb(rn_state *state, double amount) {
     for (int i = 0; i < state->count; i++)
-        if (state->entries[i].shape.n > 1) vary(&state->entries[i], amount, 0);
+        if (!rn_state_is_vector(&state->entries[i])) vary(&state->entries[i], amount, 0);
 }
 
 static rs_status clear_arena(rn_plan *plan, rs_error *err) {

@@ -1,10 +1,10 @@
 /* The state from which every run of a check starts. */
 #pragma once
 
-#include "model/state.h"
+#include "model/upload.h"
 
 /* A well-conditioned state in which no two channels are alike, so that mixing them up shows. Destroy `*out`. */
-rs_status rn_check_start_create(rn_state **out, uint64_t seed, rs_error *err);
+rs_status rn_check_start_create(rn_state **out, const rn_net *net, int classes, uint64_t seed, rs_error *err);
 
 /* Multiplies each value of each filter by a random factor within `amount` of 1. */
 void rn_check_start_disturb(rn_state *state, double amount);

@@ -14,7 +14,10 @@ typedef struct {
     const rn_peers *peers;
     char *arena;
     rn_cpu_workspace workspace;
-    int order[RN_MAX_NODES]; /* in which a step runs its nodes */
+    /* Each has an item for every node of the step. */
+    int *order;     /* in which a step runs them */
+    int *transfers; /* the collectives that the step under way has started */
+    rn_span *spans; /* of a step that nobody traces */
 } cpu_plan;
 
 /* A step under way. */
@@ -22,8 +25,7 @@ typedef struct {
     cpu_plan *plan;
     rn_span *spans;
     double start_s;
-    int transfers[RN_MAX_NODES]; /* the collectives started so far, of which the first `finished` have ended */
-    int started, finished;
+    int started, finished; /* of the plan's transfers */
 } progress;
 
 static rs_status describe(rn_device_info *info, json_t *environment, int device, rs_error *err) {
@@ -37,7 +39,7 @@ static rs_status describe(rn_device_info *info, json_t *environment, int device,
 
 static int append_updates(int *order, int count, const rn_nodes *step, int first, int end) {
     for (int i = first; i < end; i++)
-        if (step->nodes[i].lane == RN_LANE_UPDATE) order[count++] = i;
+        if (step->nodes[i].stream == RN_STREAM_UPDATE) order[count++] = i;
     return count;
 }
 
@@ -46,8 +48,8 @@ static int append_updates(int *order, int count, const rn_nodes *step, int first
 static void find_order(int *order, const rn_nodes *step) {
     int count = 0, held = 0;
     for (int i = 0; i < step->count; i++) {
-        if (step->nodes[i].lane == RN_LANE_UPDATE) continue;
-        if (step->nodes[i].after[RN_LANE_UPDATE]) {
+        if (step->nodes[i].stream == RN_STREAM_UPDATE) continue;
+        if (step->nodes[i].after[RN_STREAM_UPDATE]) {
             count = append_updates(order, count, step, held, i);
             held = i;
         }
@@ -87,6 +89,9 @@ static void destroy(rn_plan *base) {
     cpu_plan *plan = (cpu_plan *)base;
     if (plan->arena) munmap(plan->arena, base->graph->arena_bytes);
     rn_cpu_workspace_free(&plan->workspace);
+    free(plan->order);
+    free(plan->transfers);
+    free(plan->spans);
     free(plan);
 }
 
@@ -96,13 +101,16 @@ static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_opt
     if (!plan) return rs_fail_memory(err);
     plan->base = (rn_plan){.backend = &rn_cpu_backend, .graph = graph};
     plan->peers = options->peers;
-    find_order(plan->order, &graph->step);
-    rs_status status = map_arena(plan, err);
+    plan->order = calloc(graph->step.count, sizeof *plan->order);
+    plan->transfers = calloc(graph->step.count, sizeof *plan->transfers);
+    plan->spans = calloc(graph->step.count, sizeof *plan->spans);
+    rs_status status = plan->order && plan->transfers && plan->spans ? map_arena(plan, err) : rs_fail_memory(err);
     if (status == RS_OK) status = rn_cpu_workspace_init(&plan->workspace, graph, err);
     if (status != RS_OK) {
         destroy(&plan->base);
         return status;
     }
+    find_order(plan->order, &graph->step);
     plan->base.memory_bytes = graph->arena_bytes + plan->workspace.bytes;
     *out = &plan->base;
     return RS_OK;
@@ -157,7 +165,7 @@ static double elapsed_us(const progress *p) { return 1e6 * (rs_now_s() - p->star
 static rs_status finish_transfers(progress *p, int count, rs_error *err) {
     for (; p->finished < count; p->finished++) {
         RS_TRY(p->plan->peers->finish(p->plan->peers->context, err));
-        p->spans[p->transfers[p->finished]].end_us = elapsed_us(p);
+        p->spans[p->plan->transfers[p->finished]].end_us = elapsed_us(p);
     }
     return RS_OK;
 }
@@ -167,7 +175,7 @@ static int transfers_needed(const progress *p, const rn_node *node) {
     const rn_graph *graph = p->plan->base.graph;
     int count = p->started;
     for (; count > p->finished; count--) {
-        const rn_operands *moving = &graph->step.nodes[p->transfers[count - 1]].out;
+        const rn_operands *moving = &graph->step.nodes[p->plan->transfers[count - 1]].out;
         if (rn_operands_overlap(graph, moving, &node->in) || rn_operands_overlap(graph, moving, &node->out)) break;
     }
     return count;
@@ -181,8 +189,8 @@ static rs_status advance(progress *p, int index, rs_error *err) {
     RS_TRY(launch(p->plan, node, err));
     p->spans[index].end_us = elapsed_us(p);
     if (rn_op_is_collective(node->op)) {
-        p->transfers[p->started++] = index;
-        if (node->lane == RN_LANE_MAIN) RS_TRY(finish_transfers(p, p->started, err));
+        p->plan->transfers[p->started++] = index;
+        if (node->stream == RN_STREAM_MAIN) RS_TRY(finish_transfers(p, p->started, err));
     }
     return peers ? peers->poll(peers->context, 0, err) : RS_OK;
 }
@@ -198,10 +206,7 @@ static rs_status trace(rn_span *spans, rn_plan *plan, int steps, rs_error *err) 
 }
 
 /* Reading the clock twice a node costs nothing that a CPU step could show. */
-static rs_status step(rn_plan *plan, rs_error *err) {
-    rn_span unused[RN_MAX_NODES];
-    return trace(unused, plan, 1, err);
-}
+static rs_status step(rn_plan *plan, rs_error *err) { return trace(((cpu_plan *)plan)->spans, plan, 1, err); }
 
 static const char *kernel_name(const rn_plan *plan, int node) {
     return rn_cpu_kernel_name(plan->graph->step.nodes[node].op);

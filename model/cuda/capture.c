@@ -21,7 +21,7 @@ rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t 
     const rn_kernel *kernel =
         in_step ? plan->step_kernels[node - graph->step.nodes] : plan->setup_kernels[node - graph->setup.nodes];
     rn_task task = rn_cuda_task(plan, node);
-    rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->lane], .chained = chained};
+    rn_queue queue = {.stream = stream, .workspace = plan->workspaces[node->stream], .chained = chained};
     return rn_kernel_launch(kernel, &task, &queue, err);
 }
 
@@ -30,25 +30,25 @@ static bool may_overlap(const rn_graph *graph, const rn_node *other, const rn_op
     return !rn_op_is_collective(other->op) && !rn_operands_overlap(graph, &other->out, early);
 }
 
-/* A kernel that starts early may find earlier ones of its lane still running, and those that they wait for. A
+/* A kernel that starts early may find earlier ones of its stream still running, and those that they wait for. A
  * library's convolution may let the next start at once, so any run of them can be; our other kernels do so only after
- * their own wait, so the search ends at the first of those. Side lanes are not chained: a kernel that starts early
- * holds its share of a multiprocessor, which the main lane could use. */
+ * their own wait, so the search ends at the first of those. Side streams are not chained: a kernel that starts early
+ * holds its share of a multiprocessor, which the main stream could use. */
 static bool may_chain(const rn_cuda_plan *plan, int index) {
     const rn_graph *graph = plan->base.graph;
     const rn_node *nodes = graph->step.nodes, *node = &nodes[index];
-    if (plan->gpu.capability < 90 || node->lane > RN_LANE_BRANCH) return false;
+    if (plan->gpu.capability < 90 || node->stream > RN_STREAM_BRANCH) return false;
     rn_operands early = rn_early_operands(node);
     bool any_before = false;
     for (const rn_node *other = node; other >= nodes; other--) {
-        if (other->lane != node->lane) continue;
+        if (other->stream != node->stream) continue;
         if (other != node) {
             if (!may_overlap(graph, other, &early)) return false;
             if (!rn_op_is_conv(other->op)) return true;
             any_before = true;
         }
-        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-            if (other->after[lane] && !may_overlap(graph, &nodes[other->after[lane] - 1], &early)) return false;
+        for (int stream = 0; stream < RN_STREAM_COUNT; stream++)
+            if (other->after[stream] && !may_overlap(graph, &nodes[other->after[stream] - 1], &early)) return false;
     }
     return any_before;
 }
@@ -57,7 +57,7 @@ static bool may_chain(const rn_cuda_plan *plan, int index) {
 static rs_status record(rn_cuda_plan *plan, const cudaEvent_t *ends, rn_capture_observer observer, void *context,
                         rs_error *err) {
     const rn_nodes *step = &plan->base.graph->step;
-    cudaStream_t main_stream = plan->streams[RN_LANE_MAIN];
+    cudaStream_t main_stream = plan->streams[RN_STREAM_MAIN];
     enum cudaStreamCaptureStatus capturing;
     cudaGraph_t so_far;
 #if CUDART_VERSION >= 13000
@@ -65,27 +65,27 @@ static rs_status record(rn_cuda_plan *plan, const cudaEvent_t *ends, rn_capture_
 #else
     RS_TRY(RN_CUDA(cudaStreamGetCaptureInfo(main_stream, &capturing, NULL, &so_far, NULL, NULL)));
 #endif
-    int last[RN_LANE_COUNT] = {0};
+    int last[RN_STREAM_COUNT] = {0};
     RS_TRY(RN_CUDA(cudaEventRecord(ends[0], main_stream)));
     for (int i = 0; i < step->count; i++) {
         const rn_node *node = &step->nodes[i];
-        cudaStream_t stream = plan->streams[node->lane];
-        if (!last[node->lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[0], 0)));
-        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-            if (node->after[lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[node->after[lane]], 0)));
+        cudaStream_t stream = plan->streams[node->stream];
+        if (!last[node->stream]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[0], 0)));
+        for (int other = 0; other < RN_STREAM_COUNT; other++)
+            if (node->after[other]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, ends[node->after[other]], 0)));
         RS_TRY(rn_cuda_enqueue(plan, node, stream, may_chain(plan, i), err));
         RS_TRY(RN_CUDA(cudaEventRecord(ends[i + 1], stream)));
-        last[node->lane] = i + 1;
+        last[node->stream] = i + 1;
         if (observer) RS_TRY(observer(context, so_far, i, err));
     }
-    for (int lane = RN_LANE_MAIN + 1; lane < RN_LANE_COUNT; lane++)
-        if (last[lane]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(main_stream, ends[last[lane]], 0)));
+    for (int stream = RN_STREAM_MAIN + 1; stream < RN_STREAM_COUNT; stream++)
+        if (last[stream]) RS_TRY(RN_CUDA(cudaStreamWaitEvent(main_stream, ends[last[stream]], 0)));
     return RS_OK;
 }
 
 rs_status rn_cuda_capture(cudaGraphExec_t *out, rn_cuda_plan *plan, rn_capture_observer observer, void *context,
                           rs_error *err) {
-    cudaStream_t main_stream = plan->streams[RN_LANE_MAIN];
+    cudaStream_t main_stream = plan->streams[RN_STREAM_MAIN];
     cudaEvent_t ends[RN_MAX_NODES + 1] = {0};
     cudaGraph_t graph = NULL;
     rs_status status = RS_OK;

@@ -4,6 +4,8 @@
 #include <cudnn.h>
 #include <stdio.h>
 
+#include "model/cuda/sm90/lower.h"
+
 /* Dense fp16 operations that one multiprocessor does in a cycle, where they follow from the capability alone. */
 static const struct {
     int capability, tensor_flops, plain_flops;
@@ -73,7 +75,7 @@ rs_status rn_gpu_describe(rn_device_info *info, json_t *environment, int device,
     rn_gpu gpu = {.capability = 10 * properties.major + properties.minor};
     for (size_t precision = 0; precision < RS_COUNT(info->supports); precision++) {
         info->supports[precision] = supports(&properties, precision);
-        info->merges_layers[precision] = rn_gpu_runs_wgmma(&gpu, precision);
+        info->targets[precision] = rn_gpu_runs_wgmma(&gpu, precision) ? &rn_sm90_target : NULL;
     }
     spell_uuid(info->uuid, sizeof info->uuid, &properties.uuid);
     fill_peaks(info, &properties, device);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/cuda/status.h"
-#include "model/graph.h"
+#include "model/graph/node.h"
 
 typedef struct {
     char name[256];
@@ -42,6 +42,16 @@ static inline void *rn_task_data(const rn_task *task, rn_id id) {
     return id ? task->arena + task->graph->tensors[id].offset : NULL;
 }
 
+/* The second node of the group that `node` starts, or NULL. */
+static inline const rn_node *rn_node_fed(const rn_graph *graph, const rn_node *node) {
+    const rn_nodes *step = &graph->step;
+    if (node < step->nodes || node >= step->nodes + step->count) return NULL;
+    rn_group group = rn_nodes_group_of(step, (int)(node - step->nodes));
+    return group.count > 1 && node == &step->nodes[group.first] ? node + 1 : NULL;
+}
+
+enum { RN_MAX_NODES = 2048 };
+
 /* Where a launch goes. */
 typedef struct {
     cudaStream_t stream;
@@ -58,8 +68,8 @@ typedef struct {
     int family;                      /* an index into rn_families, filled in by the tuner */
     char name[RN_KERNEL_NAME_BYTES]; /* tells it from the task's other candidates */
     bool unordered;                  /* sums with atomics, so its bits vary from run to run */
-    float spared;                    /* the share of the GPU's processors that it leaves to other lanes, if known */
-    /* If not 0, a kernel leaves the sums of the batch norm that it feeds in their lane's workspace, in so many
+    float spared;                    /* the share of the GPU's processors that it leaves to other streams, if known */
+    /* If not 0, a kernel leaves the sums of the batch norm that it feeds in their stream's workspace, in so many
      * parts, and that batch norm starts from them. A part is a float2 for each channel, over some of the rows: the sums
      * of g and of g * x, where g is the batch norm's x, or its masked dy. */
     int parts;

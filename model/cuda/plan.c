@@ -7,7 +7,7 @@
 #include "model/cuda/device.h"
 
 rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err) {
-    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    cudaStream_t stream = plan->streams[RN_STREAM_MAIN];
     if (!plan->peers) return rn_cuda_status(cudaStreamSynchronize(stream), "the GPU failed", err);
     /* A collective waits for ever for a rank that is gone. */
     cudaError_t code;
@@ -17,26 +17,26 @@ rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err) {
     return rn_cuda_status(code, "the GPU failed", err);
 }
 
-static void free_workspace(rn_cuda_plan *plan, rn_lane lane) {
-    if (plan->workspaces[lane]) cudaFree(plan->workspaces[lane]);
-    plan->base.memory_bytes -= plan->workspace_bytes[lane];
-    plan->workspaces[lane] = NULL;
-    plan->workspace_bytes[lane] = 0;
+static void free_workspace(rn_cuda_plan *plan, rn_stream stream) {
+    if (plan->workspaces[stream]) cudaFree(plan->workspaces[stream]);
+    plan->base.memory_bytes -= plan->workspace_bytes[stream];
+    plan->workspaces[stream] = NULL;
+    plan->workspace_bytes[stream] = 0;
 }
 
 rs_status rn_cuda_grow_workspaces(rn_cuda_plan *plan, rs_error *err) {
     const rn_nodes *step = &plan->base.graph->step;
-    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
+    for (rn_stream stream = 0; stream < RN_STREAM_COUNT; stream++) {
         size_t bytes = 0;
         for (int i = 0; i < step->count; i++) {
             const rn_kernel *kernel = plan->step_kernels[i];
-            if (kernel && step->nodes[i].lane == lane && kernel->workspace_bytes > bytes)
+            if (kernel && step->nodes[i].stream == stream && kernel->workspace_bytes > bytes)
                 bytes = kernel->workspace_bytes;
         }
-        if (bytes <= plan->workspace_bytes[lane]) continue;
-        free_workspace(plan, lane);
-        RS_TRY(rn_cuda_allocate(&plan->workspaces[lane], bytes, "a workspace", err));
-        plan->base.memory_bytes += plan->workspace_bytes[lane] = bytes;
+        if (bytes <= plan->workspace_bytes[stream]) continue;
+        free_workspace(plan, stream);
+        RS_TRY(rn_cuda_allocate(&plan->workspaces[stream], bytes, "a workspace", err));
+        plan->base.memory_bytes += plan->workspace_bytes[stream] = bytes;
     }
     return RS_OK;
 }
@@ -46,28 +46,28 @@ static void destroy(rn_plan *base) {
     if (plan->replay) cudaGraphExecDestroy(plan->replay);
     for (int i = 0; i < plan->n_kernels; i++) rn_kernel_release(&plan->kernels[i]);
     rn_handles_close(&plan->handles);
-    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) {
-        if (plan->streams[lane]) cudaStreamDestroy(plan->streams[lane]);
-        free_workspace(plan, lane);
+    for (rn_stream stream = 0; stream < RN_STREAM_COUNT; stream++) {
+        if (plan->streams[stream]) cudaStreamDestroy(plan->streams[stream]);
+        free_workspace(plan, stream);
     }
     if (plan->arena) cudaFree(plan->arena);
     free(plan->kernels);
     free(plan);
 }
 
-/* Only collectives go first, as other ranks wait for them. Putting the main lane first gains nothing: filters'
+/* Only collectives go first, as other ranks wait for them. Putting the main stream first gains nothing: filters'
  * gradients then pile up behind it, and run at the end with nothing beside them. */
 static rs_status create_streams(rn_cuda_plan *plan, rs_error *err) {
     int lowest, highest;
     RS_TRY(RN_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest)));
-    for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-        RS_TRY(RN_CUDA(cudaStreamCreateWithPriority(&plan->streams[lane], cudaStreamNonBlocking,
-                                                    lane == RN_LANE_NETWORK ? highest : lowest)));
+    for (int stream = 0; stream < RN_STREAM_COUNT; stream++)
+        RS_TRY(RN_CUDA(cudaStreamCreateWithPriority(&plan->streams[stream], cudaStreamNonBlocking,
+                                                    stream == RN_STREAM_NETWORK ? highest : lowest)));
     return RS_OK;
 }
 
 static rs_status clear_arena(rn_cuda_plan *plan, rs_error *err) {
-    RS_TRY(RN_CUDA(cudaMemsetAsync(plan->arena, 0, plan->base.graph->arena_bytes, plan->streams[RN_LANE_MAIN])));
+    RS_TRY(RN_CUDA(cudaMemsetAsync(plan->arena, 0, plan->base.graph->arena_bytes, plan->streams[RN_STREAM_MAIN])));
     return rn_cuda_wait(plan, err);
 }
 
@@ -75,7 +75,7 @@ rs_status rn_cuda_run_once(rn_cuda_plan *plan, bool collectives, rs_error *err) 
     const rn_nodes *step = &plan->base.graph->step;
     for (int i = 0; i < step->count; i++)
         if (rn_op_is_collective(step->nodes[i].op) == collectives)
-            RS_TRY(rn_cuda_enqueue(plan, &step->nodes[i], plan->streams[RN_LANE_MAIN], false, err));
+            RS_TRY(rn_cuda_enqueue(plan, &step->nodes[i], plan->streams[RN_STREAM_MAIN], false, err));
     return rn_cuda_wait(plan, err);
 }
 
@@ -90,7 +90,7 @@ static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_opt
     RS_CHECK(create_streams(plan, err));
     RS_CHECK(clear_arena(plan, err));
     RS_CHECK(rn_cuda_select_kernels(plan, options, err));
-    for (rn_lane lane = 0; lane < RN_LANE_COUNT; lane++) free_workspace(plan, lane);
+    for (rn_stream stream = 0; stream < RN_STREAM_COUNT; stream++) free_workspace(plan, stream);
     RS_CHECK(rn_cuda_grow_workspaces(plan, err));
     RS_CHECK(rn_cuda_run_once(plan, false, err));
     /* Last, and alone: loading code may wait for the whole device, and so for a collective, with no deadline. */
@@ -105,14 +105,14 @@ done:
 
 static rs_status write_arena(rn_plan *base, size_t offset, const void *host, size_t bytes, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
-    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    cudaStream_t stream = plan->streams[RN_STREAM_MAIN];
     RS_TRY(RN_CUDA(cudaMemcpyAsync(plan->arena + offset, host, bytes, cudaMemcpyDefault, stream)));
     return rn_cuda_wait(plan, err);
 }
 
 static rs_status read_arena(void *host, rn_plan *base, size_t offset, size_t bytes, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
-    cudaStream_t stream = plan->streams[RN_LANE_MAIN];
+    cudaStream_t stream = plan->streams[RN_STREAM_MAIN];
     RS_TRY(RN_CUDA(cudaMemcpyAsync(host, plan->arena + offset, bytes, cudaMemcpyDefault, stream)));
     return rn_cuda_wait(plan, err);
 }
@@ -121,13 +121,13 @@ static void release(void *memory) { cudaFree(memory); }
 
 static rs_status run_node(rn_plan *base, const rn_node *node, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
-    RS_TRY(rn_cuda_enqueue(plan, node, plan->streams[RN_LANE_MAIN], false, err));
+    RS_TRY(rn_cuda_enqueue(plan, node, plan->streams[RN_STREAM_MAIN], false, err));
     return rn_cuda_wait(plan, err);
 }
 
 static rs_status step(rn_plan *base, rs_error *err) {
     rn_cuda_plan *plan = (rn_cuda_plan *)base;
-    RS_TRY(RN_CUDA(cudaGraphLaunch(plan->replay, plan->streams[RN_LANE_MAIN])));
+    RS_TRY(RN_CUDA(cudaGraphLaunch(plan->replay, plan->streams[RN_STREAM_MAIN])));
     return rn_cuda_wait(plan, err);
 }
 

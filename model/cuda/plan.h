@@ -10,9 +10,9 @@ typedef struct {
     rn_gpu gpu;
     rn_handles handles;
     char *arena;
-    cudaStream_t streams[RN_LANE_COUNT];
-    void *workspaces[RN_LANE_COUNT];
-    size_t workspace_bytes[RN_LANE_COUNT];
+    cudaStream_t streams[RN_STREAM_COUNT];
+    void *workspaces[RN_STREAM_COUNT];
+    size_t workspace_bytes[RN_STREAM_COUNT];
     rn_kernel *kernels; /* one for each distinct problem */
     int n_kernels;
     const rn_kernel *setup_kernels[RN_MAX_NODES], *step_kernels[RN_MAX_NODES]; /* NULL for a collective */
@@ -33,18 +33,18 @@ rs_status rn_cuda_enqueue(rn_cuda_plan *plan, const rn_node *node, cudaStream_t 
 /* Is shown the CUDA graph so far after each node of the step went into it. */
 typedef rs_status (*rn_capture_observer)(void *context, cudaGraph_t so_far, int node, rs_error *err);
 
-/* capture.c: records the step, with its lanes, as one CUDA graph. `observer` may be NULL. */
+/* capture.c: records the step, with its streams, as one CUDA graph. `observer` may be NULL. */
 rs_status rn_cuda_capture(cudaGraphExec_t *out, rn_cuda_plan *plan, rn_capture_observer observer, void *context,
                           rs_error *err);
 
-/* plan.c: makes each lane's workspace large enough for its kernels. That may move it. */
+/* plan.c: makes each stream's workspace large enough for its kernels. That may move it. */
 rs_status rn_cuda_grow_workspaces(rn_cuda_plan *plan, rs_error *err);
 
 /* plan.c: runs the step's collectives, or all its other nodes. Libraries load code and open connections at first use,
  * which a capture cannot hold. */
 rs_status rn_cuda_run_once(rn_cuda_plan *plan, bool collectives, rs_error *err);
 
-/* plan.c: blocks until the main lane is empty. */
+/* plan.c: blocks until the main stream is empty. */
 rs_status rn_cuda_wait(rn_cuda_plan *plan, rs_error *err);
 
 /* trace.c: the back end's `trace`. */

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/cuda/tuning/contest.h"
+#include "model/cuda/tune/contest.h"
 
 /* A race takes a hundred steps or so. It is held only for a problem with this share of the cost of all. */
 #define RACED_SHARE 0.01
@@ -26,13 +26,14 @@ static void name_problem(problem *out, rn_cuda_plan *plan, const rn_node *node, 
 /* Adds to the `count` problems so far, and returns how many there are then. */
 static int find_problems(problem *problems, int count, const rn_kernel **kernels, rn_cuda_plan *plan,
                          const rn_nodes *list) {
-    const rn_node *feeders[RN_LANE_COUNT] = {0};
+    const rn_node *feeders[RN_STREAM_COUNT] = {0};
     for (int i = 0; i < list->count; i++) {
         const rn_node *node = &list->nodes[i];
         if (rn_op_is_collective(node->op)) continue;
+        const rn_node *fed = rn_node_fed(plan->base.graph, node);
         problem *next = &problems[count];
-        name_problem(next, plan, node, node->feeds ? rn_node_fed(plan->base.graph, node) : feeders[node->lane]);
-        feeders[node->lane] = node->feeds ? node : NULL;
+        name_problem(next, plan, node, fed ? fed : feeders[node->stream]);
+        feeders[node->stream] = fed ? node : NULL;
         int index = 0;
         while (strcmp(problems[index].name, next->name) != 0) index++;
         count += index == count;
@@ -46,7 +47,7 @@ static void describe_contest(rn_contest *contest, rn_cuda_plan *plan, const prob
     const rn_graph *graph = plan->base.graph;
     const rn_node *node = problems[index].node;
     *contest = (rn_contest){problems[index].name, {node}, {&plan->kernels[index]}, {0}};
-    if (!node->feeds) return;
+    if (!rn_node_fed(graph, node)) return;
     contest->nodes[1] = rn_node_fed(graph, node);
     contest->kernels[1] = &plan->kernels[plan->step_kernels[contest->nodes[1] - graph->step.nodes] - plan->kernels];
 }

@@ -89,7 +89,7 @@ static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 static rs_status trace_step(rn_span *spans, rn_cuda_plan *plan, cudaGraphExec_t replay, rs_error *err) {
     int count = plan->base.graph->step.count;
     memset(cupti.seen, 0, sizeof cupti.seen);
-    RS_TRY(RN_CUDA(cudaGraphLaunch(replay, plan->streams[RN_LANE_MAIN])));
+    RS_TRY(RN_CUDA(cudaGraphLaunch(replay, plan->streams[RN_STREAM_MAIN])));
     RS_TRY(rn_cuda_wait(plan, err));
     RS_TRY(cupti_status(cupti.cuptiActivityFlushAll(0), err));
     uint64_t first = UINT64_MAX;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "model/io/safetensors.h"
-#include "model/resnet50.h"
+#include "model/model.h"
 
 static rs_status read_images(rn_inputs *inputs, const rn_safetensors *file, rs_error *err) {
     rn_stored stored;
@@ -23,8 +23,9 @@ static rs_status read_images(rn_inputs *inputs, const rn_safetensors *file, rs_e
 
 static rs_status narrow_labels(int32_t *out, const int64_t *labels, int count, rs_error *err) {
     for (int i = 0; i < count; i++) {
-        if (labels[i] < 0 || labels[i] >= RN_CLASSES)
-            return rs_fail(err, RS_INVALID, "label %d is %" PRId64 "; use 0 to %d", i, labels[i], RN_CLASSES - 1);
+        if (labels[i] < 0 || labels[i] >= RN_IMAGENET_CLASSES)
+            return rs_fail(err, RS_INVALID, "label %d is %" PRId64 "; use 0 to %d", i, labels[i],
+                           RN_IMAGENET_CLASSES - 1);
         out[i] = (int32_t)labels[i];
     }
     return RS_OK;

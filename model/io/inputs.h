@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "model/graph.h"
+#include "model/graph/node.h"
 
 typedef struct {
     rn_shape shape;

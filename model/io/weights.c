@@ -14,11 +14,11 @@ enum { KEY_BYTES = 512 };
 
 static rn_dims stored_dims(const rn_state_entry *entry) {
     rn_shape s = entry->shape;
-    if (s.n == 1) return (rn_dims){1, {s.c}};
-    return rs_after(entry->name, "fc.") ? (rn_dims){2, {s.n, s.c}} : (rn_dims){4, {s.n, s.c, s.h, s.w}};
+    if (rn_state_is_vector(entry)) return (rn_dims){1, {s.c}};
+    return entry->kind == RN_HEAD_WEIGHT ? (rn_dims){2, {s.n, s.c}} : (rn_dims){4, {s.n, s.c, s.h, s.w}};
 }
 
-static bool has_counter(const rn_state_entry *entry) { return rs_ends_with(entry->name, ".running_var"); }
+static bool has_counter(const rn_state_entry *entry) { return entry->kind == RN_RUNNING_VARIANCE; }
 
 static void name_counter(char *out, size_t size, const char *prefix, const rn_state_entry *entry) {
     snprintf(out, size, "%s%.*s.num_batches_tracked", prefix, (int)(strrchr(entry->name, '.') - entry->name),

@@ -1,7 +1,7 @@
 /* A state dict as a safetensors file, with torchvision's names and layouts. */
 #pragma once
 
-#include "model/state.h"
+#include "model/nets/state.h"
 
 /* The file must hold ResNet50's tensors and no others; the batch counters may be absent. All names may carry one
  * prefix, such as DistributedDataParallel's "module.". */

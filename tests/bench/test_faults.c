@@ -77,7 +77,7 @@ static void replays_find_the_one_that_differs(void **unused) {
 
 static int set_up(void **unused) {
     (void)unused;
-    assert_ok(rn_state_create(&state, &err));
+    assert_ok(rn_state_create(&state, rn_resnet50, RN_IMAGENET_CLASSES, &err));
     rn_state_initialise(state, 0, RN_CONDITIONED_SCALE);
     assert_ok(rn_session_open(&session, &(rn_session_options){.device = RN_DEVICE_CPU}, &err));
     faulty = rn_cpu_backend;

@@ -127,7 +127,9 @@ static rs_status read_weights(void *host, rn_plan *plan, size_t offset, size_t b
 }
 
 static rs_status verify_twice(rank *self, rs_error *err) {
-    rn_graph *graph = rn_graph_create(RN_PRECISION_FP32);
+    rn_graph *graph;
+    RS_TRY(rn_graph_create(&graph, "test", RN_PRECISION_FP32, err));
+    RS_TRY(rn_graph_reserve(graph, 1, err));
     rn_graph_add_tensor(graph, RN_PARAMETER, RN_F32, rn_vector(WEIGHTS), "fc.bias");
     rn_plan plan = {.backend = &(rn_backend){.read = read_weights}, .graph = graph};
     self->wrong = rn_replica_verify(&plan, &self->job, err) != RS_OK;

@@ -11,15 +11,15 @@ static rn_model_config training(rn_precision precision) {
 static void passes_right_plans(void **state) {
     (void)state;
     rn_model_config merged = training(RN_PRECISION_FP16);
-    merged.merge_layers = true;
+    merged.target = &rn_sm90_target;
     const rn_model_config configs[] = {
         merged,
         /* Large enough that masks move into data gradients. */
-        {.train = true, .batch = 1, .height = 224, .width = 224, .lr = 0.01f, .merge_layers = true},
+        {.train = true, .batch = 1, .height = 224, .width = 224, .lr = 0.01f, .target = &rn_sm90_target},
         /* And that results go over residuals. */
-        {.batch = 1, .height = 224, .width = 224, .merge_layers = true},
-        {.batch = 2, .height = 37, .width = 34, .merge_layers = true},
-        {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32, .merge_layers = true},
+        {.batch = 1, .height = 224, .width = 224, .target = &rn_sm90_target},
+        {.batch = 2, .height = 37, .width = 34, .target = &rn_sm90_target},
+        {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32, .target = &rn_sm90_target},
         {.batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_BF16, .no_fusion = true},
     };
     for (size_t i = 0; i < RS_COUNT(configs); i++) {

@@ -8,7 +8,7 @@ static rn_device_info info;
 static void open_faulty(faulty *f, bool merged) {
     rn_model_config config = {.train = true, .batch = 4, .height = 64, .width = 65, .lr = 0.01f, .momentum = 0.9f};
     config.precision = RN_PRECISION_BF16;
-    config.merge_layers = merged && info.merges_layers[RN_PRECISION_BF16];
+    config.target = merged ? info.targets[RN_PRECISION_BF16] : NULL;
     faulty_open(f, &rn_cuda_backend, config);
 }
 

@@ -1,7 +1,7 @@
 /* What the CPU back end does around its kernels: collectives, traces, repeatability and refusals. */
 #include "model/check/outcome.h"
 #include "model/check/start.h"
-#include "model/resnet50.h"
+#include "model/model.h"
 #include "tests/support/unit.h"
 
 enum { MAX_CALLS = 64, SEED = 3 };
@@ -73,7 +73,7 @@ static void open_rank(rank *r, rn_sharing sharing, const rn_state *start) {
     rn_model_config config = {.train = true, .batch = 2, .height = 33, .width = 32, .lr = 0.1f, .sharing = sharing};
     *r =
         (rank){.peers = {&r->mirror, .all_reduce = all_reduce, .broadcast = broadcast, .finish = finish, .poll = poll}};
-    assert_ok(rn_resnet50_create(&r->graph, &config, &err));
+    assert_ok(rn_model_compile(&r->graph, &config, &err));
     assert_ok(rn_cpu_backend.prepare(&r->plan, r->graph, &(rn_plan_options){.peers = &r->peers}, &err));
     assert_ok(rn_check_start_write(r->plan, start, SEED, &err));
 }
@@ -128,17 +128,17 @@ static void a_lost_rank_ends_the_step(void **state) {
 }
 
 static void a_trace_keeps_every_wait(void **state) {
-    static rn_span spans[2 * RN_MAX_NODES];
     rs_error err;
     rank r;
     open_rank(&r, (rn_sharing){.world = 2}, *state);
+    rn_span spans[2 * r.graph->step.count];
     assert_ok(rn_cpu_backend.trace(spans, r.plan, 2, &err));
     const rn_span *second = spans + r.graph->step.count;
     for (int i = 0; i < r.graph->step.count; i++) {
         const int *after = r.graph->step.nodes[i].after;
         assert_true(second[i].end_us > 0 && second[i].end_us >= second[i].start_us);
-        for (int lane = 0; lane < RN_LANE_COUNT; lane++)
-            assert_true(!after[lane] || second[after[lane] - 1].end_us <= second[i].start_us);
+        for (int stream = 0; stream < RN_STREAM_COUNT; stream++)
+            assert_true(!after[stream] || second[after[stream] - 1].end_us <= second[i].start_us);
     }
     close_rank(&r);
 }
@@ -147,8 +147,9 @@ static void refuses_what_it_cannot_run(void **state) {
     (void)state;
     rs_error err;
     rn_plan *plan;
-    rn_graph *graph = rn_graph_create(RN_PRECISION_BF16);
-    assert_that(graph, "out of memory");
+    rn_graph *graph;
+    assert_ok(rn_graph_create(&graph, "test", RN_PRECISION_BF16, &err));
+    assert_ok(rn_graph_reserve(graph, 1, &err));
     assert_refused(rn_cpu_backend.prepare(&plan, graph, &(rn_plan_options){0}, &err), "only fp32, not bf16");
     graph->precision = RN_PRECISION_FP32;
     graph->arena_bytes = (size_t)1 << 50;
@@ -160,7 +161,7 @@ static void refuses_what_it_cannot_run(void **state) {
 
 static int create_state(void **state) {
     rs_error err;
-    return rn_check_start_create((rn_state **)state, SEED, &err);
+    return rn_check_start_create((rn_state **)state, rn_resnet50, RN_IMAGENET_CLASSES, SEED, &err);
 }
 
 static int destroy_state(void **state) {

@@ -15,8 +15,6 @@
 
 #define RESUME_VARIABLE "RN50_TEST_RESUME_ROW"
 
-enum { PRECISIONS = RN_PRECISION_FP16 + 1 };
-
 typedef struct {
     unsigned precisions; /* a bit for each */
     unsigned skipped;    /* flags of rows */
@@ -71,10 +69,10 @@ int main(int argc, char **argv) {
         char name[128];
         op_row_describe(name, sizeof name, &op_rows[i]);
         if (op_rows[i].flags & wanted.skipped || !strstr(name, wanted.text)) continue;
-        for (int precision = 0; precision < PRECISIONS; precision++) {
+        for (int precision = 0; precision < RN_PRECISION_COUNT; precision++) {
             int failures = test.failures;
-            const bool *able = op_rows[i].flags & MERGED ? info.merges_layers : info.supports;
-            if (wanted.precisions >> precision & 1 && able[precision]) op_test_row(&test, &op_rows[i], precision);
+            bool able = op_rows[i].flags & MERGED ? info.targets[precision] != NULL : info.supports[precision];
+            if (wanted.precisions >> precision & 1 && able) op_test_row(&test, &op_rows[i], precision);
             if (test.failures > failures) restart_if_ruined(argv, i + 1);
         }
     }

@@ -1,15 +1,15 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "model/resnet50.h"
+#include "model/model.h"
 #include "model/seeded.h"
-#include "model/state.h"
+#include "model/upload.h"
 #include "tests/support/unit.h"
 
 static rs_error err;
 
 static int create(void **state) {
-    assert_ok(rn_state_create((rn_state **)state, &err));
+    assert_ok(rn_state_create((rn_state **)state, rn_resnet50, RN_IMAGENET_CLASSES, &err));
     rn_state_initialise(*state, 7, RN_CONDITIONED_SCALE);
     return 0;
 }
@@ -81,10 +81,9 @@ static void comes_back_from_a_plan(void **given) {
     rn_graph *graph;
     rn_plan *plan;
     rn_state *back;
-    assert_ok(
-        rn_resnet50_create(&graph, &(rn_model_config){.train = true, .batch = 2, .height = 32, .width = 32}, &err));
+    assert_ok(rn_model_compile(&graph, &(rn_model_config){.train = true, .batch = 2, .height = 32, .width = 32}, &err));
     assert_ok(rn_cpu_backend.prepare(&plan, graph, &(rn_plan_options){0}, &err));
-    assert_ok(rn_state_create(&back, &err));
+    assert_ok(rn_state_create(&back, rn_resnet50, RN_IMAGENET_CLASSES, &err));
     assert_ok(rn_state_upload(plan, state, &err));
     assert_ok(rn_state_download(back, plan, 3, &err));
     for (int i = 0; i < state->count; i++) {

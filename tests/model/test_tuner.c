@@ -6,8 +6,8 @@
 #include <math.h>
 
 #include "base/path.h"
-#include "model/cuda/tuning/cache.h"
-#include "model/cuda/tuning/tuner.h"
+#include "model/cuda/tune/cache.h"
+#include "model/cuda/tune/tuner.h"
 #include "tests/model/support/op_rows.h"
 
 typedef struct {

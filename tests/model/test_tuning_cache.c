@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "model/cuda/tuning/cache.h"
+#include "model/cuda/tune/cache.h"
 
 enum { EXIT_REFUSED = 3 };
 

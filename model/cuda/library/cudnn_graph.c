@@ -1,9 +1,7 @@
 #include "model/cuda/library/cudnn_graph.h"
 
-#include <assert.h>
-
 cudnnBackendDescriptor_t rn_descriptor_create(rn_descriptors *all, cudnnBackendDescriptorType_t type) {
-    assert(all->count < (int)RS_COUNT(all->items));
+    RS_ASSERT(all->count < (int)RS_COUNT(all->items));
     if (!all->status) all->status = cudnnBackendCreateDescriptor(type, &all->items[all->count]);
     return all->status ? NULL : all->items[all->count++];
 }

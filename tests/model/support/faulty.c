@@ -46,7 +46,7 @@ static rs_status run_node(rn_plan *plan, const rn_node *node, rs_error *err) {
 
 static rs_status step(rn_plan *plan, rs_error *err) {
     faulty *f = (faulty *)plan;
-    if (!memchr(f->targets, true, sizeof f->targets)) return f->inner->backend->step(f->inner, err);
+    if (!memchr(f->targets, true, f->graph->n_tensors)) return f->inner->backend->step(f->inner, err);
     for (int i = 0; i < f->graph->step.count; i++) RS_TRY(run_spoiled(f, &f->graph->step.nodes[i], err));
     return RS_OK;
 }
@@ -61,12 +61,15 @@ static const rn_backend wrapper = {.name = "faulty",
 void faulty_open(faulty *f, const rn_backend *backend, rn_model_config config) {
     rs_error err;
     *f = (faulty){.config = config};
-    assert_ok(rn_resnet50_create(&f->graph, &config, &err));
+    assert_ok(rn_model_compile(&f->graph, &config, &err));
     assert_ok(backend->prepare(&f->inner, f->graph, &(rn_plan_options){.candidate = 1}, &err));
+    f->targets = calloc(f->graph->n_tensors, sizeof *f->targets);
+    assert_non_null(f->targets);
     f->plan = (rn_plan){.backend = &wrapper, .graph = f->graph};
 }
 
 void faulty_close(faulty *f) {
+    free(f->targets);
     rn_plan_destroy(f->inner);
     rn_graph_destroy(f->graph);
 }
@@ -74,7 +77,7 @@ void faulty_close(faulty *f) {
 void faulty_aim(faulty *f, const char *name, float factor) {
     rn_id gradient = f->graph->tensors[rn_graph_find(f->graph, name)].gradient;
     assert_that(gradient, "%s has no gradient", name);
-    memset(f->targets, 0, sizeof f->targets);
+    memset(f->targets, 0, f->graph->n_tensors);
     f->targets[gradient] = true;
     f->factor = factor;
 }
@@ -108,7 +111,7 @@ void expect_blame(faulty *f, const char *name, float factor, const char *finding
 }
 
 void expect_every_gradient_caught(faulty *f, float factor, bool activations) {
-    memset(f->targets, 0, sizeof f->targets);
+    memset(f->targets, 0, f->graph->n_tensors);
     for (const rn_tensor *t = f->graph->tensors; t < f->graph->tensors + f->graph->n_tensors; t++)
         if (t->gradient && (activations || t->storage == RN_PARAMETER)) f->targets[t->gradient] = true;
     f->factor = factor;
@@ -116,9 +119,9 @@ void expect_every_gradient_caught(faulty *f, float factor, bool activations) {
     rs_error err;
     rn_state *start;
     rn_check_part nodes = {0};
-    assert_ok(rn_check_start_create(&start, SEED, &err));
+    assert_ok(rn_check_start_create(&start, rn_resnet50, RN_IMAGENET_CLASSES, SEED, &err));
     assert_ok(rn_check_start_write(&f->plan, start, SEED, &err));
-    assert_ok(rn_check_nodes(&nodes, &f->plan, &err));
+    assert_ok(rn_check_nodes(&nodes, &f->plan, start, &err));
     rn_state_destroy(start);
     assert_true(activations ? f->spoiled > PARAMETERS : f->spoiled == PARAMETERS);
     assert_int_equal(nodes.failed, f->spoiled);

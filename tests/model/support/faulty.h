@@ -1,7 +1,8 @@
-/* ResNet50 on a real back end, behind a wrapper that spoils chosen tensors, and what the check must say of that. */
+/* A network on a real back end, behind a wrapper that spoils chosen tensors, and what the check must say of that. */
 #pragma once
 
 #include "model/check/check.h"
+#include "model/cuda/sm90/lower.h"
 
 typedef struct {
     rn_plan plan; /* the wrapper: check this one */
@@ -9,7 +10,7 @@ typedef struct {
     rn_graph *graph;
     rn_model_config config;
     /* Right after a node writes a target, the target is multiplied by `factor`. */
-    bool targets[RN_MAX_TENSORS];
+    bool *targets; /* by tensor */
     float factor;
     bool only_in_step; /* as with a race: each node is right when it runs alone */
     int spoiled;       /* outputs so far */

@@ -152,9 +152,9 @@ static rn_node node_of(const builder *b) {
     }
 }
 
-static void append_norm(const builder *b, rn_node *feeder) {
-    bool forward = feeder->op == RN_CONV;
-    rn_id result = forward ? feeder->out.y : feeder->out.dx;
+static void append_norm(const builder *b, const rn_node *first) {
+    bool forward = first->op == RN_CONV;
+    rn_id result = forward ? first->out.y : first->out.dx;
     op_row row = {forward ? RN_BN : RN_BN_GRAD, b->graph->tensors[result].shape,
                   .flags = b->row->flags & WITH_MASK ? WITH_MASK | WITH_RELU : 0};
     if (b->row->flags & NORM_POOLS) {
@@ -165,21 +165,23 @@ static void append_norm(const builder *b, rn_node *feeder) {
     norm.op = row.op;
     *(forward ? &norm.in.x : &norm.in.dy) = result;
     rn_nodes_append(&b->graph->step, "test", norm);
-    feeder->feeds = true;
+    rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = true});
 }
 
-static void append_conv(const builder *b, rn_node *feeder) {
-    op_row row = {RN_CONV, b->graph->tensors[feeder->out.y].shape, WITH_BIAS | WITH_RELU, b->row->x.c, 1, 1, 0};
+static void append_conv(const builder *b, const rn_node *first) {
+    op_row row = {RN_CONV, b->graph->tensors[first->out.y].shape, WITH_BIAS | WITH_RELU, b->row->x.c, 1, 1, 0};
     rn_node conv = conv_node(&(builder){b->graph, &row, b->dtype});
-    conv.in.x = feeder->out.y;
+    conv.in.x = first->out.y;
     conv.stride = 1;
     rn_nodes_append(&b->graph->step, "test", conv);
-    feeder->feeds = true;
+    rn_nodes_add_group(&b->graph->step, (rn_group){.count = 2});
 }
 
 rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
-    rn_graph *graph = rn_graph_create(precision);
-    assert_that(graph, "out of memory");
+    rs_error err;
+    rn_graph *graph;
+    assert_ok(rn_graph_create(&graph, "test", precision, &err));
+    assert_ok(rn_graph_reserve(graph, 4 * RN_ROLE_COUNT, &err));
     builder b = {graph, row, rn_precision_dtype(precision)};
     rn_node node = node_of(&b);
     node.op = row->op;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "model/graph.h"
+#include "model/graph/node.h"
 
 enum {
     WITH_BIAS = 1 << 0,

@@ -1,0 +1,218 @@
+/* Fusion across layers, which only the kernels of this folder can run. Each rule saves a launch, or a trip of a large
+ * tensor through memory. What always pays is merged into one node. What may pay becomes a group, which the tuner
+ * fuses or not. */
+#include "model/cuda/sm90/lower.h"
+
+#include "model/graph/node.h"
+
+/* From here on a kernel's time is its traffic. Below, it is latency, which more work in one kernel adds to. */
+enum { LARGE_BYTES = 3 << 20 };
+
+static bool is_large(const rn_graph *graph, rn_id id) { return rn_tensor_bytes(&graph->tensors[id]) >= LARGE_BYTES; }
+
+/* The first node from `first` on that reads the tensor, or NULL. */
+static rn_node *find_reader(const rn_nodes *step, int first, rn_id id) {
+    for (int i = first; i < step->count; i++)
+        if (rn_operands_have(&step->nodes[i].in, id)) return &step->nodes[i];
+    return NULL;
+}
+
+/* The node that alone reads what node `index` computes, or NULL. */
+static rn_node *only_reader(const rn_nodes *step, int index) {
+    const rn_operands *out = &step->nodes[index].out;
+    rn_id result = out->y ? out->y : out->dx;
+    rn_node *reader = find_reader(step, index + 1, result);
+    return reader && !find_reader(step, (int)(reader - step->nodes) + 1, result) ? reader : NULL;
+}
+
+/* Each of these rules moves the work of `first` into `reader`, and returns whether `first` is left with none. */
+typedef bool merge_rule(rn_graph *graph, rn_node *first, rn_node *reader);
+
+/* A 1x1 convolution plus a projection is one product with a longer reduction. */
+static bool merge_projection(rn_graph *graph, rn_node *projection, rn_node *conv) {
+    if (!rn_node_is_pointwise(graph, conv) || conv->in.z != projection->out.y) return false;
+    if (!rn_node_is_pointwise(graph, projection) || projection->relu || projection->in.z) return false;
+    conv->in.z = 0;
+    conv->in.px = projection->in.x;
+    conv->in.pw = projection->in.w;
+    conv->in.pb = projection->in.b;
+    conv->projection_stride = projection->stride;
+    return true;
+}
+
+/* The projection's batch norm is left to take its statistics. */
+static bool merge_projected_norm(rn_graph *graph, rn_node *projection, rn_node *norm) {
+    if (norm->op != RN_BN || projection->op != RN_BN || norm->in.z != projection->out.y) return false;
+    if (projection->relu || projection->in.z || !is_large(graph, norm->in.z)) return false;
+    norm->in.z = projection->out.y = 0;
+    norm->in.px = projection->in.x;
+    norm->in.pw = projection->in.w;
+    norm->in.pb = projection->in.b;
+    norm->in.stats = projection->out.stats;
+    return false;
+}
+
+/* Only the kernel that reads plain images has a pool. */
+static bool merge_conv_pool(rn_graph *graph, rn_node *conv, rn_node *pool) {
+    if (pool->op != RN_MAX_POOL || conv->op != RN_CONV || !conv->relu || conv->in.x != graph->images) return false;
+    rn_id pooled = pool->out.y;
+    *pool = *conv;
+    pool->pool = true;
+    pool->out.y = pooled;
+    return true;
+}
+
+static bool merge_norm_pool(rn_graph *graph, rn_node *norm, rn_node *pool) {
+    if (pool->op != RN_MAX_POOL || norm->op != RN_BN) return false;
+    rn_operands pooled = pool->out;
+    const rn_tensor *y = &graph->tensors[pooled.y];
+    *pool = *norm;
+    pool->pool = true;
+    pool->out.y = pooled.y;
+    pool->out.taps = pooled.mask;
+    pool->out.picked = rn_graph_add_tensor(graph, RN_SCRATCH, y->dtype, y->shape, "%s.picked", norm->layer);
+    graph->tensors[norm->out.mask].shape = (rn_shape){y->shape.n, y->shape.h, y->shape.w, y->shape.c / 8};
+    return true;
+}
+
+static bool merge_pool_gradient(rn_graph *graph, rn_node *pool, rn_node *norm) {
+    if (pool->op != RN_MAX_POOL_GRAD || norm->op != RN_BN_GRAD) return false;
+    for (const rn_node *forward = graph->step.nodes; forward < pool; forward++) {
+        if (forward->out.taps != pool->in.mask) continue;
+        norm->pool = true;
+        norm->in.dy = pool->in.dy;
+        norm->in.taps = forward->out.taps;
+        norm->in.picked = forward->out.picked;
+        return true;
+    }
+    return false;
+}
+
+static void merge_nodes(rn_graph *graph) {
+    static merge_rule *const rules[] = {merge_projection, merge_projected_norm, merge_conv_pool, merge_norm_pool,
+                                        merge_pool_gradient};
+    rn_nodes *step = &graph->step;
+    for (int i = 0; i < step->count;) {
+        rn_node *reader = only_reader(step, i);
+        bool absorbed = false;
+        for (size_t r = 0; r < RS_COUNT(rules) && reader && !absorbed; r++)
+            absorbed = rules[r](graph, &step->nodes[i], reader);
+        if (absorbed) {
+            rn_nodes_remove(step, i);
+        } else {
+            i++;
+        }
+    }
+}
+
+/* Makes the nodes from `first` on use the tensor `to` for `from`. */
+static void replace(rn_nodes *step, int first, rn_id from, rn_id to) {
+    for (rn_node *node = step->nodes + first; node < step->nodes + step->count; node++) {
+        for (int role = 0; role < RN_ROLE_COUNT; role++) {
+            if (node->in.all[role] == from) node->in.all[role] = to;
+            if (node->out.all[role] == from) node->out.all[role] = to;
+        }
+    }
+}
+
+/* A result that overwrites an operand which nothing reads again takes no more of the L2 cache. */
+static void work_in_place(rn_graph *graph, int index) {
+    rn_nodes *step = &graph->step;
+    const rn_node *node = &step->nodes[index];
+    bool residual = node->op == RN_CONV && is_large(graph, node->in.z) && node->in.z != node->in.x;
+    rn_id operand = residual ? node->in.z : node->op == RN_BN_GRAD ? node->in.x : 0;
+    if (operand && !find_reader(step, index + 1, operand))
+        replace(step, index, residual ? node->out.y : node->out.dx, operand);
+}
+
+/* The convolution's epilogue can take the sums that the batch norm starts with, which then reads its input once. */
+static bool takes_sums(const rn_node *conv, const rn_node *norm) {
+    return (conv->op == RN_CONV && norm->op == RN_BN && norm->in.x == conv->out.y) ||
+           (conv->op == RN_CONV_DGRAD && norm->op == RN_BN_GRAD && norm->in.dy == conv->out.dx);
+}
+
+/* The skip connection's gradient is the block's own, masked. If the data gradient masks what it writes, the batch norm
+ * need not write a copy. */
+static void move_mask(rn_nodes *step, rn_node *dgrad, int norm_index) {
+    rn_node *norm = &step->nodes[norm_index];
+    rn_id copy = norm->out.dz;
+    dgrad->in.mask = norm->in.mask;
+    norm->in.mask = norm->out.dz = 0;
+    replace(step, norm_index, copy, norm->in.dy);
+}
+
+static bool is_plain_pointwise(const rn_graph *graph, const rn_node *node) {
+    return rn_node_is_pointwise(graph, node) && node->stride == 1;
+}
+
+static bool has_skip(const rn_node *node) { return node->in.z || node->in.px; }
+
+/* A block's last 1x1 convolution and the next block's first: see back_to_back.cu. */
+static bool runs_back_to_back(const rn_graph *graph, const rn_node *first, const rn_node *second) {
+    return is_plain_pointwise(graph, first) && has_skip(first) && is_plain_pointwise(graph, second) &&
+           !has_skip(second) && second->in.x == first->out.y && is_large(graph, first->out.y);
+}
+
+static int next_in_stream(const rn_nodes *step, int index) {
+    for (int i = index + 1; i < step->count; i++)
+        if (step->nodes[i].stream == step->nodes[index].stream) return i;
+    return -1;
+}
+
+static bool shares_tensor(const rn_operands *a, const rn_operands *b) {
+    for (int role = 0; role < RN_ROLE_COUNT; role++)
+        if (rn_operands_have(a, b->all[role])) return true;
+    return false;
+}
+
+/* Whether the node could trade places with every node strictly between `first` and `last`. */
+static bool can_pass(const rn_nodes *step, const rn_node *node, int first, int last) {
+    for (const rn_node *other = step->nodes + first + 1; other < step->nodes + last; other++)
+        if (shares_tensor(&node->out, &other->in) || shares_tensor(&node->out, &other->out) ||
+            shares_tensor(&node->in, &other->out))
+            return false;
+    return true;
+}
+
+static void move_node(rn_nodes *step, int from, int to) {
+    rn_node node = step->nodes[from];
+    rn_nodes_remove(step, from);
+    rn_nodes_insert(step, to, node.layer, node);
+}
+
+static int partner_of(const rn_graph *graph, int index) {
+    int next = next_in_stream(&graph->step, index);
+    const rn_node *nodes = graph->step.nodes;
+    if (next < 0) return -1;
+    return takes_sums(&nodes[index], &nodes[next]) || runs_back_to_back(graph, &nodes[index], &nodes[next]) ? next : -1;
+}
+
+/* Nodes of other streams may lie between a pair. The second moves up past them, or else the first moves down. */
+static void form_groups(rn_graph *graph) {
+    rn_nodes *step = &graph->step;
+    for (int i = 0; i < step->count;) {
+        int partner = partner_of(graph, i);
+        if (partner >= 0 && can_pass(step, &step->nodes[partner], i, partner)) {
+            move_node(step, partner, i + 1);
+            rn_nodes_add_group(step, (rn_group){i, 2, .in_turn = takes_sums(&step->nodes[i], &step->nodes[i + 1])});
+            i += 2;
+        } else if (partner >= 0 && can_pass(step, &step->nodes[i], i, partner)) {
+            move_node(step, i, partner - 1); /* where this loop meets it again */
+        } else {
+            i++;
+        }
+    }
+}
+
+static void lower(rn_graph *graph) {
+    rn_nodes *step = &graph->step;
+    merge_nodes(graph);
+    form_groups(graph);
+    for (int i = 0; i < step->count; i++) work_in_place(graph, i);
+    for (const rn_group *group = step->groups; group < step->groups + step->n_groups; group++) {
+        int second = group->first + 1;
+        if (is_large(graph, step->nodes[second].out.dz)) move_mask(step, &step->nodes[group->first], second);
+    }
+}
+
+const rn_target rn_sm90_target = {.lower = lower, .reads_plain_images = true};

@@ -1,0 +1,69 @@
+#include "model/upload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model/seeded.h"
+
+static rn_id tensor_of(const rn_plan *plan, const rn_state_entry *entry) {
+    rn_id id = rn_graph_find(plan->graph, entry->name);
+    RS_ASSERT(id && rn_shape_count(plan->graph->tensors[id].shape) == rn_shape_count(entry->shape));
+    return id;
+}
+
+rs_status rn_state_stage(rn_plan *plan, const rn_state *state, const rn_node *node, rs_error *err) {
+    for (int role = 0; role < RN_ROLE_COUNT; role++) {
+        rn_id id = node->in.all[role];
+        const rn_tensor *tensor = &plan->graph->tensors[id];
+        if (tensor->setup_only) RS_TRY(rn_plan_write(plan, id, rn_state_find(state, tensor->name)->values, err));
+    }
+    return RS_OK;
+}
+
+rs_status rn_state_upload(rn_plan *plan, const rn_state *state, rs_error *err) {
+    const rn_graph *graph = plan->graph;
+    for (int i = 0; i < state->count; i++) {
+        rn_id id = tensor_of(plan, &state->entries[i]);
+        if (!graph->tensors[id].setup_only) RS_TRY(rn_plan_write(plan, id, state->entries[i].values, err));
+    }
+    for (int i = 0; i < graph->setup.count; i++) {
+        RS_TRY(rn_state_stage(plan, state, &graph->setup.nodes[i], err));
+        RS_TRY(plan->backend->run_node(plan, &graph->setup.nodes[i], err));
+    }
+    return RS_OK;
+}
+
+rs_status rn_state_download(rn_state *state, rn_plan *plan, int steps, rs_error *err) {
+    for (int i = 0; i < state->count; i++) {
+        rn_state_entry *entry = &state->entries[i];
+        rn_id id = tensor_of(plan, entry);
+        RS_ASSERT(!plan->graph->tensors[id].setup_only);
+        RS_TRY(rn_plan_read(entry->values, plan, id, err));
+        if (entry->kind == RN_RUNNING_VARIANCE) entry->batches += steps;
+    }
+    return RS_OK;
+}
+
+rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err) {
+    size_t count = rn_shape_count(plan->graph->tensors[plan->graph->images].shape);
+    float *images = malloc(count * sizeof *images);
+    if (!images) return rs_fail_memory(err);
+    char name[RN_NAME_BYTES];
+    snprintf(name, sizeof name, "images.%d", rank);
+    rn_seeded_normal(images, count, name, seed, 1);
+    rs_status status = rn_plan_write(plan, plan->graph->images, images, err);
+    free(images);
+    return status;
+}
+
+rs_status rn_seeded_write_labels(rn_plan *plan, uint64_t seed, int rank, int step, rs_error *err) {
+    rn_shape logits = plan->graph->tensors[plan->graph->logits].shape;
+    int32_t *labels = malloc(logits.n * sizeof *labels);
+    if (!labels) return rs_fail_memory(err);
+    char name[RN_NAME_BYTES];
+    snprintf(name, sizeof name, "labels.%d.%d", rank, step);
+    rn_seeded_integers(labels, logits.n, name, seed, logits.c);
+    rs_status status = rn_plan_write(plan, plan->graph->labels, labels, err);
+    free(labels);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* Moves a network's state, and seeded inputs, between the host and a plan. */
+#pragma once
+
+#include "model/backend.h"
+#include "model/nets/state.h"
+
+/* Writes every entry to a plan of the same network, and runs its setup. Momenta are left as they are. */
+rs_status rn_state_upload(rn_plan *plan, const rn_state *state, rs_error *err);
+/* Writes the entries that one node of the setup alone reads, for a caller that is about to run that node again. */
+rs_status rn_state_stage(rn_plan *plan, const rn_state *state, const rn_node *node, rs_error *err);
+/* Reads every entry back from a plan that trains. `steps` were run since the upload, which the batch norms count. */
+rs_status rn_state_download(rn_state *state, rn_plan *plan, int steps, rs_error *err);
+
+/* Writes standard normal NHWC images, from the stream "images.RANK" (see seeded.h). */
+rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err);
+/* Writes k modulo the number of classes for each image, from the stream "labels.RANK.STEP". The first step is 0. */
+rs_status rn_seeded_write_labels(rn_plan *plan, uint64_t seed, int rank, int step, rs_error *err);
