@@ -23,7 +23,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from peer.cases import FULL_IMAGE_SIZE, PRECISIONS, Parser, UsageError, list_of, one_of, whole
+from peer.cases import FULL_IMAGE_SIZE, MODELS, PRECISIONS, USUAL_MODEL, Parser, UsageError, list_of, one_of, whole
 from peer.rn50 import Rn50, Rn50Error
 
 PARTS = ("classes", "logits", "steps", "curves")
@@ -33,6 +33,7 @@ def parse_options() -> argparse.Namespace:
     parser = Parser(__doc__)
     parser.add("--parts", list_of(one_of(*PARTS)), ",".join(PARTS), "which to run")
     parser.add("--weights", Path, None, "pretrained weights as safetensors, for every part but steps")
+    parser.add("--model", one_of(*MODELS), None, f"{', '.join(MODELS)} (default: that of --weights, or {USUAL_MODEL})")
     parser.add("--photos", list_of(Path), None, "JPEG or PNG files (default: eight of scikit-image's)")
     parser.add("--precision", list_of(one_of(*PRECISIONS)), None, "a list (default: all that the device has)")
     parser.add("--batch", list_of(whole(1, 256)), "4", "classes and logits try rn50 at each; all else the first")
@@ -83,6 +84,19 @@ def report(title: str, part: Iterable[Mapping[str, object]]) -> bool:
     return not failure and all(row.get("ok", True) for row in rows)
 
 
+def choose_model(options: argparse.Namespace) -> str:
+    from safetensors.torch import load_file
+
+    from peer import network
+
+    if not options.weights:
+        return str(options.model or USUAL_MODEL)
+    found = network.name_of(load_file(options.weights))
+    if options.model not in (None, found):
+        raise UsageError(f"--model is {options.model}, but {options.weights} holds a {found}")
+    return found
+
+
 def run(options: argparse.Namespace, folder: Path) -> bool:
     import torch
 
@@ -93,17 +107,22 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
         raise UsageError(f"PyTorch {torch.__version__} finds no GPU; install a CUDA build, or use --device cpu")
     device = steps.use_gpu(0) if on_gpu else torch.device("cpu")
     available = PRECISIONS if steps.has_tf32(device) else ("fp32", "fp16") if on_gpu else ("fp32",)
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if on_gpu else 'the CPU'}\n")
+    model = choose_model(options)
+    weights = folder / "pretrained"  # away from any config, so that both sides preprocess as torchvision does
+    if options.weights:
+        weights.symlink_to(options.weights.resolve())
+    print(f"{model} in PyTorch {torch.__version__} on {torch.cuda.get_device_name() if on_gpu else 'the CPU'}\n")
     flags = [f"--device={device.type}", *(options.rn50_flags or [])]
     with closing(Rn50(options.rn50, flags, folder, options.jobs)) as rn50:
         setting = agreement.Setting(
             rn50=rn50,
             folder=folder,
             device=device,
+            model=model,
             precisions=options.precision or available,
             batches=options.batch,
             image_size=options.image_size,
-            weights=options.weights,
+            weights=weights,
             photos=options.photos or (photos.samples() if options.weights else []),
             steps=options.steps,
             orders=options.orders,

@@ -8,6 +8,7 @@ example: scripts/make_stored_values.py --world 1,2,3
 """
 
 import argparse
+import itertools
 import json
 import statistics
 import tempfile
@@ -19,9 +20,9 @@ import torch.distributed as dist
 import torchvision
 
 from peer import stored
-from peer.cases import list_of, whole
+from peer.cases import MODELS, Case, Job, list_of, whole
 from peer.tensor_file import Tensor
-from peer.worker import join_ranks
+from peer.worker import Rank, join_ranks
 from timing import Json
 
 
@@ -62,13 +63,13 @@ def compute(rank: int, world: int, dtype: torch.dtype) -> Json:
     }
 
 
-def to_text(values: Json, world: int) -> str:
+def to_text(values: Json) -> str:
     """JSON with a line for each row, and no more digits than the tests can use."""
 
     def row(name: str, numbers: Sequence[float], digits: int) -> str:
         return f'"{name}":[{",".join(f"{number:.{digits}g}" for number in numbers)}]'
 
-    source = f"scripts/make_stored_values.py --world {world}, PyTorch {torch.__version__}"
+    source = f"scripts/make_stored_values.py, PyTorch {torch.__version__}"
     sections = [f'"source":{json.dumps(source)}']
     for key, rows in values.items():
         lines = (row(name, numbers, 4 if key == "changes" else 8) for name, numbers in rows.items())
@@ -83,11 +84,21 @@ def run_rank(rank: int, world: int, store: str) -> None:
     dist.destroy_process_group()
     if rank:
         return
-    stored.values_path(world).write_text(to_text(exact, world))
+    stored.values_path(world).write_text(to_text(exact))
     print(f"wrote {stored.values_path(world)}; PyTorch's float32 differs by")
     for key, rows in exact.items():
         errors = [stored.relative_error(rounded[key][name], row) for name, row in rows.items()]
         print(f"  {key:<8} median {statistics.median(errors):.1e}, worst {max(errors):.1e}")
+
+
+def store_checks() -> None:
+    """What the PyTorch runner records of each model's first step, in float32."""
+    checks = {}
+    for workload, model in itertools.product(("train", "infer"), MODELS):  # inference turns autograd off for good
+        case = Case(workload, "fp32", stored.BATCH, image_size=stored.CHECKS_SIZE, model=model)
+        checks[case.name] = Rank(Job(case, "eager", gpus=0, seed=0, steps=1, warmup=0), 0, "").check["values"]
+    stored.CHECKS_PATH.write_text(to_text({"checks": checks}))
+    print(f"wrote {stored.CHECKS_PATH}")
 
 
 def main() -> None:
@@ -96,6 +107,7 @@ def main() -> None:
     for world in parser.parse_args().world:
         with tempfile.TemporaryDirectory() as folder:
             torch.multiprocessing.spawn(run_rank, (world, f"{folder}/store"), nprocs=world)
+    store_checks()
 
 
 if __name__ == "__main__":

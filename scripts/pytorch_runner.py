@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times ResNet50 in PyTorch: the cases and the step of `rn50 bench`, printed as relspeed's native result.
+"""Times a ResNet in PyTorch: the cases and the step of `rn50 bench`, printed as relspeed's native result.
 
 example:
   relspeed compare --head 'rn50 bench --config configs/quick.json' \\
@@ -100,14 +100,15 @@ def describe(jobs: Sequence[Job], outcomes: Outcomes, machine: Machine) -> timin
 
 
 def print_table(result: timing.Json) -> None:
-    print(f"{'case':<28}{'mode':<10}{'p50 ms':>10}{'p90':>10}{'p99':>10}{'images/s':>11}{'peak MiB':>10}")
+    width = 2 + max([len("case"), *(len(case["name"]) for case in result["cases"])])
+    print(f"{'case':<{width}}{'mode':<10}{'p50 ms':>10}{'p90':>10}{'p99':>10}{'images/s':>11}{'peak MiB':>10}")
     for case in result["cases"]:
         if "error" in case:
-            print(f"{case['name']:<28}failed: {case['error']}")
+            print(f"{case['name']:<{width}}failed: {case['error']}")
             continue
         percentiles = "".join(f"{case['metrics'][f'p{percent}_ms']:>10.3f}" for percent in (50, 90, 99))
         print(
-            f"{case['name']:<28}{case['method']['mode']:<10}{percentiles}"
+            f"{case['name']:<{width}}{case['method']['mode']:<10}{percentiles}"
             f"{case['metrics']['images_per_s']:>11.1f}{case['memory_bytes'] / 2**20:>10.0f}"
         )
 

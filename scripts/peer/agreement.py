@@ -33,6 +33,7 @@ class Setting:
     rn50: Rn50
     folder: Path
     device: torch.device
+    model: str
     precisions: Sequence[str]
     batches: Sequence[int]
     image_size: int
@@ -156,7 +157,7 @@ def three_steps(s: Setting) -> Iterator[Row]:
     batch = s.batches[0]
     problems, runs = {}, {}
     for seed in SEEDS:
-        state = network.seeded_state(seed)
+        state = network.seeded_state(s.model, seed)
         images, labels = seeded.images(seed, 0, batch, s.image_size), seeded.labels(seed, 0, 0, batch)
         problems[seed] = state, images, labels
         files = {"weights": s.save(f"w{seed}", state), "inputs": s.save(f"x{seed}", dict(images=images, labels=labels))}

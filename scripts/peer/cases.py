@@ -13,6 +13,8 @@ from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
+MODELS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
+USUAL_MODEL = "resnet50"
 PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
 MODES = ("eager", "graph", "compiled")
 FULL_IMAGE_SIZE = 224
@@ -29,17 +31,19 @@ class Case:
     batch: int
     world: int = 1
     image_size: int = FULL_IMAGE_SIZE
+    model: str = USUAL_MODEL
 
     @property
     def name(self) -> str:
+        model = f"{self.model}/" if self.model != USUAL_MODEL else ""
         ranks = f"/ddp{self.world}" if self.world > 1 else ""
         size = f"/{self.image_size}px" if self.image_size != FULL_IMAGE_SIZE else ""
-        return f"{self.workload}/{self.precision}/b{self.batch}{ranks}{size}"
+        return f"{model}{self.workload}/{self.precision}/b{self.batch}{ranks}{size}"
 
     @property
     def settings(self) -> dict[str, Any]:
         return {
-            "model": "resnet50",
+            "model": self.model,
             "workload": self.workload,
             "input_shape": [self.batch, 3, self.image_size, self.image_size],
             "precision": self.precision,
@@ -116,6 +120,7 @@ def make_parser(description: str | None) -> Parser:
     add = parser.add
     cache = cache_home() / "relspeed" / "pytorch"
     add("--config", str, None, "a suite of rn50's; its keys are flags, and a flag wins")
+    add("--model", list_of(one_of(*MODELS)), USUAL_MODEL, ", ".join(MODELS))
     add("--workload", list_of(one_of("train", "infer")), "train,infer", "train, infer or both")
     add("--batch", list_of(whole(1, 256)), "1,16", "images a step, on each rank")
     add("--precision", list_of(one_of(*PRECISIONS)), None, "fp32, tf32, bf16, fp16 (default: tf32 if there, else fp32)")
@@ -181,10 +186,10 @@ def parse_options(arguments: Sequence[str], description: str | None = None) -> a
 
 def expand(options: argparse.Namespace, default_precision: str) -> list[Case]:
     """Every combination but inference on several ranks, in the order that rn50 has them."""
-    axes = options.world, options.workload, options.precision or [default_precision], options.batch
+    axes = options.world, options.model, options.workload, options.precision or [default_precision], options.batch
     cases = [
-        Case(workload, precision, batch, world, options.image_size)
-        for world, workload, precision, batch in itertools.product(*axes)
+        Case(workload, precision, batch, world, options.image_size, model)
+        for world, model, workload, precision, batch in itertools.product(*axes)
         if workload == "train" or world == 1
     ]
     if not cases:

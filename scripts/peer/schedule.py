@@ -17,12 +17,14 @@ CORES = len(os.sched_getaffinity(0))
 # Generous: the compiler's host memory or a CUDA context with the weights, and the activations of one image.
 PROCESS_BYTES = 3 * 2**30
 IMAGE_BYTES = 100 * 2**20
+DEEPER = {"resnet101": 2, "resnet152": 3}  # their blocks, as a multiple of ResNet50's
 
 
 def jobs_that_fit(jobs: Sequence[Job], machine: Machine) -> int:
     if not machine.gpus and all(job.mode == "eager" for job in jobs):
         return 1  # there is nothing to prepare, and one case already uses every core
     images = max(job.case.batch * (job.case.image_size / FULL_IMAGE_SIZE) ** 2 for job in jobs)
+    images *= max(DEEPER.get(job.case.model, 1) for job in jobs)
     processes = min(CORES, int(machine.free_bytes / (PROCESS_BYTES + images * IMAGE_BYTES)))
     return max(1, processes // jobs[0].case.world)
 

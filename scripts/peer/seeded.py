@@ -42,13 +42,15 @@ def uniform(stream: str, seed: int, shape: tuple[int, ...], bound: float) -> tor
     return torch.from_numpy(values).float().view(shape)
 
 
-def initial(name: str, seed: int, like: torch.Tensor) -> torch.Tensor:
-    """The first value of the state dict's entry `name`."""
+def initial(name: str, seed: int, like: torch.Tensor, features: int, last_norm: str) -> torch.Tensor:
+    """The first value of the entry `name`, in a network whose head takes `features` and blocks end in `last_norm`."""
     if like.dim() == 4:
         return normal(name, seed, like.shape, math.sqrt(2 / like[:, 0].numel()))
     if name.startswith("fc."):
-        return uniform(name, seed, like.shape, 1 / math.sqrt(2048))
-    value = CONDITIONED_SCALE if name.endswith("bn3.weight") else int(name.endswith(("weight", "running_var")))
+        return uniform(name, seed, like.shape, 1 / math.sqrt(features))
+    value = (
+        CONDITIONED_SCALE if name.endswith(f".{last_norm}.weight") else int(name.endswith(("weight", "running_var")))
+    )
     return torch.full(like.shape, value, dtype=like.dtype)
 
 

@@ -15,6 +15,7 @@ from peer.tensor_file import Tensor
 
 FOLDER = Path(__file__).resolve().parents[2] / "tests" / "support" / "pytorch_values"
 BATCH, HEIGHT, WIDTH = 4, 63, 49  # a rank's; odd and unequal, to try the edges of every strided window
+CHECKS_PATH, CHECKS_SIZE = FOLDER / "checks.json", 48  # the output check of each model's cases, at that image size
 STEPS, LEARNING_RATE, MOMENTUM = 3, 0.001, 0.9
 SKETCH_SIZE = 11  # shares no factor with any dimension, so values in the wrong order change the sketch
 LEVELS = [statistics.NormalDist().inv_cdf((k + 0.5) / 256) for k in range(256)]

@@ -6,7 +6,7 @@ import json
 from array import array
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 DTYPES = {"f": "F32", "q": "I64", "H": "BF16"}
 
@@ -31,13 +31,22 @@ def save(path: Path, tensors: Mapping[str, Tensor]) -> Path:
     return path
 
 
+def read_header(file: BinaryIO) -> dict[str, Any]:
+    return dict(json.loads(file.read(int.from_bytes(file.read(8), "little"))))
+
+
 def load(path: Path) -> dict[str, Tensor]:
     typecodes = {dtype: typecode for typecode, dtype in DTYPES.items()}
     with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header = read_header(file)
         data = file.read()
     header.pop("__metadata__", None)
     return {
         name: Tensor(tuple(entry["shape"]), array(typecodes[entry["dtype"]], data[slice(*entry["data_offsets"])]))
         for name, entry in header.items()
     }
+
+
+def metadata(path: Path) -> dict[str, str]:
+    with path.open("rb") as file:
+        return dict(read_header(file).get("__metadata__", {}))

@@ -20,7 +20,6 @@ from peer.cases import Job, Machine, UsageError
 
 CHECK_RTOL = {"fp32": 0.002, "tf32": 0.02, "fp16": 0.02, "bf16": 0.05}
 CHECKED_LOGITS = 16
-CHECKED_FILTERS = ("conv1.weight", "layer2.0.conv2.weight", "layer4.2.conv3.weight", "fc.weight")
 CLOCK_RAMP_S = 0.15  # the GPU may have been idle
 DDP_STEPS_BEFORE_CAPTURE = 11  # DistributedDataParallel times its own first ten, which cannot be captured
 
@@ -91,7 +90,7 @@ class Rank:
         if case.world > 1:
             join_ranks(rank, case.world, store, self.device)
         steps.select_precision(case.precision)
-        state = network.seeded_state(job.seed)
+        state = network.seeded_state(case.model, job.seed)
         self.model = steps.load(state, self.device, case.precision)
         images = seeded.images(job.seed, rank, case.batch, case.image_size)
         self.images = images.to(self.device, steps.DTYPES[case.precision])
@@ -133,13 +132,15 @@ class Rank:
         values = self.logits[0, :CHECKED_LOGITS].tolist() + self.logits[-1, -CHECKED_LOGITS:].tolist()
         if self.job.case.workload == "train":
             after = self.model.state_dict()
-            changes = [(after[name].cpu() - before[name]).double().norm() for name in CHECKED_FILTERS]
+            last_filter = [name for name, tensor in after.items() if tensor.dim() == 4][-1]
+            checked = "conv1.weight", "layer2.0.conv2.weight", last_filter, "fc.weight"
+            changes = [(after[name].cpu() - before[name]).double().norm() for name in checked]
             values.append(self.loss.item() - math.log(seeded.CLASSES))
             values += [(change / steps.LEARNING_RATE).log10().item() for change in changes]
         if not all(map(math.isfinite, values)):
             raise ArithmeticError("the first step gave values that are not finite, or left a weight unchanged")
         return {
-            "name": f"resnet50-v1-seed{self.job.seed}",
+            "name": f"{self.job.case.model}-v1-seed{self.job.seed}",
             "values": values,
             "rtol": CHECK_RTOL[self.job.case.precision],
         }
