@@ -16,6 +16,8 @@ enum { WORKLOAD_TRAIN, WORKLOAD_INFER };
 
 static const rs_option case_options[] = {
     {"config", RS_OPTION_CONFIG, FIELD(config), "FILE", .help = "a suite: JSON whose keys are these flags"},
+    {"model", RS_OPTION_CHOICES, FIELD(models), .choices = RN_NET_CHOICES, .fallback = "resnet50",
+     .help = "the network"},
     {"workload", RS_OPTION_CHOICES, FIELD(workloads), .choices = "train|infer", .fallback = "train,infer",
      .help = "what a step does"},
     {"batch", RS_OPTION_INTS, FIELD(batches), .min = 1, .max = RN_MAX_BATCH, .fallback = "1,16",
@@ -30,10 +32,11 @@ const rs_option_group rn_case_group = RS_OPTION_GROUP("Cases", case_options);
 
 static rn_case name_case(rn_model_config config) {
     rn_case c = {.config = config};
-    char ranks[16] = "", size[16] = "";
+    char model[16] = "", ranks[16] = "", size[16] = "";
+    if (config.net != rn_resnet50) snprintf(model, sizeof model, "%s/", config.net->name);
     if (config.sharing.world > 1) snprintf(ranks, sizeof ranks, "/ddp%d", config.sharing.world);
     if (config.height != RN_USUAL_IMAGE_SIZE) snprintf(size, sizeof size, "/%dpx", config.height);
-    snprintf(c.name, sizeof c.name, "%s/%s/b%d%s%s", config.train ? "train" : "infer",
+    snprintf(c.name, sizeof c.name, "%s%s/%s/b%d%s%s", model, config.train ? "train" : "infer",
              rn_precision_name(config.precision), config.batch, ranks, size);
     return c;
 }
@@ -51,14 +54,16 @@ bool rn_case_is_wanted(const char *name) {
 
 /* Combination number `index`, with the batch changing fastest. */
 static rn_model_config combine(const rn_case_options *options, size_t index) {
-    const rs_int_list *axes[] = {&options->batches, &options->precisions, &options->workloads, &options->worlds};
+    const rs_int_list *axes[] = {&options->batches, &options->precisions, &options->workloads, &options->models,
+                                 &options->worlds};
     int picked[RS_COUNT(axes)];
     for (size_t i = 0; i < RS_COUNT(axes); index /= axes[i++]->count)
         picked[i] = axes[i]->items[index % axes[i]->count];
     return (rn_model_config){.batch = picked[0],
                              .precision = picked[1],
                              .train = picked[2] == WORKLOAD_TRAIN,
-                             .sharing.world = picked[3],
+                             .net = &rn_nets[picked[3]],
+                             .sharing.world = picked[4],
                              .height = options->image_size,
                              .width = options->image_size,
                              .lr = LEARNING_RATE,
@@ -66,8 +71,8 @@ static rn_model_config combine(const rn_case_options *options, size_t index) {
 }
 
 static rs_status list_cases(rn_suite *suite, const rn_case_options *options, rs_error *err) {
-    size_t total =
-        options->batches.count * options->precisions.count * options->workloads.count * options->worlds.count;
+    size_t total = options->batches.count * options->precisions.count * options->workloads.count *
+                   options->models.count * options->worlds.count;
     rn_case example = {0};
     bool matched = false;
     for (size_t i = 0; i < total; i++) {
@@ -90,26 +95,37 @@ static rs_status list_cases(rn_suite *suite, const rn_case_options *options, rs_
     return RS_OK;
 }
 
+static rs_status draw_state(rn_state **state, const rn_net *net, const rn_session *session, rs_error *err) {
+    if (!rn_session_rank(session)) {
+        RS_TRY(rn_state_create(state, net, RN_IMAGENET_CLASSES, err));
+        rn_state_initialise(*state, session->options.seed, RN_CONDITIONED_SCALE);
+    }
+    return session->job ? rn_replica_broadcast(state, session->job, err) : RS_OK;
+}
+
 rs_status rn_suite_create(rn_suite *suite, const rn_case_options *options, const rn_session *session, rs_error *err) {
     rn_case_options full = *options;
     if (!full.precisions.count) full.precisions = (rs_int_list){{rn_session_default_precision(session)}, 1};
     RS_TRY(list_cases(suite, &full, err));
-    RS_TRY(rn_state_create(&suite->state, rn_resnet50, RN_IMAGENET_CLASSES, err));
-    if (!rn_session_rank(session)) rn_state_initialise(suite->state, session->options.seed, RN_CONDITIONED_SCALE);
-    return session->job ? rn_replica_broadcast(suite->state, session->job, err) : RS_OK;
+    for (rn_case *c = suite->cases; c < suite->cases + suite->count; c++) {
+        rn_state **state = &suite->states[c->config.net - rn_nets];
+        if (!*state) RS_TRY(draw_state(state, c->config.net, session, err));
+        c->state = *state;
+    }
+    return RS_OK;
 }
 
 void rn_suite_free(rn_suite *suite) {
     free(suite->cases);
-    rn_state_destroy(suite->state);
+    for (int i = 0; i < RN_NET_COUNT; i++) rn_state_destroy(suite->states[i]);
     *suite = (rn_suite){0};
 }
 
-rs_status rn_case_prepare(rn_session *session, const rn_case *c, const rn_state *state, rs_error *err) {
+rs_status rn_case_prepare(rn_session *session, const rn_case *c, rs_error *err) {
     uint64_t seed = session->options.seed;
     int rank = rn_session_rank(session);
     RS_TRY(rn_session_prepare(session, &c->config, c->name, err));
-    RS_TRY(rn_state_upload(session->plan, state, err));
+    RS_TRY(rn_state_upload(session->plan, c->state, err));
     RS_TRY(rn_seeded_write_images(session->plan, seed, rank, err));
     return c->config.train ? rn_seeded_write_labels(session->plan, seed, rank, 0, err) : RS_OK;
 }

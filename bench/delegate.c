@@ -31,7 +31,7 @@ rs_status rn_delegate(rn_findings *findings, const rn_session *session, const rn
                       rs_error *err) {
     json_t *answer = NULL;
     rs_result theirs = {0};
-    rs_status ran = rn_ranks_launch(&answer, session, world, err);
+    rs_status ran = rn_ranks_launch(&answer, session, world, RN_END_RANKS, err);
     if (ran == RS_OK) ran = take_answer(findings, &theirs, answer, err);
     rs_status status = ran == RS_INTERRUPTED ? ran : RS_OK;
     for (size_t i = 0; status == RS_OK && i < suite->count; i++) {

@@ -9,8 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/result.h"
-#include "model/io/safetensors.h"
-#include "model/io/weights.h"
+#include "model/io/checkpoint.h"
 
 static json_t *load_json(const char *path) {
     json_t *json = NULL;
@@ -34,12 +33,19 @@ static bool is_trace(const char *path) {
 }
 
 static bool is_weights(const char *path) {
-    rs_error ignored;
-    rn_state *state = NULL;
-    bool loads = rn_state_create(&state, rn_resnet50, RN_IMAGENET_CLASSES, &ignored) == RS_OK &&
-                 rn_weights_load(state, path, &ignored) == RS_OK;
-    rn_state_destroy(state);
+    rn_weights weights = {0};
+    bool loads = !rn_checkpoint_is_one(path) && rn_weights_load(&weights, path, &(rs_error){0}) == RS_OK;
+    rn_weights_free(&weights);
     return loads;
+}
+
+static bool is_predictions(const char *path) {
+    char start[sizeof RN_PREDICTIONS_START] = "";
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    bool starts_so = fread(start, sizeof start - 1, 1, file) && !strcmp(start, RN_PREDICTIONS_START);
+    fclose(file);
+    return starts_so;
 }
 
 static bool is_logits(const char *path) {
@@ -57,7 +63,9 @@ static const struct {
     [RN_FILE_RESULT] = {"the result of one run", is_result},
     [RN_FILE_TRACE] = {"a trace of rn50's", is_trace},
     [RN_FILE_WEIGHTS] = {"a ResNet's weights", is_weights},
+    [RN_FILE_CHECKPOINT] = {"a checkpoint of rn50's", rn_checkpoint_is_one},
     [RN_FILE_LOGITS] = {"logits", is_logits},
+    [RN_FILE_PREDICTIONS] = {"classes that rn50 infer saved", is_predictions},
 };
 
 /* Devices, pipes and our own streams are written to, and not replaced. */
@@ -115,6 +123,9 @@ rs_status rn_files_check(const rn_file *files, size_t count, rs_error *err) {
     for (const rn_file *file = files; file < files + count; file++) {
         if (!file->path || file->kind == RN_FILE_READ) continue;
         if (!*file->path) return rs_fail(err, RS_INVALID, "%s is empty; give it a file's name", file->flag);
+        if (file->kind == RN_FILE_CHECKPOINT && is_stream(file->path))
+            return rs_fail(err, RS_INVALID, "%s: this is a folder, a pipe or a device; give %s a file's name",
+                           file->path, file->flag);
         if (!is_stream(file->path)) {
             RS_TRY(check_apart(file, files, count, err));
             RS_TRY(check_replaceable(file, err));

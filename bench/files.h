@@ -6,7 +6,18 @@
 
 #include "base/error.h"
 
-typedef enum { RN_FILE_READ, RN_FILE_RESULT, RN_FILE_TRACE, RN_FILE_WEIGHTS, RN_FILE_LOGITS } rn_file_kind;
+typedef enum {
+    RN_FILE_READ,
+    RN_FILE_RESULT,
+    RN_FILE_TRACE,
+    RN_FILE_WEIGHTS,
+    RN_FILE_CHECKPOINT,
+    RN_FILE_LOGITS,
+    RN_FILE_PREDICTIONS
+} rn_file_kind;
+
+/* How the JSON of `infer` starts. It may be too large to parse, so this is what it is known by. */
+#define RN_PREDICTIONS_START "{\n  \"rn50\": \"infer\""
 
 typedef struct {
     const char *flag;  /* that named it */

@@ -58,16 +58,15 @@ static rs_status gather(double *values, size_t *count, host_tensor *host, rn_pla
     return RS_OK;
 }
 
-rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn_case *c, const rn_state *initial,
-                            rs_error *err) {
+rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn_case *c, rs_error *err) {
     double values[MAX_VALUES];
     size_t count = 0;
     host_tensor host = {0};
-    rs_status status = gather(values, &count, &host, session->plan, &c->config, initial, err);
+    rs_status status = gather(values, &count, &host, session->plan, &c->config, c->state, err);
     free(host.values);
     if (status != RS_OK) return status;
     char name[RN_NAME_BYTES];
-    snprintf(name, sizeof name, "%s-v1-seed%" PRIu64, initial->net->name, session->options.seed);
+    snprintf(name, sizeof name, "%s-v1-seed%" PRIu64, c->state->net->name, session->options.seed);
     return rs_case_set_check(result, name, values, count, tolerances[c->config.precision], err);
 }
 

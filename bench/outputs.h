@@ -5,9 +5,8 @@
 #include "base/result.h"
 #include "bench/cases.h"
 
-/* Gives `result` its output check, from a plan that has run exactly one step from `initial`. */
-rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn_case *c, const rn_state *initial,
-                            rs_error *err);
+/* Gives `result` its output check, from a plan that has run exactly one step from the case's state. */
+rs_status rn_outputs_record(rs_case *result, const rn_session *session, const rn_case *c, rs_error *err);
 
 /* Fails unless the logits are finite, and in training the loss and some weights of every depth. */
 rs_status rn_outputs_require_finite(rn_plan *plan, const rn_net *net, rs_error *err);

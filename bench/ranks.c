@@ -6,7 +6,6 @@
 
 #include "base/json.h"
 #include "bench/flags.h"
-#include "ddp/launch.h"
 
 #define RANK_FIELD(name) offsetof(rn_rank_options, name)
 #define SHARING_FIELD(name) offsetof(rn_sharing_options, name)
@@ -127,6 +126,7 @@ rs_status rn_ranks_check_world(const rn_session *session, const rs_args *args, c
                    worlds[0], session->job->size);
 }
 
-rs_status rn_ranks_launch(json_t **answer, const rn_session *session, int world, rs_error *err) {
-    return rn_launch(answer, world, session->backend == &rn_cpu_backend, err);
+rs_status rn_ranks_launch(json_t **answer, const rn_session *session, int world, rn_on_interrupt on_interrupt,
+                          rs_error *err) {
+    return rn_launch(answer, world, session->backend == &rn_cpu_backend, on_interrupt, err);
 }

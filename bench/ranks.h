@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench/session.h"
+#include "ddp/launch.h"
 
 typedef struct {
     rn_job_options job;
@@ -32,4 +33,5 @@ rs_status rn_ranks_check_world(const rn_session *session, const rs_args *args, c
                                rs_error *err);
 
 /* Runs the command line again as `world` ranks: see rn_launch. */
-rs_status rn_ranks_launch(json_t **answer, const rn_session *session, int world, rs_error *err);
+rs_status rn_ranks_launch(json_t **answer, const rn_session *session, int world, rn_on_interrupt on_interrupt,
+                          rs_error *err);

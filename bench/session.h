@@ -12,7 +12,7 @@
 #define RN_PRECISION_HELP "without it, tf32 where the GPU has it, else fp32"
 #define RN_IMAGE_SIZE_OPTION(offset)                                                                                   \
     {                                                                                                                  \
-        "image-size", RS_OPTION_INT, offset, .min = RN_MIN_IMAGE_SIZE, .max = 16384, .fallback = "224",                \
+        "image-size", RS_OPTION_INT, offset, .min = RN_MIN_IMAGE_SIZE, .max = RN_MAX_IMAGE_SIZE, .fallback = "224",    \
                                              .help = "height and width of the images, in pixels"                       \
     }
 #define RN_DEVICE_OPTION(offset)                                                                                       \
@@ -22,7 +22,7 @@
             .help = "where the work runs; auto takes a GPU if there is one, else the CPU"                              \
     }
 
-enum { RN_USUAL_IMAGE_SIZE = 224 };
+enum { RN_USUAL_IMAGE_SIZE = 224, RN_MAX_IMAGE_SIZE = 16384 };
 
 typedef struct {
     enum { RN_DEVICE_AUTO, RN_DEVICE_CUDA, RN_DEVICE_CPU } device;
@@ -69,6 +69,7 @@ rn_precision rn_session_precision(const rn_session *session, const rs_args *args
 rs_status rn_session_prepare(rn_session *session, const rn_model_config *config, const char *task, rs_error *err);
 
 static inline int rn_session_rank(const rn_session *session) { return session->job ? session->job->rank : 0; }
+static inline int rn_session_world(const rn_session *session) { return session->job ? session->job->size : 1; }
 
 /* Gives every rank the value that rank 0 has. */
 rs_status rn_session_agree(const rn_session *session, int *value, rs_error *err);

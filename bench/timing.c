@@ -135,53 +135,49 @@ static rs_status record_health_before(rs_case *result, const rn_session *session
     return rs_json_put(&result->health, "sm_mhz_before", json_incref(json_object_get(before, "sm_mhz")), err);
 }
 
-static rs_status record_case(recording *r, const rn_case *c, const rn_state *state, rn_schedule schedule,
-                             rs_error *err) {
+static rs_status record_case(recording *r, const rn_case *c, rn_schedule schedule, rs_error *err) {
     stepper *s = &r->stepper;
     rn_session *session = s->session;
     RS_TRY(rn_record_settings(r->result, session, &c->config, err));
-    RS_TRY(rn_case_prepare(session, c, state, err));
+    RS_TRY(rn_case_prepare(session, c, err));
     RS_TRY(run_steps(s, 1, NULL, err));
-    RS_TRY(rn_outputs_record(r->result, session, c, state, err));
+    RS_TRY(rn_outputs_record(r->result, session, c, err));
     RS_TRY(record_health_before(r->result, session, err));
     RS_TRY(warm_up(s, schedule, err));
     int steps = schedule.steps == RN_AUTOMATIC ? choose_steps(s) : schedule.steps;
     RS_TRY(rn_session_agree(session, &steps, err));
     RS_TRY(schedule.duration_s ? record_sustained(r, schedule.duration_s, err) : record_steps(r, steps, NULL, err));
-    RS_TRY(rn_outputs_require_finite(session->plan, state->net, err));
+    RS_TRY(rn_outputs_require_finite(session->plan, c->state->net, err));
     if (session->job) RS_TRY(rn_replica_verify(session->plan, session->job, err));
     RS_TRY(rn_latency_record(r->result, r->ms, r->count, schedule.max_samples, err));
     return rn_record_plan(r->result, session->plan, &c->config, err);
 }
 
-rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
-                       rn_schedule schedule, rs_error *err) {
+rs_status rn_time_case(rs_case *result, rn_session *session, const rn_case *c, rn_schedule schedule, rs_error *err) {
     recording r = {.stepper.session = session, .result = result};
-    rs_status status = record_case(&r, c, state, schedule, err);
+    rs_status status = record_case(&r, c, schedule, err);
     free(r.ms);
     return status;
 }
 
-static rs_status prepare_again(stepper *s, const rn_case *c, const rn_state *state, rn_schedule schedule,
-                               rs_error *err) {
-    RS_TRY(rn_case_prepare(s->session, c, state, err));
+static rs_status prepare_again(stepper *s, const rn_case *c, rn_schedule schedule, rs_error *err) {
+    RS_TRY(rn_case_prepare(s->session, c, err));
     RS_TRY(run_steps(s, 1, NULL, err));
     return warm_up(s, schedule, err);
 }
 
-rs_status rn_warm_case(rn_session *session, const rn_case *c, const rn_state *state, rn_schedule schedule,
-                       rs_error *err) {
-    return prepare_again(&(stepper){.session = session}, c, state, schedule, err);
+rs_status rn_warm_case(rn_session *session, const rn_case *c, rn_schedule schedule, rs_error *err) {
+    return prepare_again(&(stepper){.session = session}, c, schedule, err);
 }
 
-rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, const rn_case *c, const rn_state *state,
-                                        rn_schedule schedule, rs_error *err) {
+rs_status rn_time_exposed_communication(rs_case *result, rn_session *session, const rn_case *c, rn_schedule schedule,
+                                        rs_error *err) {
     stepper s = {.session = session};
     double ms[WANTED_STEPS];
     int steps = result->n_samples < WANTED_STEPS ? (int)result->n_samples : WANTED_STEPS;
     rs_status status;
     session->peers = rn_replica_silent_peers(session->job);
-    RS_CHECK(prepare_again(&s, c, state, schedule, err));
+    RS_CHECK(prepare_again(&s, c, schedule, err));
     RS_CHECK(run_timed_steps(&s, steps, ms, err));
     double exposed_ms = fmax(0, rs_case_value(result) - rs_median(ms, steps));
     status = rs_json_put(&result->metrics, "exposed_communication_ms", rs_json_number(exposed_ms), err);

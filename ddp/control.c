@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/interrupt.h"
 #include "base/progress.h"
 #include "ddp/launch.h"
 #include "ddp/rendezvous.h"
@@ -127,9 +126,6 @@ static void watch_own_wait(rn_control *c, double now) {
 
 static void tick(rn_control *c) {
     double now = rs_now_s();
-    rs_error interruption;
-    if (rs_interrupt_check(&interruption) != RS_OK)
-        FAULT(c, RS_INTERRUPTED, "%s was interrupted", c->links[c->rank].peer);
     for (int rank = 0; rank < c->size; rank++)
         if (c->neighbours[rank].watched) hear(c, rank, now);
     watch_own_wait(c, now);

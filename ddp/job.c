@@ -91,6 +91,8 @@ rs_status rn_job_barrier(rn_job *job, rs_error *err) {
     return rn_job_gather(job, all, 1, err);
 }
 
+rs_status rn_job_await_rank_zero(rn_job *job, rs_error *err) { return peers_share(job, &(char){0}, 1, err); }
+
 rs_status rn_job_maximum(rn_job *job, double *values, size_t count, rs_error *err) {
     double *all = calloc(job->size * count, sizeof *all);
     if (!all) return rs_fail_memory(err);

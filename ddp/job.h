@@ -39,6 +39,8 @@ rs_status rn_job_finish(rn_job *job, rs_error *err);
 
 /* These go through the control channel, so they hold whatever a collective did. */
 rs_status rn_job_barrier(rn_job *job, rs_error *err);
+/* Waits for work that rank 0 does alone, which may take minutes as long as it shows signs of life. */
+rs_status rn_job_await_rank_zero(rn_job *job, rs_error *err);
 /* Gives every rank the bytes of rank 0. */
 rs_status rn_job_share(rn_job *job, void *bytes, size_t size, rs_error *err);
 /* `all` has `size` bytes for each rank, of which the caller has filled its own. */

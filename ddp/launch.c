@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,6 +20,7 @@
 
 #define FAULT_FILE "RN50_FAULT_FILE"
 #define ANSWER_FILE "RN50_ANSWER_FILE"
+#define STOP_FILE "RN50_STOP_FILE" /* empty until the ranks are asked to stop */
 
 enum { MAX_COMMAND_BYTES = 1 << 24 };
 
@@ -43,10 +45,11 @@ static const char *const open_mpi_defaults[][2] = {
 typedef struct {
     int world;
     bool through_mpirun;
+    rn_on_interrupt on_interrupt;
     char *command_line; /* its words, each ended by a NUL */
     size_t command_bytes;
     rs_path program;
-    char *fault_file, *answer_file;
+    char *fault_file, *answer_file, *stop_file;
     rs_process **children; /* one for each rank, or mpirun alone; NULL once ended */
     int n_children;
     double sound_at, occupied_at; /* when there was last no fault, and last a rank */
@@ -106,6 +109,8 @@ static rs_status start(launch *l, int rank, rs_error *err) {
     string_list argv = {0}, environment = {0};
     if (l->through_mpirun) {
         add_mpirun(&argv, &environment, l->world);
+        /* A scheduler signals mpirun too, which would kill the ranks a second later. */
+        if (l->on_interrupt == RN_ASK_RANKS) push(&environment, "OMPI_MCA_odls_base_sigkill_timeout=", "600");
     } else {
         push_number(&environment, "RN50_RANK=", rank);
         push_number(&environment, "RN50_WORLD=", l->world);
@@ -113,12 +118,14 @@ static rs_status start(launch *l, int rank, rs_error *err) {
     push(&environment, "RN50_JOB=", strrchr(l->fault_file, '/') + 1);
     push(&environment, FAULT_FILE "=", l->fault_file);
     push(&environment, ANSWER_FILE "=", l->answer_file);
+    push(&environment, STOP_FILE "=", l->stop_file);
     push(&argv, l->program.text, "");
     const char *word = l->command_line, *end = word + l->command_bytes;
     while ((word += strlen(word) + 1) < end) push(&argv, word, "");
     rs_process_spec process = {.argv = (const char *const *)argv.items,
                                .environment = (const char *const *)environment.items,
-                               .output = RS_OUTPUT_INHERIT};
+                               .output = RS_OUTPUT_INHERIT,
+                               .finishes = l->on_interrupt == RN_ASK_RANKS};
     rs_status status =
         argv.failed || environment.failed ? rs_fail_memory(err) : rs_process_start(&l->children[rank], &process, err);
     release(&argv);
@@ -169,6 +176,8 @@ static rs_status supervise(launch *l, rs_error *err) {
     l->sound_at = l->occupied_at = rs_now_s();
     for (int running = l->n_children, i = 0; running; i = (i + 1) % l->n_children) {
         if (!l->children[i]) continue;
+        if (rs_interrupt_signal() && l->on_interrupt == RN_ASK_RANKS && truncate(l->stop_file, 1) != 0)
+            return rs_interrupt_check(err);
         bool ended = false;
         rs_process_result result = {0};
         rs_status status = rs_process_poll(&ended, &result, l->children[i], 0.05 / running, err);
@@ -207,8 +216,8 @@ static void remove_file(char *path) {
     free(path);
 }
 
-rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *err) {
-    launch l = {world, through_mpirun, .n_children = through_mpirun ? 1 : world};
+rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rn_on_interrupt on_interrupt, rs_error *err) {
+    launch l = {world, through_mpirun, on_interrupt, .n_children = through_mpirun ? 1 : world};
     l.children = calloc(l.n_children, sizeof(rs_process *));
     if (!l.children) return rs_fail_memory(err);
     rs_status status;
@@ -217,6 +226,7 @@ rs_status rn_launch(json_t **answer, int world, bool through_mpirun, rs_error *e
     RS_CHECK(rs_file_read(&l.command_line, &l.command_bytes, "/proc/self/cmdline", MAX_COMMAND_BYTES, err));
     RS_CHECK(create_file(&l.fault_file, err));
     RS_CHECK(create_file(&l.answer_file, err));
+    RS_CHECK(create_file(&l.stop_file, err));
     for (int i = 0; i < l.n_children; i++) RS_CHECK(start(&l, i, err));
     RS_CHECK(supervise(&l, err));
     if (answer) status = rs_json_load(answer, l.answer_file, err);
@@ -224,6 +234,7 @@ done:
     for (int i = 0; i < l.n_children; i++) rs_process_destroy(l.children[i]);
     remove_file(l.fault_file);
     remove_file(l.answer_file);
+    remove_file(l.stop_file);
     free(l.command_line);
     free(l.children);
     return status;
@@ -236,6 +247,12 @@ void rn_launch_check_in(void) {
     const char *path = getenv(FAULT_FILE);
     int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file >= 0) flock(file, LOCK_SH);
+}
+
+bool rn_launch_asks_to_stop(void) {
+    const char *path = getenv(STOP_FILE);
+    struct stat info;
+    return path && stat(path, &info) == 0 && info.st_size > 0;
 }
 
 rs_status rn_launch_answer(const json_t *answer, rs_error *err) {

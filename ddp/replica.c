@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/random.h"
+#include "model/io/fingerprint.h"
 
 static rs_status copy_entries(rn_state *state, rn_comm *comm, float *packed, bool unpack, rs_error *err) {
     for (int i = 0; i < state->count; i++) {
@@ -15,7 +15,7 @@ static rs_status copy_entries(rn_state *state, rn_comm *comm, float *packed, boo
     return RS_OK;
 }
 
-rs_status rn_replica_broadcast(rn_state *state, rn_job *job, rs_error *err) {
+static rs_status broadcast_values(rn_state *state, rn_job *job, rs_error *err) {
     rn_comm *comm = job->comm;
     rn_call call = {.kind = RN_CALL_BROADCAST, .dtype = RN_F32};
     for (int i = 0; i < state->count; i++) call.count += rn_shape_count(state->entries[i].shape);
@@ -31,14 +31,26 @@ done:
     return status;
 }
 
-/* Each round is a bijection of the hash, so a difference in one element can never cancel. */
+rs_status rn_replica_broadcast(rn_state **state, rn_job *job, rs_error *err) {
+    struct {
+        int net, classes;
+    } model = {0};
+    if (job->rank == 0) {
+        model.net = (int)((*state)->net - rn_nets);
+        model.classes = (*state)->classes;
+    }
+    RS_TRY(rn_job_share(job, &model, sizeof model, err));
+    if (job->rank != 0) RS_TRY(rn_state_create(state, &rn_nets[model.net], model.classes, err));
+    return broadcast_values(*state, job, err);
+}
+
 static rs_status hash_parameter(uint64_t *hash, rn_plan *plan, rn_id id, rs_error *err) {
-    size_t words = (rn_tensor_bytes(&plan->graph->tensors[id]) + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-    uint64_t *bits = calloc(words, sizeof *bits);
-    if (!bits) return rs_fail_memory(err);
-    rs_status status = rn_plan_read(bits, plan, id, err);
-    for (size_t i = 0; i < words; i++) *hash = rs_random_bits(&(rs_random){*hash ^ bits[i]});
-    free(bits);
+    size_t bytes = rn_tensor_bytes(&plan->graph->tensors[id]);
+    void *values = calloc(bytes, 1);
+    if (!values) return rs_fail_memory(err);
+    rs_status status = rn_plan_read(values, plan, id, err);
+    *hash = rn_fingerprint(0, values, bytes);
+    free(values);
     return status;
 }
 

@@ -4,8 +4,8 @@
 #include "ddp/job.h"
 #include "model/upload.h"
 
-/* Gives every rank the parameters and buffers of rank 0. */
-rs_status rn_replica_broadcast(rn_state *state, rn_job *job, rs_error *err);
+/* Creates a copy of rank 0's `*state` in every other rank, which destroys it whether or not this succeeds. */
+rs_status rn_replica_broadcast(rn_state **state, rn_job *job, rs_error *err);
 
 /* Fails, naming a rank and a tensor, unless the parameters in all ranks' plans have the same 64-bit hashes. Running
  * statistics are left out: each rank's own batch has moved them since they were last broadcast. */

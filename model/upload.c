@@ -44,6 +44,35 @@ rs_status rn_state_download(rn_state *state, rn_plan *plan, int steps, rs_error 
     return RS_OK;
 }
 
+/* A parameter's momenta lie in their group as the parameter does in its own. Graphs differ in that order. */
+size_t rn_momentum_offset(const rn_graph *graph, const rn_tensor *parameter) {
+    char name[2 * RN_NAME_BYTES];
+    snprintf(name, sizeof name, "%s.velocity", graph->tensors[parameter->parent].name);
+    rn_id group = rn_graph_find(graph, name);
+    RS_ASSERT(group);
+    return graph->tensors[group].offset + parameter->start * sizeof(float);
+}
+
+rs_status rn_momenta_upload(rn_plan *plan, const rn_state *momenta, rs_error *err) {
+    for (const rn_state_entry *entry = momenta->entries; entry < momenta->entries + momenta->count; entry++) {
+        if (entry->storage != RN_PARAMETER) continue;
+        const rn_tensor *parameter = &plan->graph->tensors[tensor_of(plan, entry)];
+        size_t offset = rn_momentum_offset(plan->graph, parameter);
+        RS_TRY(plan->backend->write(plan, offset, entry->values, rn_tensor_bytes(parameter), err));
+    }
+    return RS_OK;
+}
+
+rs_status rn_momenta_download(rn_state *momenta, rn_plan *plan, rs_error *err) {
+    for (rn_state_entry *entry = momenta->entries; entry < momenta->entries + momenta->count; entry++) {
+        if (entry->storage != RN_PARAMETER) continue;
+        const rn_tensor *parameter = &plan->graph->tensors[tensor_of(plan, entry)];
+        size_t offset = rn_momentum_offset(plan->graph, parameter);
+        RS_TRY(plan->backend->read(entry->values, plan, offset, rn_tensor_bytes(parameter), err));
+    }
+    return RS_OK;
+}
+
 rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err) {
     size_t count = rn_shape_count(plan->graph->tensors[plan->graph->images].shape);
     float *images = malloc(count * sizeof *images);

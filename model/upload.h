@@ -11,6 +11,12 @@ rs_status rn_state_stage(rn_plan *plan, const rn_state *state, const rn_node *no
 /* Reads every entry back from a plan that trains. `steps` were run since the upload, which the batch norms count. */
 rs_status rn_state_download(rn_state *state, rn_plan *plan, int steps, rs_error *err);
 
+/* Where in the arena of a graph that trains a parameter's momentum lies, as float32 in the parameter's shape. */
+size_t rn_momentum_offset(const rn_graph *graph, const rn_tensor *parameter);
+/* Move SGD's momenta, which the host keeps as the parameters of a second state. */
+rs_status rn_momenta_upload(rn_plan *plan, const rn_state *momenta, rs_error *err);
+rs_status rn_momenta_download(rn_state *momenta, rn_plan *plan, rs_error *err);
+
 /* Writes standard normal NHWC images, from the stream "images.RANK" (see seeded.h). */
 rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err);
 /* Writes k modulo the number of classes for each image, from the stream "labels.RANK.STEP". The first step is 0. */

@@ -25,7 +25,7 @@ is_installed() {
     libcsv-dev) cc -E -include csv.h - </dev/null ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
-    libjpeg-dev | libpng-dev) pkg-config --exists "${1%-dev}" ;;
+    libjpeg-dev | libpng-dev | libexif-dev) pkg-config --exists "${1%-dev}" ;;
     python3-pytest) python3 -c 'import pytest' || /usr/bin/python3 -c 'import pytest' ;;
     python3-pytest-benchmark) python3 -c 'import pytest_benchmark' || /usr/bin/python3 -c 'import pytest_benchmark' ;;
     python3-venv) python3 -c 'import ensurepip' ;;
@@ -56,7 +56,7 @@ install_packages() {
 
 install_for_build() {
     install_packages build-essential cmake ninja-build pkg-config libjansson-dev libcurl4-openssl-dev libunistring-dev \
-        libcsv-dev libopenblas-dev libjpeg-dev libpng-dev openmpi-bin libopenmpi-dev
+        libcsv-dev libopenblas-dev libjpeg-dev libpng-dev libexif-dev openmpi-bin libopenmpi-dev
 }
 
 # install_python FOLDER REQUIREMENT...: a virtual environment that holds these.

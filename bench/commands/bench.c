@@ -57,9 +57,8 @@ static rs_status time_case(benchmark *b, rs_case *c, size_t index, rs_error *err
     schedule.cold = b->timed++ == 0;
     size_t share = MAX_RUN_SAMPLES / b->suite.count;
     schedule.max_samples = share < MAX_CASE_SAMPLES ? share : MAX_CASE_SAMPLES;
-    RS_TRY(rn_time_case(c, &b->session, wanted, b->suite.state, schedule, err));
-    return b->session.job ? rn_time_exposed_communication(c, &b->session, wanted, b->suite.state, schedule, err)
-                          : RS_OK;
+    RS_TRY(rn_time_case(c, &b->session, wanted, schedule, err));
+    return b->session.job ? rn_time_exposed_communication(c, &b->session, wanted, schedule, err) : RS_OK;
 }
 
 static rs_status report_profile(benchmark *b, rs_case *c, size_t index, const rn_profile *profile, rs_error *err) {
@@ -72,7 +71,7 @@ static rs_status report_profile(benchmark *b, rs_case *c, size_t index, const rn
 }
 
 static rs_status profile_case(benchmark *b, rs_case *c, size_t index, rs_error *err) {
-    RS_TRY(rn_warm_case(&b->session, &b->suite.cases[index], b->suite.state, b->settings->schedule, err));
+    RS_TRY(rn_warm_case(&b->session, &b->suite.cases[index], b->settings->schedule, err));
     rn_profile profile = {0};
     rs_status status = rn_profile_measure(&profile, &b->session, rs_case_value(c), err);
     if (status == RS_OK) status = report_profile(b, c, index, &profile, err);
@@ -193,7 +192,7 @@ done:
 const rs_command rn_bench_command = {
     .name = "bench",
     .summary = "Time training and inference steps",
-    .details = "Runs every combination of workload, batch, precision and world on seeded random data.",
+    .details = "Runs every combination of model, workload, batch, precision and world on seeded random data.",
     .examples = "rn50 bench --workload train,infer --batch 1,2,4,8,16 --precision tf32,bf16\n"
                 "rn50 bench --config configs/quick.json --output result.json\n"
                 "rn50 bench --workload infer --batch 16 --duration 5m\n"

@@ -40,11 +40,10 @@ static void write_replays(rs_text *out, const rn_replay_outcome *outcome, const 
                      s->session.deterministic ? "" : "; --deterministic rules out kernels that sum in any order");
 }
 
-static rs_status check_case(bool *passed, rn_session *session, const rn_case *c, const rn_state *state,
-                            const settings *s, rs_error *err) {
+static rs_status check_case(bool *passed, rn_session *session, const rn_case *c, const settings *s, rs_error *err) {
     rn_replay_outcome replayed = {0};
     rn_check_report report;
-    RS_TRY(rn_case_prepare(session, c, state, err));
+    RS_TRY(rn_case_prepare(session, c, err));
     rs_progress("%s: checking", c->name);
     if (s->replays) RS_TRY(rn_replay(&replayed, session->plan, s->replays, err));
     rn_model_config config = c->config;
@@ -71,7 +70,7 @@ static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) 
     RS_CHECK(rn_suite_create(&suite, &s->cases, &session, err));
     for (size_t i = 0; i < suite.count && status == RS_OK; i++) {
         bool passed = false;
-        status = check_case(&passed, &session, &suite.cases[i], suite.state, s, err);
+        status = check_case(&passed, &session, &suite.cases[i], s, err);
         if (status != RS_OK) rs_error_prefix(err, "%s", suite.cases[i].name);
         if (!passed) *exit_code = RN_EXIT_WRONG;
     }

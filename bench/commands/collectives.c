@@ -171,7 +171,7 @@ static rs_status work_as_rank(survey *v, rs_error *err) {
 static rs_status start_ranks(survey *v, rs_error *err) {
     json_t *answer = NULL;
     RS_TRY(rn_job_check_node(v->session.backend, v->settings->world, &v->settings->ranks.job, err));
-    RS_TRY(rn_ranks_launch(&answer, &v->session, v->settings->world, err));
+    RS_TRY(rn_ranks_launch(&answer, &v->session, v->settings->world, RN_END_RANKS, err));
     v->failed = (int)json_integer_value(json_object_get(answer, "failed"));
     json_decref(answer);
     return RS_OK;

@@ -1,7 +1,9 @@
 #include "bench/commands/commands.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
+#include "base/interrupt.h"
 #include "base/progress.h"
 #include "bench/files.h"
 
@@ -13,6 +15,11 @@ rs_status rn_print(rs_text *text, rs_error *err) {
     fflush(stdout);
     free(content);
     return RS_OK;
+}
+
+void rn_defer_stops(void) {
+    rs_interrupt_catch();
+    signal(SIGPIPE, SIG_IGN);
 }
 
 const char *rn_requested_output(void) {

@@ -24,6 +24,10 @@ typedef enum { RN_FORMAT_TABLE, RN_FORMAT_JSON } rn_format;
 /* Writes `text` to stdout at once, in place of any line of progress, and empties it. */
 rs_status rn_print(rs_text *text, rs_error *err);
 
+/* For a command that has files to finish. From now on Ctrl-C and SIGTERM are only noted (see base/interrupt.h), and
+ * the loss of stdout's reader, which Ctrl-C also ends, is an error only at the end. */
+void rn_defer_stops(void);
+
 /* The file in which relspeed wants the result, or NULL. */
 const char *rn_requested_output(void);
 /* rn_files_check for that file, --output and --trace, which may be NULL. */

@@ -43,12 +43,9 @@ static rs_status clear_arena(rn_plan *plan, rs_error *err) {
     return status;
 }
 
-/* A parameter's momenta lie in their group as the parameter does in its own. Graphs differ in that order. */
 static rs_status write_velocity(rn_plan *plan, const rn_tensor *parameter, uint64_t seed, rs_error *err) {
-    const rn_graph *graph = plan->graph;
     char name[2 * RN_NAME_BYTES];
-    snprintf(name, sizeof name, "%s.velocity", graph->tensors[parameter->parent].name);
-    size_t offset = graph->tensors[rn_graph_find(graph, name)].offset + parameter->start * sizeof(float);
+    size_t offset = rn_momentum_offset(plan->graph, parameter);
     float *values = malloc(rn_tensor_bytes(parameter));
     if (!values) return rs_fail_memory(err);
     snprintf(name, sizeof name, "%s.velocity", parameter->name);

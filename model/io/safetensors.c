@@ -244,6 +244,7 @@ rs_status rn_safetensors_write_header(FILE *stream, const rn_to_store *tensors, 
     const char *key;
     json_t *value;
     json_object_foreach(metadata, key, value) {
+        if (!strcmp(key, "format")) continue; /* metadata that was loaded has it already */
         rs_text_addf(&text, ",\"%s\":", key);
         rs_json_write_line(&text, value);
     }

@@ -7,9 +7,10 @@
 
 enum { BATCH = 2, STEPS = 3 };
 
-static const rn_case training = {
+static rn_case training = {
     "train",
-    {.train = true, .batch = BATCH, .height = 32, .width = 32, .lr = 0.001f, .momentum = 0.9f, .sharing.world = 1}};
+    .config = {
+        .train = true, .batch = BATCH, .height = 32, .width = 32, .lr = 0.001f, .momentum = 0.9f, .sharing.world = 1}};
 
 static rs_error err;
 static rn_state *state;
@@ -43,7 +44,7 @@ static rs_status time_with(int planted) {
     steps_taken = 0;
     rs_result_free(&result);
     assert_ok(rs_result_add_case(&c, &result, "case", "ms", &err));
-    return rn_time_case(c, &session, &training, state, (rn_schedule){.steps = STEPS - 1, .max_samples = STEPS}, &err);
+    return rn_time_case(c, &session, &training, (rn_schedule){.steps = STEPS - 1, .max_samples = STEPS}, &err);
 }
 
 static void labels_change_between_steps(void **unused) {
@@ -69,7 +70,7 @@ static void replays_find_the_one_that_differs(void **unused) {
     rn_replay_outcome outcome;
     fault = RACE;
     steps_taken = 0;
-    assert_ok(rn_case_prepare(&session, &training, state, &err));
+    assert_ok(rn_case_prepare(&session, &training, &err));
     assert_ok(rn_replay(&outcome, session.plan, STEPS, &err));
     assert_int_equal(outcome.differing, 1);
     assert_string_equal(outcome.tensor->name, "loss");
@@ -79,6 +80,7 @@ static int set_up(void **unused) {
     (void)unused;
     assert_ok(rn_state_create(&state, rn_resnet50, RN_IMAGENET_CLASSES, &err));
     rn_state_initialise(state, 0, RN_CONDITIONED_SCALE);
+    training.state = state;
     assert_ok(rn_session_open(&session, &(rn_session_options){.device = RN_DEVICE_CPU}, &err));
     faulty = rn_cpu_backend;
     faulty.prepare = faulty_prepare;

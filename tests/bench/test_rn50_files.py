@@ -1,10 +1,12 @@
 """rn50 infer and train, and the files that they read and write."""
 
+import json
 import math
+import subprocess
 from array import array
 
 import pytest
-from images import SIZE, draw_images, floats, grey_png
+from images import draw_images, floats, integers
 from leaks import LEAK_CHECK
 
 from peer.tensor_file import Tensor, load, save
@@ -67,30 +69,26 @@ def test_a_wrapped_bf16_state_dict_without_counters_loads(infer, folder, weights
     assert math.dist(infer(save(folder / "other", narrow), "--inputs", inputs), exact) < 0.1 * math.hypot(*exact)
 
 
-def test_pictures_get_their_top_five_by_name(rn50, infer, folder, weights):
-    (folder / "grey.png").write_bytes(grey_png(200))
-    (folder / "names").write_text("".join(f"class {i}\r\n" for i in range(1000)))
-    done = rn50.run(
-        "infer", "--weights", weights, folder / "grey.png", "--image-size", SIZE, "--labels", folder / "names"
-    )
-    if "without libpng" in done.stderr:
-        pytest.skip("built without libpng")
-    colour = [(200 / 255 - mean) / deviation for mean, deviation in ((0.485, 0.229), (0.456, 0.224), (0.406, 0.225))]
-    same = floats((1, 3, SIZE, SIZE), [value for value in colour for _ in range(SIZE * SIZE)])
-    logits = infer(weights, "--inputs", save(folder / "other", {"images": same}))
-    title, *rows = done.stdout.splitlines()
-    assert title.endswith("grey.png")
-    top = sorted(range(1000), key=lambda i: -logits[i])[:5]
-    total = sum(map(math.exp, logits))
-    assert [row.split() for row in rows] == [
-        [str(i), f"{math.exp(logits[i]) / total:.2%}", "class", str(i)] for i in top
-    ]
+def test_labelled_inputs_give_the_accuracy(rn50, folder, small_weights, inputs):
+    result = json.loads(rn50.output("infer", "--weights", small_weights, "--inputs", inputs, "--format=json"))
+    right = sum(image["top"][0]["class"] == i for i, image in enumerate(result["images"]))
+    assert [image["label"] for image in result["images"]] == [0, 1, 2, 3, 4]
+    assert result["accuracy"]["top1"] == right / 5
+    unlabelled = save(folder / "other", {"images": draw_images(1), "labels": integers([-1])})
+    assert "top-1" not in rn50.output("infer", "--weights", small_weights, "--inputs", unlabelled)
+
+
+def test_tensors_may_come_through_a_pipe(rn50, small_weights, inputs):
+    command = "infer", "--weights", small_weights, "--inputs"
+    with subprocess.Popen(["cat", inputs], stdout=subprocess.PIPE) as cat:
+        assert rn50.output(*command, "/dev/stdin", stdin=cat.stdout) == rn50.output(*command, inputs)
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         ({"layer1.0.conv3.weight": None}, '"layer1.0.conv3.weight" is missing'),
+        ({"layer2.0.conv2.weight": None}, "not a ResNet's weights"),
         ({"fc.bias": floats((2,), [0, 0])}, '"fc.bias" has the shape [2], not [1000]'),
         ({"layer3.6.bn1.bias": floats((1,), [0])}, '"layer3.6.bn1.bias" is no part'),
         ({"bn1.bias": floats((64,), [math.nan] * 64)}, '"bn1.bias" holds a NaN'),

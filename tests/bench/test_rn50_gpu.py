@@ -1,10 +1,14 @@
-"""What only a GPU can show of rn50 bench."""
+"""What only a GPU can show of rn50."""
 
+import filecmp
 import json
+import math
 import os
 import statistics
 
 import pytest
+
+from peer.tensor_file import load
 
 VISIBLE = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}
 SMALL = ("--workload", "infer", "--batch", 1, "--image-size", 32, "--steps", 3, "--format", "json")
@@ -92,3 +96,35 @@ def test_a_damaged_tuning_cache_is_recovered_from(rn50, cache):
     check = bench(rn50, cache)[1]["check"]
     expected = json.loads(rn50.output("bench", *SMALL))["cases"][0]["check"]["values"]
     assert check["values"] == pytest.approx(expected, abs=check["rtol"] * max(map(abs, expected)))
+
+
+def on_gpu(rn50, cache, *args):
+    done = rn50.run(*args, "--device=cuda", env=VISIBLE | {"RN50_CACHE": str(cache)})
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_resumed_run_ends_with_the_bits_of_an_unbroken_one(rn50, cache, folder, small_weights, inputs):
+    """In bf16, where the filters that a step reads are copies that must be made again."""
+    train = "train", "--weights", small_weights, "--inputs", inputs, "--precision=bf16", "--deterministic"
+    whole = on_gpu(rn50, cache, *train, "--steps=4", "--save", folder / "whole")
+    kept = "--checkpoint", folder / "run", "--save", folder / "resumed"
+    assert "".join(on_gpu(rn50, cache, *train, *kept, "--steps", steps) for steps in (2, 4)) == whole
+    assert filecmp.cmp(folder / "whole", folder / "resumed", shallow=False)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.1)])
+def test_a_head_of_seven_classes_agrees_with_the_cpu(rn50, cache, folder, small_weights, inputs, precision, tolerance):
+    files = "--weights", small_weights, "--inputs", inputs
+    before = load(small_weights)
+
+    def outcome(run):
+        run("infer", *files, "--save", folder / "logits")
+        run("train", *files, "--lr=0.1", "--save", folder / "trained")
+        after = load(folder / "trained")
+        head = [zip(after[name].values, before[name].values, strict=True) for name in ("fc.weight", "fc.bias")]
+        return [load(folder / "logits")["logits"].values, *([new - old for new, old in pairs] for pairs in head)]
+
+    found = outcome(lambda *args: on_gpu(rn50, cache, *args, "--precision", precision))
+    for ours, wanted in zip(found, outcome(rn50.output), strict=True):
+        assert math.dist(ours, wanted) < tolerance * math.hypot(*wanted)

@@ -11,7 +11,8 @@ from images import SIZE, floats, grey_png, integers
 from peer.tensor_file import save
 
 STEP = ("--batch", 2, "--image-size", SIZE)
-BENCH = ("bench", "--workload", "infer", *STEP, "--steps", 1, "--warmup", 0)
+TRAIN = ("train", "--model", "resnet18", *STEP)
+BENCH = ("bench", "--model", "resnet18", "--workload", "infer", *STEP, "--steps", 1, "--warmup", 0)
 RESULT = {"relspeed": 1, "cases": [{"name": "a", "unit": "ms", "samples": [1]}]}
 
 
@@ -21,7 +22,7 @@ def stamp(path):
 
 
 @pytest.fixture(scope="module")
-def files(folder, weights, inputs):
+def files(rn50, folder, small_weights, inputs):
     """A file of each kind that a user has at hand."""
     texts = {
         "notes": "Do not lose this.",
@@ -36,22 +37,26 @@ def files(folder, weights, inputs):
     (folder / "photo").write_bytes(grey_png(9))
     save(folder / "logits", {"logits": floats((1, 2), [0, 1])})
     save(folder / "detector", {"backbone.layer1.0.conv1.weight": floats((1,), [0])})
-    made = {kind: folder / kind for kind in [*texts, "photo", "logits", "detector"]}
-    return made | {"weights": weights, "inputs": inputs}
+    rn50.output("infer", "--weights", small_weights, "--inputs", inputs, "--output", folder / "predictions")
+    rn50.output(*TRAIN, "--steps", 0, "--checkpoint", folder / "checkpoint")
+    made = {kind: folder / kind for kind in [*texts, "photo", "logits", "detector", "predictions", "checkpoint"]}
+    return made | {"weights": small_weights, "inputs": inputs}
 
 
 @pytest.fixture(scope="module")
-def writers(weights, inputs):
+def writers(small_weights, inputs):
     """For each kind of output, a command line that lacks only the file's name."""
     return {
         "result": (*BENCH, "--output"),
         "trace": (*BENCH, "--trace"),
-        "logits": ("infer", "--weights", weights, "--inputs", inputs, "--save"),
-        "weights": ("train", *STEP, "--steps", 0, "--save"),
+        "logits": ("infer", "--weights", small_weights, "--inputs", inputs, "--save"),
+        "predictions": ("infer", "--weights", small_weights, "--inputs", inputs, "--output"),
+        "weights": (*TRAIN, "--save"),
+        "checkpoint": (*TRAIN, "--checkpoint"),
     }
 
 
-@pytest.mark.parametrize("written", ["result", "trace", "logits", "weights"])
+@pytest.mark.parametrize("written", ["result", "trace", "logits", "predictions", "weights", "checkpoint"])
 def test_only_a_file_of_the_same_kind_is_replaced(rn50, folder, files, writers, written):
     for kind, path in files.items():
         if kind != written:
@@ -140,6 +145,7 @@ def test_library_kernels_need_a_gpu(rn50, command, device):
         ("train", "--image-size=64"),
         ("train", "--last-scale=0.1"),
         ("train", "--seed=1"),
+        ("train", "--checkpoint-every=1"),
         ("train", "--gradients=bf16"),
         ("train", "--rendezvous=localhost:1"),
     ],

@@ -33,6 +33,7 @@ def test_cases_are_named_and_described_as_rn50_does(bin_dir):
     if not (bin_dir / "rn50").exists():
         pytest.skip("rn50 is not built")
     flags = ["--workload=infer,train", "--batch=3,2", "--cases=*/b2/*", "--image-size=32", "--steps=1", "--warmup=0"]
+    flags += ["--model=resnet50,resnet18"]
     printed = subprocess.check_output([bin_dir / "rn50", "bench", *flags, "--device=cpu", "--format=json"])
     theirs = [(case["name"], case["settings"]) for case in json.loads(printed)["cases"]]
     assert [(job.case.name, job.case.settings) for job in plan(CPU, *flags)] == theirs

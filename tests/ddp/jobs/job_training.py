@@ -2,10 +2,13 @@
 
 import filecmp
 import json
+import os
+import signal
 import statistics
 
 import against_pytorch
 import pytest
+from images import draw_images, integers
 
 from peer import stored, tensor_file
 from peer.rn50 import parse_losses
@@ -47,6 +50,34 @@ def test_same_bits(row):
         _, errors = row.succeed(row.start("train", *problem, *flags, f"--save={row.folder / name}"))
         assert "bit-identical" in errors
     assert filecmp.cmp(*(row.folder / name for name in variants), shallow=False)
+
+
+STOPS = {
+    "ctrl-c": lambda row, job: job.send_signal(signal.SIGINT),
+    "one-rank": lambda row, job: os.kill(row.pid_of(1), signal.SIGTERM),
+    "scheduler": lambda row, job: [os.kill(pid, signal.SIGTERM) for pid in row.processes()],
+    "kill": lambda row, job: os.kill(row.pid_of(1), signal.SIGKILL),
+}
+
+
+def test_resume(row):
+    """The data make three steps. Only a rank that is killed needs the regular checkpoints."""
+    way = os.environ["STOP"]
+    data = tensor_file.save(row.folder / "data", {"images": draw_images(12), "labels": integers(range(12))})
+    problem = "--model=resnet18", f"--inputs={data}", "--batch=2", "--lr=1e-4", "--deterministic", *arithmetic(row)
+    kept = f"--checkpoint={row.folder}/run", *(["--checkpoint-every=2"] if way == "kill" else [])
+    job = row.start("train", *problem, *kept, "--steps=1000000")
+    assert any(line.startswith("step 3 " if way == "kill" else "step 1 ") for line in job.stdout)
+    STOPS[way](row, job)
+    message = row.fail(job)
+    step = int(tensor_file.metadata(row.folder / "run")["step"])
+    assert "was lost" in message if way == "kill" else f"interrupted after step {step} of" in message
+
+    steps = f"--steps={step + 2}"
+    whole, _ = row.succeed(row.start("train", *problem, steps, f"--save={row.folder}/whole"))
+    rest, _ = row.succeed(row.start("train", *problem, *kept, steps, f"--save={row.folder}/resumed"))
+    assert step > 0 and rest.splitlines() == whole.splitlines()[step:]
+    assert filecmp.cmp(row.folder / "whole", row.folder / "resumed", shallow=False)
 
 
 def test_sustained(row):

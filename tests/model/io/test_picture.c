@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "model/io/codecs.h"
+#include "model/io/pictures/exif.h"
+#include "model/io/pictures/picture.h"
+#include "model/io/pictures/preprocess.h"
 #include "tests/support/unit.h"
 
-#if defined(RN_HAVE_JPEG) && defined(RN_HAVE_PNG)
+#ifdef RN_HAVE_PICTURES
 
 #include <jpeglib.h>
 #include <png.h>
@@ -82,7 +84,7 @@ static void write_png(int type, int depth, int interlace, int orientation) {
 }
 
 static void assert_pixels(bool grey, int tolerance) {
-    rn_picture picture;
+    rn_pixels picture;
     assert_ok(rn_picture_load(&picture, path, &err));
     assert_int_equal(picture.width, WIDTH);
     assert_int_equal(picture.height, HEIGHT);
@@ -123,7 +125,7 @@ static void turns_pictures_upright(void **unused) {
     for (int i = 0; i < 16; i++) {
         int orientation = 1 + i / 2;
         i % 2 ? write_png(PNG_COLOR_TYPE_RGB, 8, 0, orientation) : write_jpeg(JCS_RGB, 3, false, orientation);
-        rn_picture picture;
+        rn_pixels picture;
         assert_ok(rn_picture_load(&picture, path, &err));
         assert_int_equal(picture.width, orientation >= 5 ? HEIGHT : WIDTH);
         for (int c = 0; c < 3; c++)
@@ -150,7 +152,7 @@ static void refuses_a_picture_cut_anywhere(void **unused) {
         size_t size;
         assert_ok(rs_file_read(&bytes, &size, path, 1 << 20, &err));
         free(bytes);
-        rn_picture picture;
+        rn_pixels picture;
         for (off_t left = (off_t)size - 8; left >= 0; left -= 7) {
             assert_int_equal(truncate(path, left), 0);
             assert_refused(rn_picture_load(&picture, path, &err), path);
@@ -160,10 +162,11 @@ static void refuses_a_picture_cut_anywhere(void **unused) {
 
 static void refuses_absurd_sizes(void **unused) {
     (void)unused;
-    assert_refused(rn_picture_allocate(&(rn_picture){0}, 65000, 65000, &err), "65000x65000");
+    assert_refused(rn_pixels_allocate(&(rn_pixels){0}, 65000, 65000, &err), "65000x65000");
 }
 
-/* The red bytes of the crop's diagonal are those of torchvision's Resize and CenterCrop on a Pillow image. */
+/* The red bytes of the crop's diagonal are those of torchvision's Resize and CenterCrop on a Pillow image; where it
+ * rounds down, the crop is that of transformers. */
 static void preprocesses_as_torchvision_does(void **unused) {
     (void)unused;
     enum { CROP = 8 };
@@ -172,19 +175,23 @@ static void preprocesses_as_torchvision_does(void **unused) {
         rn_preprocessing how;
         int diagonal[CROP];
     } cases[] = {
-        {48, 31, {9, CROP, RN_BILINEAR}, {132, 99, 131, 120, 123, 136, 95, 122}},
-        {29, 47, {11, CROP, RN_BICUBIC}, {122, 104, 80, 152, 129, 139, 136, 136}},
-        {5, 3, {10, CROP, RN_BILINEAR}, {8, 36, 85, 151, 152, 88, 41, 14}},
-        {6, 7, {8, CROP, RN_BICUBIC}, {0, 115, 90, 17, 199, 45, 108, 197}},
+        {48, 31, {9, CROP, .interpolation = RN_BILINEAR}, {132, 99, 131, 120, 123, 136, 95, 122}},
+        {29, 47, {11, CROP, .interpolation = RN_BICUBIC}, {122, 104, 80, 152, 129, 139, 136, 136}},
+        {5, 3, {10, CROP, .interpolation = RN_BILINEAR}, {8, 36, 85, 151, 152, 88, 41, 14}},
+        {6, 7, {8, CROP, .interpolation = RN_BICUBIC}, {0, 115, 90, 17, 199, 45, 108, 197}},
+        {48, 20, {10, CROP, RN_BICUBIC, .squash = true}, {125, 79, 135, 109, 123, 125, 100, 137}},
+        {29, 47, {11, CROP, RN_BICUBIC, .rounds_down = true}, {150, 117, 44, 120, 116, 112, 114, 109}},
     };
     for (size_t i = 0; i < RS_COUNT(cases); i++) {
         uint8_t rgb[3 * WIDTH * HEIGHT];
         for (size_t j = 0; j < sizeof rgb; j++) rgb[j] = j * j % 251;
         float out[CROP][CROP][3];
-        assert_ok(
-            rn_picture_preprocess(**out, &(rn_picture){cases[i].width, cases[i].height, rgb}, &cases[i].how, &err));
+        rn_preprocessing how = cases[i].how;
+        how.mean[0] = 0.5f;
+        for (int c = 0; c < 3; c++) how.deviation[c] = 0.25f;
+        assert_ok(rn_preprocess(**out, &(rn_pixels){cases[i].width, cases[i].height, rgb}, &how, &err));
         for (int j = 0; j < CROP; j++)
-            assert_float_equal((out[j][j][0] * 0.229 + 0.485) * 255, cases[i].diagonal[j], 0.01);
+            assert_float_equal((out[j][j][0] * 0.25 + 0.5) * 255, cases[i].diagonal[j], 0.01);
     }
 }
 

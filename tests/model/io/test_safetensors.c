@@ -21,6 +21,14 @@ static void write_file(const char *header, const void *data, size_t size) {
     fclose(file);
 }
 
+static float loaded[12];
+
+static rs_status load(rn_inputs *inputs) {
+    RS_TRY(rn_inputs_open(inputs, path, &err));
+    for (int i = 0; i < inputs->shape.n; i++) RS_TRY(rn_inputs_read_images(loaded + 6 * i, inputs, i, 1, &err));
+    return rn_inputs_read_labels(inputs, 1000, &err);
+}
+
 static void reads_each_type_at_any_alignment(void **unused) {
     (void)unused;
     static const char header[] = "{" TENSOR("a", "F16", "1", "1,3") "," TENSOR("b", "BF16", "1", "3,5") "," TENSOR(
@@ -56,18 +64,16 @@ static void stores_channels_first_and_loads_them_last(void **unused) {
     for (size_t i = 0; i < RS_COUNT(stored); i++) assert_float_equal(stored[i], i, 0);
 
     rn_inputs inputs = {0};
-    assert_ok(rn_inputs_load(&inputs, path, true, &err));
+    assert_ok(load(&inputs));
     assert_memory_equal(&inputs.shape, &((rn_shape){2, 1, 2, 3}), sizeof inputs.shape);
-    assert_memory_equal(inputs.images, images, sizeof images);
+    assert_memory_equal(loaded, images, sizeof images);
     assert_int_equal(inputs.labels[0], 999);
-    rn_inputs_free(&inputs);
+    rn_inputs_close(&inputs);
 
     for (off_t left = (off_t)size - 1; left >= 0; left--) {
         assert_int_equal(truncate(path, left), 0);
-        assert_refused(rn_inputs_load(&inputs, path, true, &err), left > 8 ? "truncated"
-                                                                  : left   ? "not a safetensors"
-                                                                           : "empty");
-        rn_inputs_free(&inputs);
+        assert_refused(load(&inputs), left > 8 ? "truncated" : left ? "not a safetensors" : "empty");
+        rn_inputs_close(&inputs);
     }
 }
 
@@ -102,9 +108,9 @@ static void names_what_is_wrong(void **unused) {
     for (size_t i = 0; i < RS_COUNT(cases); i++) {
         write_file(cases[i].header, data, sizeof data);
         rn_inputs inputs = {0};
-        assert_refused(rn_inputs_load(&inputs, path, true, &err), cases[i].words);
+        assert_refused(load(&inputs), cases[i].words);
         assert_non_null(strstr(err.message, path));
-        rn_inputs_free(&inputs);
+        rn_inputs_close(&inputs);
     }
 }
 

@@ -1,9 +1,9 @@
-#include "model/io/codecs.h"
-
-#ifdef RN_HAVE_PNG
+#include "model/io/pictures/codecs.h"
 
 #include <png.h>
 #include <string.h>
+
+#include "model/io/pictures/exif.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -24,9 +24,9 @@ static void read_bytes(png_structp png, png_bytep out, size_t size) {
     *left = (source){left->bytes + size, left->size - size};
 }
 
-static rs_status read_pixels(rn_picture *picture, int *orientation, png_structp png, png_infop info, rs_error *err) {
+static rs_status read_pixels(rn_pixels *pixels, int *orientation, png_structp png, png_infop info, rs_error *err) {
     png_read_info(png, info);
-    RS_TRY(rn_picture_allocate(picture, png_get_image_width(png, info), png_get_image_height(png, info), err));
+    RS_TRY(rn_pixels_allocate(pixels, png_get_image_width(png, info), png_get_image_height(png, info), err));
     png_set_expand(png);
     png_set_strip_16(png);
     png_set_strip_alpha(png);
@@ -34,8 +34,7 @@ static rs_status read_pixels(rn_picture *picture, int *orientation, png_structp 
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     while (passes--)
-        for (int y = 0; y < picture->height; y++)
-            png_read_row(png, picture->rgb + (size_t)3 * picture->width * y, NULL);
+        for (int y = 0; y < pixels->height; y++) png_read_row(png, pixels->rgb + (size_t)3 * pixels->width * y, NULL);
     png_read_end(png, info);
     png_bytep exif;
     png_uint_32 exif_size;
@@ -43,26 +42,17 @@ static rs_status read_pixels(rn_picture *picture, int *orientation, png_structp 
     return RS_OK;
 }
 
-static rs_status read_guarded(rn_picture *picture, int *orientation, png_structp png, png_infop info, rs_error *err) {
+static rs_status read_guarded(rn_pixels *pixels, int *orientation, png_structp png, png_infop info, rs_error *err) {
     if (setjmp(png_jmpbuf(png))) return RS_INVALID;
-    return read_pixels(picture, orientation, png, info, err);
+    return read_pixels(pixels, orientation, png, info, err);
 }
 
-rs_status rn_png_decode(rn_picture *picture, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
+rs_status rn_png_decode(rn_pixels *pixels, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, fail, ignore_warning);
     png_infop info = png_create_info_struct(png);
     source left = {bytes, size};
     png_set_read_fn(png, &left, read_bytes);
-    rs_status status = info ? read_guarded(picture, orientation, png, info, err) : rs_fail_memory(err);
+    rs_status status = info ? read_guarded(pixels, orientation, png, info, err) : rs_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }
-
-#else
-
-rs_status rn_png_decode(rn_picture *picture, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
-    (void)picture, (void)orientation, (void)bytes, (void)size;
-    return rs_fail(err, RS_UNSUPPORTED, "this rn50 was built without libpng; install libpng-dev and build it again");
-}
-
-#endif

@@ -1,6 +1,4 @@
-#include "model/io/codecs.h"
-
-#ifdef RN_HAVE_JPEG
+#include "model/io/pictures/codecs.h"
 
 #include <setjmp.h>
 #include <stdbool.h>
@@ -10,6 +8,8 @@
 #include <jpeglib.h>
 
 #include <jerror.h>
+
+#include "model/io/pictures/exif.h"
 
 typedef struct {
     struct jpeg_error_mgr manager;
@@ -34,7 +34,7 @@ static void warn(j_common_ptr jpeg, int level) {
 }
 
 static int find_orientation(const struct jpeg_decompress_struct *jpeg) {
-    static const char exif[] = "Exif\0";
+    static const char exif[] = RN_EXIF_MARK;
     for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
         if (marker->data_length > sizeof exif && !memcmp(marker->data, exif, sizeof exif))
             return rn_exif_orientation(marker->data + sizeof exif, marker->data_length - sizeof exif);
@@ -47,21 +47,21 @@ static void from_inks(uint8_t *rgb, const uint8_t *cmyk, int pixels) {
         for (int c = 0; c < 3; c++) *rgb++ = (uint8_t)((cmyk[c] * cmyk[3] + 127) / 255);
 }
 
-static rs_status read_pixels(rn_picture *picture, struct jpeg_decompress_struct *jpeg, rs_error *err) {
-    RS_TRY(rn_picture_allocate(picture, jpeg->image_width, jpeg->image_height, err));
+static rs_status read_pixels(rn_pixels *pixels, struct jpeg_decompress_struct *jpeg, rs_error *err) {
+    RS_TRY(rn_pixels_allocate(pixels, jpeg->image_width, jpeg->image_height, err));
     bool inks = jpeg->num_components == 4;
     jpeg->out_color_space = inks ? JCS_CMYK : JCS_RGB;
     jpeg_start_decompress(jpeg);
     JSAMPARRAY cmyk = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
     while (jpeg->output_scanline < jpeg->output_height) {
-        JSAMPROW row = picture->rgb + (size_t)3 * picture->width * jpeg->output_scanline;
+        JSAMPROW row = pixels->rgb + (size_t)3 * pixels->width * jpeg->output_scanline;
         jpeg_read_scanlines(jpeg, inks ? cmyk : &row, 1);
-        if (inks) from_inks(row, cmyk[0], picture->width);
+        if (inks) from_inks(row, cmyk[0], pixels->width);
     }
     return RS_OK;
 }
 
-rs_status rn_jpeg_decode(rn_picture *picture, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
+rs_status rn_jpeg_decode(rn_pixels *pixels, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
     failure f = {.err = err};
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&f.manager)};
     f.manager.error_exit = fail;
@@ -75,16 +75,7 @@ rs_status rn_jpeg_decode(rn_picture *picture, int *orientation, const uint8_t *b
     jpeg_save_markers(&jpeg, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&jpeg, TRUE);
     *orientation = find_orientation(&jpeg);
-    rs_status status = read_pixels(picture, &jpeg, err);
+    rs_status status = read_pixels(pixels, &jpeg, err);
     jpeg_destroy_decompress(&jpeg);
     return status;
 }
-
-#else
-
-rs_status rn_jpeg_decode(rn_picture *picture, int *orientation, const uint8_t *bytes, size_t size, rs_error *err) {
-    (void)picture, (void)orientation, (void)bytes, (void)size;
-    return rs_fail(err, RS_UNSUPPORTED, "this rn50 was built without libjpeg; install libjpeg-dev and build it again");
-}
-
-#endif

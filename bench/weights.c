@@ -1,0 +1,14 @@
+#include "bench/weights.h"
+
+rs_status rn_check_model(const rs_args *args, int wanted, const rn_state *state, const char *path, rs_error *err) {
+    if (rs_args_source(args, "model") == RS_FROM_DEFAULT || state->net == &rn_nets[wanted]) return RS_OK;
+    return rs_fail(err, RS_INVALID, "--model is %s, but %s holds a %s; leave it out", rn_nets[wanted].name, path,
+                   state->net->name);
+}
+
+rs_status rn_open_weights(rn_weights *weights, rn_pretrained *pretrained, const char *path, const rs_args *args,
+                          int model, rs_error *err) {
+    RS_TRY(rn_weights_load(weights, path, err));
+    RS_TRY(rn_check_model(args, model, weights->state, path, err));
+    return rn_pretrained_open(pretrained, path, weights->state->net, err);
+}

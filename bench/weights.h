@@ -1,0 +1,13 @@
+/* --weights and --model, as `infer` and `train` take them. */
+#pragma once
+
+#include "base/options.h"
+#include "model/io/pretrained.h"
+#include "model/io/weights.h"
+
+/* Fails if --model was given as rn_nets[wanted], and the `state` that came from `path` is of another network. */
+rs_status rn_check_model(const rs_args *args, int wanted, const rn_state *state, const char *path, rs_error *err);
+
+/* Loads the weights and the config beside them, and checks --model. Free both whether or not this succeeds. */
+rs_status rn_open_weights(rn_weights *weights, rn_pretrained *pretrained, const char *path, const rs_args *args,
+                          int model, rs_error *err);
