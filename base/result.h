@@ -59,7 +59,7 @@ typedef struct {
     rs_case *cases;      /* with distinct names; adding one moves them all */
     size_t n_cases;
     bool per_process; /* each sample is a process of its own; otherwise a case's samples all come from one */
-    json_t *sittings; /* a baseline's: an array of {"date", "environment"}, oldest first */
+    json_t *sittings; /* a baseline's: an array of {"date", "environment", ...}, oldest first */
     json_t *notes;    /* an array of strings for the user: what a reader assumed or left out */
     json_t *extra;    /* the top-level fields that have no meaning here, kept: "suite", "commit", ... */
     json_t *index;    /* private: name to position */
@@ -107,8 +107,22 @@ rs_status rs_result_to_json(json_t **out, const rs_result *result, rs_error *err
 /* Replaces `path` atomically. */
 rs_status rs_result_save(const char *path, const rs_result *result, rs_error *err);
 
-/* Opens a new sitting, dated now, in `baseline`: a zeroed result or a loaded baseline. */
+typedef struct {
+    char text[17];
+} rs_command_hash;
+
+/* Tells whether two sittings ran the same command, which may hold a secret. */
+rs_command_hash rs_baseline_command_hash(const char *command);
+
+/* Makes a zeroed result a baseline of one sitting, dated now. */
 rs_status rs_baseline_begin_sitting(rs_result *baseline, rs_error *err);
 /* Adds one run to the open sitting: a sample for each case, in the baseline's unit, and the run's label, environment
  * and details. Refuses a case whose settings or kind of unit differ from the baseline's. */
 rs_status rs_baseline_add_run(rs_result *baseline, const rs_result *run, rs_error *err);
+/* The same for one more case of the run that was added last. */
+rs_status rs_baseline_add_case(rs_result *baseline, const rs_case *c, rs_error *err);
+/* Adds the sittings of `from` after those of `to`, a baseline or a zeroed result, and refuses as that does. `keeps`
+ * chooses among the samples, by case and sitting; NULL keeps all. A sitting that is left without one is dropped. */
+typedef bool rs_sample_filter(const rs_case *c, const json_t *sitting, const void *context);
+rs_status rs_baseline_add_sittings(rs_result *to, const rs_result *from, rs_sample_filter *keeps, const void *context,
+                                   rs_error *err);

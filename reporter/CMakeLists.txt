@@ -4,13 +4,14 @@ add_library(reporter STATIC ${sources})
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
 target_link_libraries(reporter PUBLIC base PkgConfig::CURL)
 
-# The program carries these files inside it, each as the initialiser of a string.
-foreach(template templates/github/speed.yml templates/gitlab/speed.yml reporter/isolate/redirect.py)
-  file(READ ${PROJECT_SOURCE_DIR}/${template} bytes HEX)
+# The program carries these files and the pages' styles inside it, each as the initialiser of a string.
+file(GLOB_RECURSE styles CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.css)
+foreach(embedded templates/github/speed.yml templates/gitlab/speed.yml reporter/isolate/redirect.py ${styles})
+  file(READ ${PROJECT_SOURCE_DIR}/${embedded} bytes HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
-  file(CONFIGURE OUTPUT ${RELSPEED_GENERATED}/${template}.bytes CONTENT "${bytes}0\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${template})
+  file(CONFIGURE OUTPUT ${RELSPEED_GENERATED}/${embedded}.bytes CONTENT "${bytes}0\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${embedded})
 endforeach()
-set_property(SOURCE init/workflow.c isolate/redirect.c PROPERTY INCLUDE_DIRECTORIES ${RELSPEED_GENERATED})
+target_include_directories(reporter PRIVATE ${RELSPEED_GENERATED})
 
 add_program(relspeed reporter)

@@ -11,7 +11,7 @@ extern const rs_option_group rs_suite_options;
 
 typedef struct {
     double min_speed, unpaired_slack;
-    json_t *thresholds;
+    json_t *thresholds, *renamed;
     bool allow_unlike_hardware, strict;
     const char *anchor;
     const char *labels[RS_N_ROLES];
@@ -27,6 +27,9 @@ extern const rs_option_group rs_print_options;
  * RS_FROM_CONFIG thus leaves a saved comparison its own rules wherever the user has set none. */
 rs_status rs_flags_apply(rs_comparison *comparison, const rs_suite_flags *suite, const rs_gate_flags *gate,
                          const rs_args *args, rs_option_source weakest, rs_error *err);
+
+/* The part of that which can refuse a config: its thresholds, its renamed cases and a minimum that is none. */
+rs_status rs_flags_apply_lists(rs_rules *rules, const rs_gate_flags *gate, rs_error *err);
 
 /* Judges a comparison, prints it on stdout and sets the verdict's exit code. */
 rs_status rs_print_verdict(int *exit_code, const rs_comparison *comparison, const rs_print_flags *print, bool strict,

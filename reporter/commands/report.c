@@ -131,8 +131,9 @@ static rs_status run(int *exit_code, void *untyped, rs_args *args, rs_error *err
 const rs_command rs_report_command = {
     .name = "report",
     .summary = "Judge and print a saved comparison, or one result file against another",
-    .details = "A saved comparison keeps its own thresholds, unless a flag or the config sets others.\n"
-               "Exit status: 0 pass, 1 fail, 2 invalid; inconclusive is 0, or 3 with --strict.",
+    .details =
+        "A saved comparison keeps its own thresholds, unless a flag or the config sets others.\n"
+        "Exit status: 0 pass, 1 fail, 2 invalid; inconclusive is 3 if it leans to a loss or with --strict, else 0.",
     .examples = "relspeed report before.json after.json\n"
                 "relspeed report comparison.json --format html > report.html\n"
                 "relspeed report comment.txt --config configs/oneflow-thresholds.json",

@@ -92,15 +92,15 @@ static rs_status set_status(const publication *p, rs_error *err) {
 
 static void remove_label(publication *p) {
     const char *label = p->flags->remove_label;
-    if (p->judgement->verdict < RS_VERDICT_FAIL || p->look.accepted_label || !*label) return;
+    if (!rs_judgement_exit_code(p->judgement, false) || p->look.accepted_label || !*label) return;
     if (p->to->dry_run) rs_note("relspeed: would remove the label \"%s\" if the pull request has it", label);
     if (!p->is_current || !rs_pull_has_label(&p->pull, label)) return;
     rs_error err;
     if (succeeded(p, rs_pull_remove_label(p->to->forge, &p->pull, label, &err), "remove the label", &err)) {
         rs_note("relspeed: removed the label \"%s\"", label);
         add_note(p, "The label ", label,
-                 p->judgement->verdict == RS_VERDICT_FAIL ? " was removed, because this change misses a threshold."
-                                                          : " was removed, because the speed could not be checked.");
+                 p->judgement->verdict != RS_VERDICT_INVALID ? " was removed, because this change misses a threshold."
+                                                             : " was removed, because the speed could not be checked.");
     } else {
         add_note(p, "The label ", label, " could not be removed: the job's log says why.");
     }
@@ -173,7 +173,7 @@ rs_status rs_publish(int *exit_code, const rs_comparison *comparison, const rs_d
                      .judgement = &judgement,
                      .look.strict = strict,
                      .sha = to->change.sha,
-                     .exit_code = rs_verdict_exit_code(judgement.verdict, strict)};
+                     .exit_code = rs_judgement_exit_code(&judgement, strict)};
     if (to->forge) tell_forge(&p);
 
     char *summary = NULL;

@@ -15,7 +15,7 @@
 enum {
     MAX_ATTEMPTS = 60,
     MAX_ATTEMPTS_IN_VAIN = 4, /* in a row, while nobody else wrote either: the cause is then no race */
-    BLOBS_IN_A_BATCH = 500,
+    BATCH_BYTES = 16 << 20,   /* of the records that are read at once */
     MAX_REF_BYTES = 512,
 };
 
@@ -213,19 +213,32 @@ static rs_status visit_batch(char *output, size_t first, size_t end, rs_blob_vis
     return RS_OK;
 }
 
+/* Gives the ids of `blobs` to `git cat-file`. The caller frees `*output`. */
+static rs_status ask_git(char **output, const char *question, const char *const *blobs, size_t count, rs_error *err) {
+    rs_text request = {0};
+    for (size_t i = 0; i < count; i++) rs_text_addf(&request, "%s\n", blobs[i]);
+    rs_git_context fed = {.input = request.data, .input_size = request.size};
+    rs_status status =
+        request.failed ? rs_fail_memory(err) : rs_git(output, &fed, RS_GIT_ARGS("cat-file", question, "--buffer"), err);
+    rs_text_free(&request);
+    return status;
+}
+
 rs_status rs_branch_read(const char *const *blobs, size_t count, rs_blob_visitor *visit, void *context, rs_error *err) {
+    char *sizes;
+    RS_TRY(ask_git(&sizes, "--batch-check=%(objectsize)", blobs, count, err));
+    char *cursor = sizes;
     rs_status status = RS_OK;
-    for (size_t first = 0; first < count && status == RS_OK; first += BLOBS_IN_A_BATCH) {
-        size_t end = count - first < BLOBS_IN_A_BATCH ? count : first + BLOBS_IN_A_BATCH;
-        rs_text request = {0};
+    for (size_t first = 0, end = 0; first < count && status == RS_OK; first = end) {
+        for (size_t bytes = 0; end < count && bytes < BATCH_BYTES; end++) {
+            const char *size = rs_next_line(&cursor);
+            bytes += size ? strtoull(size, NULL, 10) : 0;
+        }
         char *output = NULL;
-        for (size_t i = first; i < end; i++) rs_text_addf(&request, "%s\n", blobs[i]);
-        rs_git_context fed = {.input = request.data, .input_size = request.size};
-        status = request.failed ? rs_fail_memory(err)
-                                : rs_git(&output, &fed, RS_GIT_ARGS("cat-file", "--batch", "--buffer"), err);
+        status = ask_git(&output, "--batch", blobs + first, end - first, err);
         if (status == RS_OK) status = visit_batch(output, first, end, visit, context, err);
         free(output);
-        rs_text_free(&request);
     }
+    free(sizes);
     return status;
 }

@@ -2,7 +2,8 @@
  * of a race adds its file again on top of the winner's commit. */
 #pragma once
 
-#include "reporter/history/history.h"
+#include "base/json.h"
+#include "reporter/history/place.h"
 
 /* Adds one file, creating the branch if need be. Never forces a push, and refuses a branch that holds anything else. */
 rs_status rs_branch_add(const rs_history_place *place, const char *path, const rs_text *content, const char *message,

@@ -2,23 +2,14 @@
  * touches the checkout or the index. */
 #pragma once
 
-#include "base/options.h"
-#include "reporter/git/remote.h"
+#include "reporter/history/place.h"
 #include "reporter/judge/comparison.h"
-
-/* Where the history is. */
-typedef struct {
-    const char *branch;
-    const char *remote; /* NULL: this repository alone */
-    rs_remote access;   /* has no flag; all zero leaves git to its own credentials */
-} rs_history_place;
-extern const rs_option_group rs_history_place_options;
 
 /* The commit that the checkout is at, which the caller frees. Fails if tracked files have changed, since results would
  * then be filed under code that did not give them. */
 rs_status rs_history_clean_head(char **commit, rs_error *err);
 
-/* Adds the last sitting of `baseline` as a record of `commit`, a full id. Safe beside other writers. `suite` may be
+/* Adds `baseline`, which has one sitting, as a record of `commit`, a full id. Safe beside other writers. `suite` may be
  * NULL, here and below. */
 rs_status rs_history_append(const rs_history_place *place, const char *suite, const char *commit,
                             const rs_result *baseline, rs_error *err);
@@ -26,10 +17,15 @@ rs_status rs_history_append(const rs_history_place *place, const char *suite, co
 rs_status rs_history_append_head(const rs_history_place *place, const char *commit, const rs_comparison *comparison,
                                  rs_error *err);
 
+/* The ids of the commits in "A..B" that have no record, along first parents and oldest first, as a new array. */
+rs_status rs_history_unrecorded(json_t **commits, const rs_history_place *place, const char *suite, const char *range,
+                                rs_error *err);
+
 /* A side that is written "history:REV" stands for a record. */
 #define RS_HISTORY_SIDE "history:"
 
-/* The newest record of the commit at which HEAD left `revision`. No other commit's record stands in for it: the error
- * says where it was sought, and names the nearest ancestor that has one. The caller frees `*commit` and `*out`. */
+/* Each case as it was last recorded for the commit at which HEAD left `revision`. No other commit stands in for it: the
+ * error says where it was sought, and names the nearest ancestor that has one. The caller frees `*commit` and `*out`.
+ */
 rs_status rs_history_baseline(rs_result *out, char **commit, const rs_history_place *place, const char *suite,
                               const char *revision, rs_error *err);

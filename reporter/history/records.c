@@ -105,23 +105,37 @@ static rs_status follow_commits(rs_records *out, const char *tip, rs_error *err)
     return RS_OK;
 }
 
+/* The caller releases `*files`, which are those of all suites, whatever the outcome. */
+static rs_status list_suite(json_t **groups, size_t *count, json_t **files, const rs_history_place *place,
+                            const char *suite, rs_error *err) {
+    RS_TRY(rs_branch_list(files, place, err));
+    rs_text folder = {0};
+    rs_records_folder(&folder, suite);
+    rs_status status = folder.failed ? rs_fail_memory(err) : group_by_commit(groups, count, *files, folder.data, err);
+    rs_text_free(&folder);
+    return status;
+}
+
+rs_status rs_records_by_commit(json_t **commits, const rs_history_place *place, const char *suite, rs_error *err) {
+    json_t *files;
+    *commits = NULL;
+    rs_status status = list_suite(commits, &(size_t){0}, &files, place, suite, err);
+    json_decref(files);
+    return status;
+}
+
 rs_status rs_records_find(rs_records *out, const rs_history_place *place, const char *suite, const char *tip,
                           rs_error *err) {
     *out = (rs_records){0};
-    rs_text folder = {0};
     json_t *files;
     size_t total = 0;
     rs_status status;
-    rs_records_folder(&folder, suite);
-    RS_CHECK(rs_branch_list(&files, place, err));
-    if (folder.failed) RS_CHECK(rs_fail_memory(err));
-    RS_CHECK(group_by_commit(&out->files, &total, files, folder.data, err));
+    RS_CHECK(list_suite(&out->files, &total, &files, place, suite, err));
     if (!total) RS_CHECK(explain_absence(files, place, suite, err));
     RS_CHECK(follow_commits(out, tip, err));
     out->n_elsewhere = total - out->count;
 done:
     json_decref(files);
-    rs_text_free(&folder);
     return status;
 }
 

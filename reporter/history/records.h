@@ -1,7 +1,8 @@
 /* The records of one suite along one line of commits. */
 #pragma once
 
-#include "reporter/history/history.h"
+#include "base/result.h"
+#include "reporter/history/place.h"
 
 /* One sitting at one commit. Its strings belong to the rs_records. */
 typedef struct {
@@ -23,6 +24,9 @@ typedef struct {
 rs_status rs_records_find(rs_records *out, const rs_history_place *place, const char *suite, const char *tip,
                           rs_error *err);
 void rs_records_free(rs_records *records);
+
+/* A new object with a key for each commit that has a record in the suite, on whatever line; NULL if none has. */
+rs_status rs_records_by_commit(json_t **commits, const rs_history_place *place, const char *suite, rs_error *err);
 
 /* Parses a record's file. Errors name it. */
 rs_status rs_record_parse(rs_result *out, const rs_record *record, const char *content, rs_error *err);

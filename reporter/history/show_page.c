@@ -14,21 +14,9 @@ enum {
     MAX_SPARSE = 80,    /* up to here, every dot shows without being pointed at */
 };
 
-static const char style[] =
-    ".charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(100%,420px),1fr));gap:14px;margin-top:20px}"
-    "\n"
-    "figure{margin:0;padding:10px 16px 8px;background:var(--panel);border-radius:6px;min-width:0}\n"
-    "figcaption,.dates{display:flex;justify-content:space-between;gap:0 12px;flex-wrap:wrap}\n"
-    "figcaption b,td{overflow-wrap:anywhere}.dates{font-size:11px;color:var(--muted)}\n"
-    "figure>svg{display:block;width:100%;overflow:visible}.rule{stroke:var(--line)}\n"
-    "polyline{fill:none;stroke:var(--head);stroke-width:1.25;stroke-linejoin:round;vector-effect:non-scaling-stroke}\n"
-    "circle{fill:var(--head);stroke:transparent;stroke-width:8}.dense circle{opacity:0}\n"
-    "figure circle:hover,a:focus circle{opacity:1;fill:var(--text)}\n"
-    ".step{stroke:currentColor;stroke-dasharray:3 3}svg text.mark{fill:currentColor;font-weight:700}\n"
-    ".event{border:1px solid var(--line);border-radius:6px;padding:10px 14px;margin:8px 0}\n"
-    ".event:target{border-color:var(--head)}.event p{margin:2px 0}.event td{border:0;padding:1px 16px 1px 0}\n"
-    ".event table{width:auto;margin:4px 0}\n"
-    "@media(max-width:560px){.event td{display:block;padding:0}.event td+td{padding:0 0 4px 14px}}\n";
+static const char style[] = {
+#include "reporter/history/show_page.css.bytes"
+};
 
 typedef struct {
     rs_text *out;

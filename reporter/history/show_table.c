@@ -6,7 +6,7 @@
 #include "reporter/render/escape.h"
 #include "reporter/render/figure.h"
 
-enum { SPARK_WIDTH = 40, LATEST_WIDTH = 14, CHANGE_WIDTH = 14, MAX_NAME_BYTES = 240, MAX_LINE_BYTES = 400 };
+enum { SPARK_WIDTH = 40, LATEST_WIDTH = 14, CHANGE_WIDTH = 17, MAX_NAME_BYTES = 240, MAX_LINE_BYTES = 400 };
 
 /* A range this narrow would be drawn as drama. */
 #define LEAST_RANGE 0.1

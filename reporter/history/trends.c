@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "reporter/git/git.h"
 #include "reporter/history/branch.h"
+#include "reporter/judge/rules.h"
 
 typedef struct {
     rs_trends *out;

@@ -14,10 +14,10 @@ void rs_history_word_span(rs_text *out, const rs_trends *trends) {
 
 /* "8.3% slower" for a relative speed of 0.917; "higher" or "lower" for a case without a direction. */
 static void word_change(rs_text *out, const rs_trend *trend, double before, double after) {
-    bool directed = trend->points->better != RS_BETTER_UNKNOWN;
-    double ratio = directed ? rs_trend_speed(trend, before, after) : after / before;
-    const char *way = ratio < 1 ? (directed ? "slower" : "lower") : (directed ? "faster" : "higher");
-    rs_text_addf(out, "%.1f%% %s", 100 * fabs(1 - ratio), way);
+    if (trend->points->better != RS_BETTER_UNKNOWN)
+        rs_add_gap(out, rs_trend_speed(trend, before, after), NULL);
+    else
+        rs_text_addf(out, "%.1f%% %s", 100 * fabs(1 - after / before), after < before ? "lower" : "higher");
 }
 
 void rs_history_word_overall(rs_text *out, const rs_trend *trend) {

@@ -1,11 +1,11 @@
-/* Where the time went: the few parts of a step that explain a loss. */
+#include "reporter/judge/blame.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "reporter/judge/steps.h"
 
 enum { MAX_CULPRITS = 5 };
 
@@ -149,7 +149,7 @@ void rs_find_blame(rs_judgement *judgement, rs_judged_case *judged) {
     part_table table = {.pool = judgement->pool, .index = json_object()};
     blame->side = rs_test_side(kind);
     if (take_side(&table, comparison, RS_HEAD, judged->name) &&
-        take_side(&table, comparison, blame->side, judged->name))
+        take_side(&table, comparison, blame->side, judged->example[blame->side]->name))
         blame->parts = rs_pool_array(judgement->pool, table.count, sizeof *blame->parts);
     json_decref(table.index);
     if (!blame->parts) return;

@@ -1,5 +1,6 @@
 #include "reporter/judge/comparison.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +23,10 @@ static void free_side(rs_side *side) {
     free(side->command);
     free(side->commit);
     free(side->file);
-    for (size_t i = 0; i < side->n_runs; i++) rs_result_free(&side->runs[i].result);
+    for (size_t i = 0; i < side->n_runs; i++) {
+        rs_result_free(&side->runs[i].result);
+        free(side->runs[i].figures);
+    }
     free(side->runs);
     for (size_t i = 0; i < side->n_profiles; i++) rs_result_free(&side->profiles[i]);
     free(side->profiles);
@@ -61,6 +65,11 @@ rs_status rs_comparison_add_pair(rs_comparison *comparison, const char *const *w
     rs_pair *pair = &pairs[comparison->n_pairs++];
     *pair = (rs_pair){0};
     for (size_t i = 0; wanted && i < n_wanted; i++) RS_TRY(rs_json_push(&pair->wanted, rs_json_string(wanted[i]), err));
+    /* All pairs up to the next look ask for the same cases. */
+    if (pair > pairs && json_equal(pair->wanted, pair[-1].wanted)) {
+        json_decref(pair->wanted);
+        pair->wanted = json_incref(pair[-1].wanted);
+    }
     return RS_OK;
 }
 
@@ -130,9 +139,36 @@ rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const
     return RS_OK;
 }
 
+bool rs_run_counts(const rs_comparison *comparison, const rs_run *run) {
+    return run->pair == RS_APART || !comparison->pairs[run->pair].dropped;
+}
+
+const rs_case *rs_run_next_case(rs_run_walk *walk) {
+    const rs_result *own = &walk->run->result, *first = &walk->side->runs[0].result;
+    if (walk->next < own->n_cases) return walk->lasting = &own->cases[walk->next++];
+    while (walk->run->figures && walk->next < own->n_cases + first->n_cases) {
+        size_t i = walk->next++ - own->n_cases;
+        rs_figures *figures = &walk->run->figures[i];
+        if (isnan(figures->median)) continue;
+        walk->lasting = &first->cases[i];
+        walk->view = *walk->lasting;
+        walk->view.samples = &figures->median;
+        walk->view.means = &figures->mean;
+        walk->view.n_samples = 1;
+        walk->view.memory_bytes = fmax(0, figures->memory_bytes);
+        walk->view.uses_no_memory = figures->memory_bytes == 0;
+        return &walk->view;
+    }
+    return NULL;
+}
+
 bool rs_comparison_has(const rs_comparison *comparison, rs_role role) {
     const rs_side *side = &comparison->sides[role];
     return side->command || side->file || side->n_runs;
+}
+
+rs_role rs_comparison_older_side(const rs_comparison *comparison) {
+    return rs_comparison_has(comparison, RS_BASE) ? RS_BASE : RS_ANCHOR;
 }
 
 json_t *rs_comparison_environment(const rs_comparison *comparison, rs_role role) {

@@ -16,9 +16,17 @@ const char *rs_role_name(rs_role role);
 /* The `pair` of a run that was not measured in turn with the other sides, such as a saved file or a baseline. */
 #define RS_APART (-1)
 
+/* All that the judge needs of a case in one process, where nothing but the numbers differs from the first run. */
+typedef struct {
+    double median, mean, memory_bytes; /* NAN: unknown */
+} rs_figures;
+
 typedef struct {
     rs_result result;
     int pair; /* an index into the comparison's pairs, or RS_APART */
+    /* Only in a condensed run: one for each case of the side's first run, without a median where this run lacks that
+     * case or has it in `result`. */
+    rs_figures *figures;
 } rs_run;
 
 /* A side is present when it has a command, a file or a run. */
@@ -89,7 +97,24 @@ rs_status rs_comparison_add_failure(rs_comparison *comparison, const char *messa
 rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Whether the run lies in no dropped pair. */
+bool rs_run_counts(const rs_comparison *comparison, const rs_run *run);
+
+/* Walks through the cases of a run, condensed or not. Start with only `side` and `run` set. */
+typedef struct {
+    const rs_side *side;
+    const rs_run *run;
+    size_t next;
+    const rs_case *lasting; /* the same case as it is stored: for a condensed one, that of the first run */
+    rs_case view;           /* private */
+} rs_run_walk;
+
+/* The next case, which is good until the next call; NULL after the last. */
+const rs_case *rs_run_next_case(rs_run_walk *walk);
+
 bool rs_comparison_has(const rs_comparison *comparison, rs_role role);
+/* What the head has changed from: the base, or without one the anchor. */
+rs_role rs_comparison_older_side(const rs_comparison *comparison);
 /* That of the side's first run; NULL if it tells nothing. */
 json_t *rs_comparison_environment(const rs_comparison *comparison, rs_role role);
 /* Never NULL. */

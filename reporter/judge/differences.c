@@ -1,10 +1,11 @@
-/* What is not the same on all sides: software, settings and kernels. Reports show it. */
+#include "reporter/judge/differences.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/random.h"
-#include "reporter/judge/steps.h"
+#include "reporter/judge/mismatch.h"
 
 typedef struct {
     rs_pool *pool;

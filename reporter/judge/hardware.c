@@ -1,9 +1,8 @@
-/* The hardware that each side ran on. Times of unlike hardware say nothing about a change. */
+#include "reporter/judge/hardware.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "reporter/judge/steps.h"
 
 /* Libraries count a GPU's memory with or without what the driver reserves. */
 static bool same_memory(const char *a, const char *b) {
@@ -21,6 +20,11 @@ const char *rs_gpu_used(const json_t *environment) {
 const char *rs_hardware_used(const json_t *environment) {
     const char *gpu = rs_gpu_used(environment);
     return gpu ? gpu : rs_json_get_string(environment, "cpu");
+}
+
+bool rs_same_hardware(const json_t *a, const json_t *b) {
+    const char *first = rs_hardware_used(a), *second = rs_hardware_used(b);
+    return !first || !second || strcmp(first, second) == 0;
 }
 
 /* How the hardware differs, or NULL if it is alike as far as both sides tell. */

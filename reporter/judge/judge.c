@@ -2,39 +2,12 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "reporter/judge/steps.h"
-
-enum { MAX_WARNINGS = 50 };
-
-const char *rs_verdict_name(rs_verdict verdict) {
-    static const char *const names[] = {"pass", "inconclusive", "fail", "invalid"};
-    return names[verdict];
-}
-
-int rs_verdict_exit_code(rs_verdict verdict, bool strict) {
-    const int codes[] = {0, strict ? 3 : 0, 1, 2};
-    return codes[verdict];
-}
-
-static void add_line(rs_pool *pool, const char ***lines, size_t *count, const char *text) {
-    const char **grown = rs_pool_grow(pool, *lines, *count, sizeof *grown);
-    if (!grown) return;
-    *lines = grown;
-    grown[(*count)++] = text;
-}
-
-void rs_judgement_problem(rs_judgement *judgement, const char *text) {
-    add_line(judgement->pool, &judgement->problems, &judgement->n_problems, text);
-}
-
-void rs_judgement_warn(rs_judgement *judgement, const char *text) {
-    if (judgement->n_warnings == MAX_WARNINGS) return;
-    for (size_t i = 0; i < judgement->n_warnings; i++)
-        if (strcmp(judgement->warnings[i], text) == 0) return;
-    add_line(judgement->pool, &judgement->warnings, &judgement->n_warnings, text);
-}
+#include "reporter/judge/blame.h"
+#include "reporter/judge/differences.h"
+#include "reporter/judge/hardware.h"
+#include "reporter/judge/limits.h"
+#include "reporter/judge/review.h"
 
 static void count_pairs(rs_judgement *judgement) {
     const rs_comparison *comparison = judgement->comparison;
@@ -86,6 +59,7 @@ static double headroom(const rs_judged_case *judged) {
 static int by_badness(const void *left, const void *right) {
     const rs_judged_case *a = *(const rs_judged_case *const *)left, *b = *(const rs_judged_case *const *)right;
     if (a->verdict != b->verdict) return a->verdict > b->verdict ? -1 : 1;
+    if (a->leans != b->leans) return a->leans ? -1 : 1;
     if ((a->standing == RS_CASE_GATED) != (b->standing == RS_CASE_GATED)) return a->standing == RS_CASE_GATED ? -1 : 1;
     double x = headroom(a), y = headroom(b);
     return x != y ? (x > y) - (x < y) : (a > b) - (a < b);
@@ -97,10 +71,12 @@ static void conclude(rs_judgement *judgement) {
         const rs_judged_case *judged = judgement->worst_first[i] = &judgement->cases[i];
         if (judged->verdict > judgement->verdict) judgement->verdict = judged->verdict;
         judgement->n_undecided += judged->wants_more;
-        broken |= judged->problem && !judged->lost;
+        judgement->leans |= judged->leans;
+        broken |= judged->problem && !judged->acceptable;
     }
     if (broken) judgement->verdict = RS_VERDICT_INVALID;
-    judgement->acceptable = !broken && judgement->verdict >= RS_VERDICT_FAIL;
+    judgement->leans &= judgement->verdict == RS_VERDICT_INCONCLUSIVE;
+    judgement->acceptable = !broken && (judgement->verdict >= RS_VERDICT_FAIL || judgement->leans);
     qsort(judgement->worst_first, judgement->n_cases, sizeof(rs_judged_case *), by_badness);
 }
 
@@ -135,9 +111,4 @@ rs_status rs_judge(rs_judgement *judgement, const rs_comparison *comparison, rs_
     if (judgement->pool && judge(judgement)) return RS_OK;
     rs_judgement_free(judgement);
     return rs_fail_memory(err);
-}
-
-void rs_judgement_free(rs_judgement *judgement) {
-    rs_pool_destroy(judgement->pool);
-    *judgement = (rs_judgement){0};
 }

@@ -1,30 +1,32 @@
-/* Holds one case to each of its limits. */
+#include "reporter/judge/limits.h"
+
 #include <math.h>
-#include <string.h>
 
 #include "base/array.h"
-#include "reporter/judge/steps.h"
+#include "reporter/judge/estimate.h"
 
-rs_role rs_test_side(rs_test_kind kind) {
-    static const rs_role sides[] = {RS_BASE, RS_REFERENCE, RS_ANCHOR, RS_HEAD, RS_BASE};
-    return sides[kind];
-}
+/* The share of a test's risk of a false alarm that its mean steps take, on top of it. */
+static const double mean_steps_share = 0.1;
 
 /* The median over the runs that report it, or NAN. */
 static double memory_of(rs_pool *pool, const rs_series *series) {
     double *sizes = rs_pool_array(pool, series->count, sizeof *sizes);
     size_t count = 0;
     for (size_t i = 0; sizes && i < series->count; i++)
-        if (series->points[i].memory_bytes > 0) sizes[count++] = series->points[i].memory_bytes;
+        if (!isnan(series->points[i].memory_bytes)) sizes[count++] = series->points[i].memory_bytes;
     return rs_median(sizes, count);
 }
 
-static rs_standing exemption(const rs_judgement *judgement, const rs_evidence *evidence, bool unlike_hardware) {
-    rs_role older = rs_comparison_has(judgement->comparison, RS_BASE) ? RS_BASE : RS_ANCHOR;
-    if (judgement->comparison->sides[older].n_runs && !evidence->judged->example[older]) return RS_CASE_NEW;
+static rs_standing exemption(const rs_evidence *evidence, bool unlike_hardware) {
+    if (evidence->judged->standing == RS_CASE_CANNOT_RUN) return RS_CASE_CANNOT_RUN;
     if (unlike_hardware) return RS_CASE_UNLIKE_HARDWARE;
     if (evidence->judged->shared_gpu) return RS_CASE_SHARED_GPU;
     return evidence->limits.report_only ? RS_CASE_REPORT_ONLY : RS_CASE_GATED;
+}
+
+static bool is_new(const rs_comparison *comparison, const rs_judged_case *judged) {
+    rs_role older = rs_comparison_older_side(comparison);
+    return comparison->sides[older].n_runs && !judged->example[older];
 }
 
 static void find_figures(rs_judgement *judgement, rs_evidence *evidence) {
@@ -43,21 +45,19 @@ static void report_idle_limits(rs_judgement *judgement, rs_judged_case *judged) 
     const rs_comparison *comparison = judgement->comparison;
     const rs_test *tests = judged->tests;
     if (!isnan(tests[RS_VS_REFERENCE].limit) && !tests[RS_VS_REFERENCE].measured &&
-        comparison->sides[RS_REFERENCE].n_runs)
+        comparison->sides[RS_REFERENCE].n_runs && !is_new(comparison, judged))
         rs_case_reject(judged, "min_vs_reference applies to it, but the reference lacks this case");
     if (!isnan(tests[RS_MAX_MS].limit) && !tests[RS_MAX_MS].measured)
         rs_judgement_warn(judgement, rs_pool_format(judgement->pool,
                                                     "max_ms does not apply to cases in \"%s\", "
                                                     "which is no time",
                                                     judged->unit));
-    if (!isnan(tests[RS_MEMORY].limit) && !tests[RS_MEMORY].measured)
+    const rs_test *memory = &tests[RS_MEMORY];
+    if (isnan(memory->limit) || memory->measured || is_new(comparison, judged)) return;
+    if (!isnan(memory->other))
+        rs_case_reject_acceptably(judged, "max_memory_growth applies to it, but the head no longer reports its memory");
+    else
         rs_judgement_warn(judgement, "max_memory_growth applies only where base and head both report memory_bytes");
-    const rs_case *base = judged->example[RS_BASE], *head = judged->example[RS_HEAD];
-    if (base && base->check.name && (!head->check.name || strcmp(base->check.name, head->check.name) != 0))
-        rs_judgement_warn(judgement, rs_pool_format(judgement->pool,
-                                                    "outputs were not compared where the head lacks "
-                                                    "the base's check \"%s\"",
-                                                    base->check.name));
 }
 
 size_t rs_plan_tests(rs_judgement *judgement, rs_evidence *evidence, bool unlike_hardware) {
@@ -74,8 +74,8 @@ size_t rs_plan_tests(rs_judgement *judgement, rs_evidence *evidence, bool unlike
                                         .head = NAN,
                                         .other = NAN,
                                         .noise = NAN};
-    judged->standing = exemption(judgement, evidence, unlike_hardware);
-    if (!judged->problem) find_figures(judgement, evidence);
+    judged->standing = exemption(evidence, unlike_hardware);
+    if (!judged->problem && judged->standing != RS_CASE_CANNOT_RUN) find_figures(judgement, evidence);
     if (!judged->problem && judged->standing == RS_CASE_GATED) report_idle_limits(judgement, judged);
     size_t n_gated = 0;
     for (rs_test_kind kind = 0; kind < RS_N_TESTS; kind++) {
@@ -85,97 +85,52 @@ size_t rs_plan_tests(rs_judgement *judgement, rs_evidence *evidence, bool unlike
         n_gated += test->gated;
     }
     if (!n_gated && judged->standing == RS_CASE_GATED) judged->standing = RS_CASE_NO_LIMIT;
+    if (!n_gated && is_new(judgement->comparison, judged)) judged->standing = RS_CASE_NEW;
     return n_gated - judged->tests[RS_MEMORY].gated;
 }
 
-static rs_moments logs_of_runs(const rs_series *series) {
-    rs_moments logs = {0};
-    for (size_t i = 0; i < series->count; i++) rs_moments_add(&logs, log(series->points[i].value));
-    return logs;
-}
-
-static rs_moments logs_of_sittings(const rs_series *series) {
-    rs_moments means = {0}, sitting = {0};
-    for (size_t i = 0; i < series->count; i++) {
-        rs_moments_add(&sitting, log(series->points[i].value));
-        if (i + 1 < series->count && series->points[i + 1].sitting == series->points[i].sitting) continue;
-        rs_moments_add(&means, sitting.mean);
-        sitting = (rs_moments){0};
-    }
-    return means;
-}
-
-/* Both estimate log(other / head), and note in `test` what they rest on. */
-
-static bool estimate_paired(rs_estimate *estimate, rs_test *test, const rs_series *head, const rs_series *other) {
-    rs_moments ratios = {0};
-    double head_logs = 0;
-    for (size_t h = 0, o = 0; h < head->count && o < other->count;) {
-        const rs_point *a = &head->points[h], *b = &other->points[o];
-        if (a->pair == RS_APART || b->pair == RS_APART) return false;
-        h += a->pair <= b->pair;
-        o += b->pair <= a->pair;
-        if (a->pair != b->pair) continue;
-        double head_log = log(a->value);
-        head_logs += head_log;
-        rs_moments_add(&ratios, log(b->value) - head_log);
-    }
-    if (ratios.n < 2) return false;
-    *estimate = rs_estimate_mean(&ratios);
-    test->method = RS_PAIRED;
-    test->n = (int)ratios.n;
-    test->noise = sqrt(rs_moments_variance(&ratios));
-    test->head = exp(head_logs / (double)ratios.n);
-    test->other = test->head * exp(ratios.mean);
+/* `test` comes as it was planned. Returns false if a side lacks the figure. */
+static bool test_figure(rs_test *test, const rs_judgement *judgement, const rs_evidence *evidence, rs_test_kind kind,
+                        rs_step_figure figure, rs_risks risks) {
+    const rs_rules *rules = &judgement->comparison->rules;
+    rs_log_speed speed;
+    if (!rs_estimate_speed(&speed, test, judgement->pool, evidence, kind, figure)) return false;
+    bool exact = test->method == RS_SINGLE_RUN && kind == RS_VS_REFERENCE;
+    if ((test->method == RS_UNPAIRED || test->method == RS_SINGLE_RUN) && !exact) test->slack = rules->unpaired_slack;
+    rs_test_decide(test, &speed, risks);
+    if (kind != RS_VS_REFERENCE) rs_test_weigh(test, &speed, risks, rules->own_slack);
+    if (test->robust) test->head = rs_typical_figure(judgement->pool, &evidence->series[RS_HEAD], figure);
+    test->other = evidence->judged->higher_is_better ? test->head / test->value : test->head * test->value;
+    test->of_mean_steps = figure == RS_MEAN_STEP;
     return true;
 }
 
-static rs_estimate estimate_apart(rs_test *test, const rs_series *head, const rs_series *other) {
-    rs_moments ours = logs_of_sittings(head), theirs = logs_of_sittings(other);
-    test->method = RS_SITTINGS;
-    if (ours.n < 2 || theirs.n < 2) {
-        ours = logs_of_runs(head);
-        theirs = logs_of_runs(other);
-        test->method = ours.n < 2 || theirs.n < 2 ? RS_SINGLE_RUN : RS_UNPAIRED;
-    }
-    test->n = (int)ours.n;
-    test->head = exp(ours.mean);
-    test->other = exp(theirs.mean);
-    return rs_estimate_difference(&theirs, &ours);
+/* Mean steps are noisier than medians, so they need not rule a loss out. They count where they point to one. */
+static bool is_worse(const rs_test *by_means, const rs_test *by_medians) {
+    if (by_means->verdict == RS_VERDICT_PASS || by_means->value >= by_means->limit) return false;
+    if (by_means->verdict != by_medians->verdict) return by_means->verdict > by_medians->verdict;
+    return by_means->leans && !by_medians->leans;
 }
 
 static void test_speed(const rs_judgement *judgement, rs_evidence *evidence, rs_test_kind kind, rs_risks risks) {
-    rs_judged_case *judged = evidence->judged;
-    rs_test *test = &judged->tests[kind];
-    const rs_series *head = &evidence->series[RS_HEAD], *other = &evidence->series[rs_test_side(kind)];
-    /* A reference that only informs runs in a few pairs. All the head's runs then stand against it, so that the ratio
-     * is that of the two times in the table. */
-    bool few_runs = kind == RS_VS_REFERENCE && !test->gated && other->count != head->count;
-    rs_estimate estimate;
-    if (few_runs || !estimate_paired(&estimate, test, head, other)) estimate = estimate_apart(test, head, other);
-    bool exact = test->method == RS_SINGLE_RUN && kind == RS_VS_REFERENCE;
-    if ((test->method == RS_UNPAIRED || test->method == RS_SINGLE_RUN) && !exact)
-        test->slack = judgement->comparison->rules.unpaired_slack;
-    if (judged->higher_is_better) estimate.mean = -estimate.mean;
-    rs_test_decide(test, estimate, risks);
+    rs_test *test = &evidence->judged->tests[kind], by_means = *test;
+    test_figure(test, judgement, evidence, kind, RS_MEDIAN_STEP, risks);
+    /* A reference times its steps in its own way, so its means need not be like ours. */
+    if (!test->gated || kind == RS_VS_REFERENCE) return;
+    risks.high *= mean_steps_share;
+    if (test_figure(&by_means, judgement, evidence, kind, RS_MEAN_STEP, risks) && is_worse(&by_means, test))
+        *test = by_means;
 }
 
 /* The time is judged as a speed against its limit, and then turned back into ms. */
-static void test_time(rs_evidence *evidence, rs_risks risks) {
+static void test_time(rs_pool *pool, rs_evidence *evidence, rs_risks risks) {
     rs_test *test = &evidence->judged->tests[RS_MAX_MS];
-    rs_moments logs = logs_of_sittings(&evidence->series[RS_HEAD]);
-    test->method = RS_SITTINGS;
-    if (logs.n < 2) {
-        logs = logs_of_runs(&evidence->series[RS_HEAD]);
-        test->method = logs.n < 2 ? RS_SINGLE_RUN : RS_UNPAIRED;
-    }
-    double max_ms = test->limit;
-    rs_estimate estimate = rs_estimate_mean(&logs);
-    estimate.mean = log(max_ms / rs_unit_factor(evidence->judged->unit, "ms")) - logs.mean;
-    test->n = (int)logs.n;
-    test->head = exp(logs.mean);
+    double max_ms = test->limit, most = max_ms / rs_unit_factor(evidence->judged->unit, "ms");
+    rs_log_speed speed;
+    rs_estimate_against(&speed, test, pool, &evidence->series[RS_HEAD], most);
     test->limit = 1;
-    rs_test_decide(test, estimate, risks);
+    rs_test_decide(test, &speed, risks);
+    test->head = most / test->value;
     double slowest = max_ms / test->low;
     test->low = max_ms / test->high;
     test->high = slowest;
@@ -184,7 +139,7 @@ static void test_time(rs_evidence *evidence, rs_risks risks) {
 }
 
 static void test_memory(rs_test *test) {
-    test->value = (test->head - test->other) / test->other;
+    test->value = test->head == test->other ? 0 : (test->head - test->other) / test->other; /* infinite from 0 */
     if (test->gated && test->value > test->limit) test->verdict = RS_VERDICT_FAIL;
 }
 
@@ -201,16 +156,29 @@ void rs_run_tests(rs_judgement *judgement, rs_evidence *evidence, rs_risks risks
         if (kind == RS_MEMORY)
             test_memory(test);
         else if (kind == RS_MAX_MS)
-            test_time(evidence, risks);
+            test_time(judgement->pool, evidence, risks);
         else
             test_speed(judgement, evidence, kind, risks);
         if (test->gated && kind != RS_MEMORY && was_cut_short(judgement->comparison, &evidence->series[RS_HEAD])) {
+            test->leans |= test->verdict == RS_VERDICT_FAIL;
             test->verdict = RS_VERDICT_INCONCLUSIVE;
             test->wants_more = true;
         }
         if (test->verdict > judged->verdict) judged->verdict = test->verdict;
         judged->wants_more |= test->wants_more;
+        judged->leans |= test->leans;
     }
-    if (judged->problem) judged->verdict = RS_VERDICT_INVALID;
     judged->wants_more &= judged->verdict == RS_VERDICT_INCONCLUSIVE;
+    /* A loss is one whatever the output was, but no other verdict can do without the check. */
+    if (evidence->unchecked && judged->verdict == RS_VERDICT_FAIL)
+        rs_judgement_warn(judgement, rs_pool_format(judgement->pool, "%.200s: %s", judged->name, evidence->unchecked));
+    else
+        rs_case_reject_acceptably(judged, evidence->unchecked);
+    if (judged->problem) judged->verdict = RS_VERDICT_INVALID;
+    judged->leans &= judged->verdict == RS_VERDICT_INCONCLUSIVE;
+    const rs_test *shown = &judged->tests[judgement->against];
+    if (shown->robust || shown->of_mean_steps) {
+        judged->values[RS_HEAD] = shown->head;
+        judged->values[rs_test_side(judgement->against)] = shown->other;
+    }
 }

@@ -1,12 +1,43 @@
-/* Faster but wrong is not faster: two sides must do the same work and get the same answer. */
+#include "reporter/judge/mismatch.h"
+
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-#include "reporter/judge/steps.h"
-
-/* The settings that define the work. Any other says how it is done, and is merely shown where it differs. */
-static const char *const work_settings[] = {"model",     "workload", "input_shape", "batch", "image_size",
-                                            "precision", "dtype",    "world",       "ranks"};
+/* The settings that define the work, each under its usual names, in lower case and without punctuation. Any other
+ * setting says how the work is done, and is merely shown where it differs. */
+#define PRECISION " precision dtype datatype "
+static const char *const work_settings[] = {
+    PRECISION,
+    " model modelname network arch architecture ",
+    " workload task mode phase ",
+    " dataset ",
+    " inputshape inputshapes shape shapes dims ",
+    " batch batchsize bs nbatch ",
+    " microbatch microbatchsize ",
+    " globalbatch globalbatchsize ",
+    " imagesize imgsize resolution ",
+    " height ",
+    " width ",
+    " channels ",
+    " size inputsize problemsize length elements numelements numel count ",
+    " m ",
+    " n ",
+    " k ",
+    " rows ",
+    " cols columns ",
+    " seq seqlen seqlength sequencelength contextlength ",
+    " inputlen inputlength inputtokens promptlen promptlength prompttokens ",
+    " outputlen outputlength outputtokens maxnewtokens maxtokens ",
+    " tokens numtokens ",
+    " hidden hiddensize hiddendim dmodel ",
+    " layers numlayers nlayers depth ",
+    " heads numheads nheads ",
+    " headdim ",
+    " concurrency ",
+    " world worldsize ranks numranks nranks gpus numgpus ngpus nproc ",
+    " nodes numnodes nnodes ",
+};
 
 static const double default_rtol = 1e-3;
 
@@ -22,29 +53,102 @@ const char *rs_setting_text(rs_pool *pool, const json_t *value) {
     return copy;
 }
 
-static const char *work_mismatch(rs_pool *pool, const rs_case *head, const rs_case *other, const char *where) {
-    for (size_t i = 0; head->settings && other->settings && i < RS_COUNT(work_settings); i++) {
-        const json_t *a = json_object_get(head->settings, work_settings[i]);
-        const json_t *b = json_object_get(other->settings, work_settings[i]);
-        if (!a || !b || json_equal(a, b)) continue;
-        const char *ours = rs_setting_text(pool, a), *theirs = rs_setting_text(pool, b);
-        if (strcmp(ours, theirs) != 0)
-            return rs_pool_format(pool, "the sides did different work: %s is %s on the head and %s %s",
-                                  work_settings[i], ours, theirs, where);
+bool rs_case_shares_gpu(const rs_case *c) { return json_is_true(json_object_get(c->settings, "shared_gpu")); }
+
+/* The entry of `work_settings` that holds a key such as "batch_size" or "batchSize"; NULL if none does. */
+static const char *names_of(const char *key) {
+    char word[32] = " ";
+    size_t size = 1;
+    for (; *key && size + 2 < sizeof word; key++)
+        if (isalnum((unsigned char)*key)) word[size++] = (char)tolower((unsigned char)*key);
+    word[size] = ' ';
+    for (size_t i = 0; i < RS_COUNT(work_settings); i++)
+        if (strstr(work_settings[i], word)) return work_settings[i];
+    return NULL;
+}
+
+/* The head's value for the other side's `key`: under that key, or else under another name that only the head uses. */
+static const json_t *heads_setting(const rs_match *match, const char *key) {
+    json_t *value = json_object_get(match->head->settings, key);
+    if (value) return value;
+    const char *own_key;
+    json_object_foreach(match->head->settings, own_key, value) {
+        if (names_of(own_key) == names_of(key) && !json_object_get(match->other->settings, own_key)) return value;
     }
     return NULL;
 }
 
-static const char *output_mismatch(rs_pool *pool, const rs_check *head, const rs_check *other, const char *where) {
+static bool same_setting(rs_pool *pool, const json_t *a, const json_t *b) {
+    return json_equal(a, b) || strcmp(rs_setting_text(pool, a), rs_setting_text(pool, b)) == 0;
+}
+
+static bool is_precision(const char *key) { return names_of(key) && strcmp(names_of(key), PRECISION) == 0; }
+
+/* A config that matches bf16 with tf32 means to compare them, and their outputs cannot agree. */
+static bool compares_precisions(const rs_match *match) {
+    const char *key;
+    json_t *theirs;
+    if (!match->renamed) return false;
+    json_object_foreach(match->other->settings, key, theirs) {
+        const json_t *ours = is_precision(key) ? heads_setting(match, key) : NULL;
+        if (ours && !same_setting(match->pool, ours, theirs)) return true;
+    }
+    return false;
+}
+
+static const char *place(const rs_match *match) {
+    static const char *const places[] = {"on the base", "in a later run of it", "on the reference", "on the anchor"};
+    return match->head == match->other ? "on the head" : places[match->role];
+}
+
+const char *rs_match_other_work(const rs_match *match) {
+    const char *key;
+    json_t *theirs;
+    if (json_equal(match->head->settings, match->other->settings)) return NULL;
+    json_object_foreach(match->other->settings, key, theirs) {
+        if (!names_of(key) || (match->renamed && is_precision(key))) continue;
+        const json_t *ours = heads_setting(match, key);
+        if (ours ? same_setting(match->pool, ours, theirs) : !match->live || match->role == RS_REFERENCE) continue;
+        return rs_pool_format(match->pool, "the sides did different work: %s is %s on the head and %s %s", key,
+                              ours ? rs_setting_text(match->pool, ours) : "missing",
+                              rs_setting_text(match->pool, theirs), place(match));
+    }
+    return NULL;
+}
+
+static bool share_a_check(const rs_check *a, const rs_check *b) {
+    return a->name && b->name && strcmp(a->name, b->name) == 0;
+}
+
+/* A reference is another program, whose checks are its own. */
+const char *rs_match_dropped_check(const rs_match *match) {
+    const rs_check *ours = &match->head->check, *theirs = &match->other->check;
+    if (match->role == RS_REFERENCE || share_a_check(ours, theirs) || compares_precisions(match)) return NULL;
+    const char *name = theirs->name ? theirs->name : match->role == RS_HEAD ? ours->name : NULL;
+    if (!name) return NULL;
+    return rs_pool_format(match->pool, "its output cannot be compared: the head %s the check \"%s\"",
+                          match->role == RS_HEAD ? "gives in only some of its runs" : "has dropped", name);
+}
+
+/* The other side's tolerance holds, so that a change cannot widen its own. Only a reference may leave it to us. */
+static double tolerance(const rs_match *match) {
+    double ours = match->head->check.rtol, theirs = match->other->check.rtol;
+    if (theirs > 0) return theirs;
+    return ours > 0 && match->role == RS_REFERENCE ? ours : default_rtol;
+}
+
+const char *rs_match_wrong_output(const rs_match *match) {
+    const rs_check *head = &match->head->check, *other = &match->other->check;
+    const char *where = place(match);
+    rs_pool *pool = match->pool;
     for (size_t i = 0; i < other->n_values; i++)
         if (!isfinite(other->values[i]))
             return rs_pool_format(pool, "wrong output: the check \"%s\" is not a finite number %s", other->name, where);
-    if (head == other || !head->name || !other->name || strcmp(head->name, other->name) != 0) return NULL;
+    if (head == other || !share_a_check(head, other) || compares_precisions(match)) return NULL;
     if (head->n_values != other->n_values)
         return rs_pool_format(pool, "wrong output: the check \"%s\" has %zu values on the head and %zu %s", head->name,
                               head->n_values, other->n_values, where);
-    /* The other side's tolerance comes first, so that a change cannot widen its own. */
-    double rtol = other->rtol > 0 ? other->rtol : head->rtol > 0 ? head->rtol : default_rtol;
+    double rtol = tolerance(match);
     /* The error of a value near zero means nothing beside itself, so each is held to the size of the largest. */
     double largest = 0;
     for (size_t i = 0; i < other->n_values; i++) largest = fmax(largest, fabs(other->values[i]));
@@ -57,11 +161,4 @@ static const char *output_mismatch(rs_pool *pool, const rs_check *head, const rs
                               i + 1, head->name, a, b, where, rtol);
     }
     return NULL;
-}
-
-const char *rs_case_mismatch(rs_pool *pool, const rs_case *head, const rs_case *other, rs_role role) {
-    static const char *const places[] = {"on the base", "in a later run of it", "on the reference", "on the anchor"};
-    const char *where = head == other ? "on the head" : places[role];
-    const char *problem = work_mismatch(pool, head, other, where);
-    return problem ? problem : output_mismatch(pool, &head->check, &other->check, where);
 }

@@ -3,8 +3,6 @@
 #include <math.h>
 
 #include "reporter/judge/interval.h"
-#include "reporter/judge/pool.h"
-#include "reporter/judge/simulate.h"
 
 enum { MIN_PAIRS_TO_DRAW = 6, THRESHOLD_STEPS = 200 };
 
@@ -12,14 +10,16 @@ enum { MIN_PAIRS_TO_DRAW = 6, THRESHOLD_STEPS = 200 };
  * `miss`. Adding two of Student's quantiles comes close to the noncentral distribution. */
 static double distance_seen(double noise, int pairs, double risk, double miss) {
     double df = fmax(1, pairs - 1);
-    return (rs_t_quantile(risk, df) + rs_t_quantile(miss, df)) * noise / sqrt(pairs);
+    return (rs_t_quantile(RS_STUDENTS_SHARE * risk, df) + rs_t_quantile(miss, df)) * noise / sqrt(pairs);
 }
 
 rs_noise_advice rs_noise_advise(double noise, size_t n_cases, int max_pairs) {
     rs_risks risks = rs_gate_risks(n_cases, max_pairs);
     double miss = RS_GATE_RISK / (double)(n_cases ? n_cases : 1);
     double steps = floor(THRESHOLD_STEPS * exp(-distance_seen(noise, max_pairs, risks.low, miss)));
-    rs_noise_advice advice = {.min_speed = fmax(2, fmin(steps, THRESHOLD_STEPS - 1)) / THRESHOLD_STEPS};
+    rs_noise_advice advice = {.min_speed =
+                                  fmax(ceil(THRESHOLD_STEPS * RS_LEAST_MIN_SPEED), fmin(steps, THRESHOLD_STEPS - 1)) /
+                                  THRESHOLD_STEPS};
     do advice.pairs = rs_next_look(advice.pairs, max_pairs);
     while (advice.pairs < max_pairs && distance_seen(noise, advice.pairs, risks.low, miss) > -log(advice.min_speed));
     advice.detectable_loss = 1 - advice.min_speed * exp(-distance_seen(noise, max_pairs, risks.high, RS_GATE_RISK));
@@ -32,17 +32,23 @@ typedef struct {
     double speed;
 } urn;
 
+static rs_figures figures_of(const rs_judged_case *judged, rs_role role, size_t run) {
+    return (rs_figures){judged->runs[role][run], judged->means[role][run], NAN};
+}
+
 /* A whole pair is drawn, so that cases which are disturbed together stay so. */
-static void draw_pair(double *base, double *head, int pair, rs_random *random, void *context) {
+static void draw_pair(rs_figures *base, rs_figures *head, int pair, rs_random *random, void *context) {
     (void)pair;
     const urn *u = context;
     size_t drawn = rs_random_below(random, u->n_pairs);
     bool swapped = rs_random_below(random, 2);
     for (size_t i = 0; i < u->n_cases; i++) {
-        base[i] = u->cases[i]->runs[swapped ? RS_HEAD : RS_BASE][drawn];
-        head[i] = u->cases[i]->runs[swapped ? RS_BASE : RS_HEAD][drawn];
+        base[i] = figures_of(u->cases[i], swapped ? RS_HEAD : RS_BASE, drawn);
+        head[i] = figures_of(u->cases[i], swapped ? RS_BASE : RS_HEAD, drawn);
     }
-    head[0] *= u->cases[0]->higher_is_better ? u->speed : 1 / u->speed;
+    double factor = u->cases[0]->higher_is_better ? u->speed : 1 / u->speed;
+    head->median *= factor;
+    head->mean *= factor;
 }
 
 static rs_status resample(rs_rates *rates, const rs_judgement *judgement, double speed, int trials, rs_error *err) {

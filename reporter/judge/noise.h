@@ -1,7 +1,7 @@
 /* What a comparison of one build with itself says about a machine: the statistics behind `relspeed calibrate`. */
 #pragma once
 
-#include "reporter/judge/judge.h"
+#include "reporter/judge/simulate.h"
 
 /* In all of these, `noise` is the standard deviation of a pair's log ratio: rs_test.noise of RS_VS_BASE. */
 typedef struct {
@@ -12,14 +12,6 @@ typedef struct {
 
 /* For one case in a suite of `n_cases`, measured in at most `max_pairs` pairs. */
 rs_noise_advice rs_noise_advise(double noise, size_t n_cases, int max_pairs);
-
-/* How often a gate ended in each verdict. */
-typedef struct {
-    int trials;
-    int verdicts[RS_VERDICT_INVALID + 1];
-    int first_case_passed;
-    double mean_pairs; /* for one case */
-} rs_rates;
 
 /* Replays the gate `trials` times, under the comparison's rules, on pairs drawn at random from its own. Base and head
  * must be the same build: the sides of each drawn pair are swapped half the time. The first case's head is then

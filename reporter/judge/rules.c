@@ -83,6 +83,69 @@ rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error 
     return RS_OK;
 }
 
+rs_status rs_check_minimum(double min_speed, rs_error *err) {
+    if (!(min_speed < RS_LEAST_MIN_SPEED)) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "a minimum speed of %g would let the head take %.0f times as long; to allow a loss of %g%%, write "
+                   "%g, and to leave a case ungated, give it \"report_only\"",
+                   min_speed, 1 / min_speed, 100 * min_speed, 1 - min_speed);
+}
+
+rs_status rs_rules_check_minimums(const rs_rules *rules, rs_error *err) {
+    RS_TRY(rs_check_minimum(rules->min_speed, err));
+    for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
+        const json_t *threshold = json_array_get(rules->thresholds, i);
+        double least = fmin(rs_json_get_number(threshold, "min_speed"), rs_json_get_number(threshold, "min_vs_anchor"));
+        if (rs_check_minimum(least, err) == RS_OK) continue;
+        rs_error_prefix(err, "threshold %zu", i + 1);
+        return RS_INVALID;
+    }
+    return RS_OK;
+}
+
+rs_status rs_rules_set_renamed(rs_rules *rules, json_t *renamed, rs_error *err) {
+    const char *name;
+    json_t *old;
+    bool good = !renamed || json_is_object(renamed);
+    json_object_foreach(renamed, name, old) good &= *name && json_string_length(old) > 0;
+    if (!good)
+        return rs_fail(
+            err, RS_INVALID,
+            "\"renamed\" must give each case's old name under its new one, as in {\"sort/new\": \"sort/old\"}");
+    if (json_object_size(renamed) > MAX_THRESHOLDS)
+        return rs_fail(err, RS_INVALID, "\"renamed\" has more than the limit of %d names; let a * cover several",
+                       MAX_THRESHOLDS);
+    json_incref(renamed);
+    json_decref(rules->renamed);
+    rules->renamed = renamed;
+    return RS_OK;
+}
+
+/* Where `name` fits a `pattern` such as "new_*.py", adds `old` with what the star stood for in place of its own. */
+static bool substitute(rs_text *out, const char *pattern, const char *old, const char *name) {
+    const char *star = strchr(pattern, '*'), *old_star = strchr(old, '*');
+    if (!star || !old_star || strlen(name) + 1 < strlen(pattern)) return false;
+    size_t before = (size_t)(star - pattern);
+    if (strncmp(name, pattern, before) != 0 || !rs_ends_with(name, star + 1)) return false;
+    rs_text_add_bytes(out, old, (size_t)(old_star - old));
+    rs_text_add_bytes(out, name + before, strlen(name) + 1 - strlen(pattern));
+    rs_text_add(out, old_star + 1);
+    return true;
+}
+
+bool rs_rules_old_name(rs_text *out, const rs_rules *rules, const char *case_name) {
+    const char *pattern, *exact = rs_json_get_string(rules->renamed, case_name);
+    if (exact) {
+        rs_text_add(out, exact);
+        return true;
+    }
+    json_t *old;
+    json_object_foreach(rules->renamed, pattern, old) {
+        if (substitute(out, pattern, json_string_value(old), case_name)) return true;
+    }
+    return false;
+}
+
 bool rs_pattern_matches(const char *pattern, const char *case_name) {
     /* With a threshold for each case, nearly all differ before their first wildcard. */
     for (; *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\'; pattern++, case_name++)
@@ -130,5 +193,6 @@ bool rs_rules_gate_reference(const rs_rules *rules) {
 void rs_rules_free(rs_rules *rules) {
     free(rules->cases);
     json_decref(rules->thresholds);
+    json_decref(rules->renamed);
     *rules = (rs_rules){0};
 }

@@ -5,9 +5,11 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/unit.h"
 
 #define RS_DEFAULT_MIN_SPEED 0.97
+#define RS_LEAST_MIN_SPEED 0.33
 #define RS_DEFAULT_UNPAIRED_SLACK 0.07
 
 /* The limits of one case. NAN stands for a limit that is not set. */
@@ -23,9 +25,11 @@ typedef struct {
 
 typedef struct {
     double min_speed, unpaired_slack;
+    bool own_slack; /* the user chose the slack, so a loss within it does not block */
     bool allow_unlike_hardware;
     char *cases;        /* the glob of --cases, or NULL for all; owned */
     json_t *thresholds; /* the config's "thresholds", or NULL; set it with rs_rules_set_thresholds */
+    json_t *renamed;    /* the config's "renamed", or NULL; set it with rs_rules_set_renamed */
 } rs_rules;
 
 #define RS_DEFAULT_RULES ((rs_rules){.min_speed = RS_DEFAULT_MIN_SPEED, .unpaired_slack = RS_DEFAULT_UNPAIRED_SLACK})
@@ -33,6 +37,17 @@ typedef struct {
 /* Checks the config's "thresholds" and keeps a reference to it; NULL clears them. A misspelt key or a value out of
  * range is refused, in words that want the file's name in front. */
 rs_status rs_rules_set_thresholds(rs_rules *rules, json_t *thresholds, rs_error *err);
+
+/* The same for "renamed", an object from each case's new name to its old one. */
+rs_status rs_rules_set_renamed(rs_rules *rules, json_t *renamed, rs_error *err);
+
+/* Adds to `out` the name that the config says the case had before, and returns whether it gives one. */
+bool rs_rules_old_name(rs_text *out, const rs_rules *rules, const char *case_name);
+
+/* Refuses a minimum speed so low that it must be a loss, such as 0.03 for 3%. NAN, which is no limit, passes. */
+rs_status rs_check_minimum(double min_speed, rs_error *err);
+/* The same for every minimum of the rules. A saved comparison is opened without this check, and judged with it. */
+rs_status rs_rules_check_minimums(const rs_rules *rules, rs_error *err);
 
 /* For each limit, the last threshold that matches the case and names that limit wins; null takes a limit away. A
  * threshold that sets a limit ends an earlier one's report_only. */

@@ -12,6 +12,22 @@ enum { SAVED_VERSION = 1 };
 /* Many runs that each keep within the limits of JSON could add up to a file that we cannot read. */
 enum { MAX_SAVED_SAMPLES = RS_JSON_MAX_VALUES / 4 };
 
+/* Stands in a pair for a long list of cases that the pair before wanted too. */
+#define WANTED_AS_BEFORE "as before"
+enum { MAX_REPEATED_NAMES = 200 };
+
+/* A condensed run has a list for each of its figures, unless none of the cases has that figure. */
+static const struct {
+    const char *key;
+    size_t offset;
+} figure_lists[] = {{"medians", offsetof(rs_figures, median)},
+                    {"means", offsetof(rs_figures, mean)},
+                    {"memory_bytes", offsetof(rs_figures, memory_bytes)}};
+
+static double *figure_in(rs_figures *figures, size_t list) {
+    return (double *)((char *)figures + figure_lists[list].offset);
+}
+
 /* A string field of a struct, and its key. A table of them ends with a NULL key. */
 typedef struct {
     const char *key;
@@ -57,17 +73,23 @@ static rs_status put_rules(json_t *root, const rs_rules *rules, rs_error *err) {
     RS_TRY(rs_json_put(&object, "min_speed", rs_json_number(rules->min_speed), err));
     RS_TRY(rs_json_put(&object, "unpaired_slack", rs_json_number(rules->unpaired_slack), err));
     RS_TRY(rs_json_put(&object, "allow_unlike_hardware", json_boolean(rules->allow_unlike_hardware), err));
+    RS_TRY(rs_json_put(&object, "own_slack", json_boolean(rules->own_slack), err));
+    if (rules->renamed) RS_TRY(rs_json_put(&object, "renamed", json_incref(rules->renamed), err));
     if (rules->thresholds) RS_TRY(rs_json_put(&object, "thresholds", json_incref(rules->thresholds), err));
     return put_strings(object, rules, rules_strings, err);
 }
 
 static rs_status put_pair(json_t *pairs, const rs_pair *pair, rs_error *err) {
+    bool repeats =
+        json_array_size(pairs) && pair->wanted == pair[-1].wanted && json_array_size(pair->wanted) > MAX_REPEATED_NAMES;
     json_t *object, *order;
     RS_TRY(put_new(&object, pairs, NULL, json_object(), err));
     RS_TRY(put_new(&order, object, "order", json_array(), err));
     for (size_t i = 0; i < pair->n_sides; i++)
         RS_TRY(rs_json_push(&order, json_string(rs_role_name(pair->order[i])), err));
-    if (pair->wanted) RS_TRY(rs_json_put(&object, "wanted", json_incref(pair->wanted), err));
+    if (pair->wanted)
+        RS_TRY(
+            rs_json_put(&object, "wanted", repeats ? json_string(WANTED_AS_BEFORE) : json_incref(pair->wanted), err));
     return put_strings(object, pair, pair_strings, err);
 }
 
@@ -79,14 +101,28 @@ static bool has_too_many_samples(const rs_comparison *comparison) {
     return count > MAX_SAVED_SAMPLES;
 }
 
-/* The median is all that the judge takes from a process. */
+/* The median and the mean are all that the judge takes from a process. */
 static rs_status keep_medians(json_t *saved, const rs_run *run, rs_error *err) {
     if (run->result.per_process && run->pair == RS_APART) return RS_OK;
     for (size_t i = 0; i < run->result.n_cases; i++) {
         json_t *entry = json_array_get(json_object_get(saved, "cases"), i);
-        double median = rs_case_value(&run->result.cases[i]);
-        if (isfinite(median) && !run->result.cases[i].sitting)
-            RS_TRY(rs_json_put(&entry, "samples", rs_json_numbers(&median, 1), err));
+        const rs_case *c = &run->result.cases[i];
+        double median = rs_case_value(c), mean = rs_case_mean(c, c->better);
+        if (!isfinite(median) || c->sitting) continue;
+        RS_TRY(rs_json_put(&entry, "samples", rs_json_numbers(&median, 1), err));
+        if (c->means || isfinite(mean)) RS_TRY(rs_json_put(&entry, "means", rs_json_numbers(&mean, 1), err));
+    }
+    return RS_OK;
+}
+
+static rs_status put_figures(json_t *run, rs_figures *figures, size_t count, rs_error *err) {
+    for (size_t k = 0; k < RS_COUNT(figure_lists); k++) {
+        json_t *list;
+        bool known = false;
+        for (size_t i = 0; i < count; i++) known |= !isnan(*figure_in(&figures[i], k));
+        if (known) RS_TRY(put_new(&list, run, figure_lists[k].key, json_array(), err));
+        for (size_t i = 0; known && i < count; i++)
+            RS_TRY(rs_json_push(&list, rs_json_number(*figure_in(&figures[i], k)), err));
     }
     return RS_OK;
 }
@@ -102,6 +138,7 @@ static rs_status put_side(json_t *sides, const rs_side *side, rs_role role, bool
         RS_TRY(rs_result_to_json(&result, &side->runs[i].result, err));
         RS_TRY(rs_json_put(&run, "result", result, err));
         if (medians_only) RS_TRY(keep_medians(result, &side->runs[i], err));
+        if (side->runs[i].figures) RS_TRY(put_figures(run, side->runs[i].figures, side->runs[0].result.n_cases, err));
     }
     if (side->n_profiles) RS_TRY(put_new(&list, object, "profiles", json_array(), err));
     for (size_t i = 0; i < side->n_profiles; i++) {
@@ -203,13 +240,20 @@ static rs_status get_rules(rs_rules *rules, const json_t *root, rs_error *err) {
     RS_TRY(get_number(&rules->min_speed, object, "min_speed", 1e6, err));
     RS_TRY(get_number(&rules->unpaired_slack, object, "unpaired_slack", 1, err));
     rules->allow_unlike_hardware = json_is_true(get(object, "allow_unlike_hardware"));
+    /* Version 0.1 did not say whose the slack was. */
+    rules->own_slack = json_is_true(get(object, "own_slack")) || rules->unpaired_slack != RS_DEFAULT_UNPAIRED_SLACK;
+    RS_TRY(rs_rules_set_renamed(rules, get(object, "renamed"), err));
     RS_TRY(rs_rules_set_thresholds(rules, get(object, "thresholds"), err));
     return get_strings(rules, object, rules_strings, err);
 }
 
 static rs_status get_pair(rs_comparison *comparison, const json_t *object, rs_error *err) {
     json_t *wanted;
-    RS_TRY(get_list(&wanted, object, "wanted", JSON_STRING, err));
+    const char *word = rs_json_get_string(object, "wanted");
+    if (word && strcmp(word, WANTED_AS_BEFORE) == 0 && comparison->n_pairs)
+        wanted = comparison->pairs[comparison->n_pairs - 1].wanted;
+    else
+        RS_TRY(get_list(&wanted, object, "wanted", JSON_STRING, err));
     RS_TRY(rs_comparison_add_pair(comparison, NULL, 0, err));
     rs_pair *pair = &comparison->pairs[comparison->n_pairs - 1];
     pair->wanted = json_incref(wanted);
@@ -229,6 +273,26 @@ static void restore_order(rs_pair *pair, const json_t *order) {
     }
 }
 
+/* For the side's last run, if `object` says that it was condensed. */
+static rs_status get_figures(rs_side *side, const json_t *object, rs_error *err) {
+    const json_t *medians = get(object, "medians");
+    size_t count = side->runs[0].result.n_cases;
+    if (!medians) return RS_OK;
+    if (side->n_runs < 2 || !count || json_array_size(medians) != count)
+        return wrong("medians", "a list with an item for each case of the first run", err);
+    rs_run *run = &side->runs[side->n_runs - 1];
+    if (!(run->figures = calloc(count, sizeof *run->figures))) return rs_fail_memory(err);
+    for (size_t k = 0; k < RS_COUNT(figure_lists); k++) {
+        const json_t *list = get(object, figure_lists[k].key);
+        for (size_t i = 0; i < count; i++) {
+            double *figure = figure_in(&run->figures[i], k);
+            if ((*figure = rs_json_to_number(json_array_get(list, i))) < 0)
+                return wrong(figure_lists[k].key, "a list of numbers that are not negative", err);
+        }
+    }
+    return RS_OK;
+}
+
 static rs_status get_side(rs_comparison *comparison, rs_role role, const json_t *sides, rs_error *err) {
     json_t *object, *list;
     rs_result result = {0};
@@ -240,6 +304,7 @@ static rs_status get_side(rs_comparison *comparison, rs_role role, const json_t 
         RS_TRY(get_number(&pair, json_array_get(list, i), "pair", INT_MAX, err));
         RS_TRY(rs_result_from_json(&result, get(json_array_get(list, i), "result"), err));
         RS_TRY(rs_comparison_add_run(comparison, role, (int)pair, &result, err));
+        RS_TRY(get_figures(&comparison->sides[role], json_array_get(list, i), err));
     }
     RS_TRY(get_list(&list, object, "profiles", JSON_OBJECT, err));
     for (size_t i = 0; i < json_array_size(list); i++) {

@@ -1,6 +1,6 @@
 #include "reporter/judge/simulate.h"
 
-#include "reporter/judge/pool.h"
+#include "reporter/judge/interval.h"
 
 /* One comparison, whose memory belongs to a pool and is filled anew in each trial. */
 typedef struct {
@@ -8,10 +8,10 @@ typedef struct {
     rs_comparison comparison;
     rs_random random;
     rs_case *cases[2]; /* for base and head: a row of cases for each pair */
-    double *figures[2];
+    rs_figures *figures[2];
     bool *undecided;
     double case_pairs;
-    bool first_case_passed;
+    bool first_case_passed, leaned;
 } table;
 
 static void add_pair(table *t, json_t *wanted) {
@@ -27,7 +27,8 @@ static void add_pair(table *t, json_t *wanted) {
             if (!t->undecided[i]) continue;
             rs_case *c = &run->result.cases[run->result.n_cases++];
             *c = simulation->cases[i];
-            c->samples = t->figures[role] + row + i;
+            c->samples = &t->figures[role][row + i].median;
+            c->means = &t->figures[role][row + i].mean;
             c->n_samples = 1;
             t->case_pairs += 0.5;
         }
@@ -46,6 +47,7 @@ static rs_status play(rs_verdict *verdict, table *t, json_t *lists, rs_error *er
         rs_judgement judgement;
         RS_TRY(rs_judge(&judgement, comparison, err));
         *verdict = judgement.verdict;
+        t->leaned = judgement.leans;
         t->first_case_passed = judgement.n_cases && judgement.cases[0].verdict == RS_VERDICT_PASS;
         for (size_t i = 0; i < judgement.n_cases; i++) t->undecided[i] = judgement.cases[i].wants_more;
         bool decided = !judgement.n_undecided;
@@ -65,7 +67,7 @@ static bool lay_table(table *t, rs_pool *pool) {
     for (rs_role role = RS_BASE; role <= RS_HEAD; role++) {
         t->comparison.sides[role].runs = rs_pool_array(pool, n_pairs, sizeof(rs_run));
         t->cases[role] = rs_pool_array(pool, n_pairs * n_cases, sizeof(rs_case));
-        t->figures[role] = rs_pool_array(pool, n_pairs * n_cases, sizeof(double));
+        t->figures[role] = rs_pool_array(pool, n_pairs * n_cases, sizeof(rs_figures));
     }
     return !rs_pool_failed(pool);
 }
@@ -74,6 +76,7 @@ rs_status rs_simulate(rs_rates *rates, const rs_simulation *simulation, int tria
     table t = {.simulation = simulation,
                .comparison = {.rules = simulation->rules, .max_pairs = simulation->max_pairs},
                .random = {simulation->seed}};
+    t.comparison.rules.renamed = NULL; /* both sides have the same cases */
     rs_pool *pool = rs_pool_create();
     json_t *lists = json_array();
     rs_status status = pool && lists && lay_table(&t, pool) ? RS_OK : rs_fail_memory(err);
@@ -81,6 +84,7 @@ rs_status rs_simulate(rs_rates *rates, const rs_simulation *simulation, int tria
         rs_verdict verdict = RS_VERDICT_INVALID;
         status = play(&verdict, &t, lists, err);
         rates->verdicts[verdict]++;
+        rates->leaned += t.leaned;
         rates->first_case_passed += t.first_case_passed;
         json_array_clear(lists);
     }

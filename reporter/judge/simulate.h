@@ -2,7 +2,16 @@
 #pragma once
 
 #include "base/random.h"
-#include "reporter/judge/noise.h"
+#include "reporter/judge/judge.h"
+
+/* How often a gate ended in each verdict. */
+typedef struct {
+    int trials;
+    int verdicts[RS_VERDICT_INVALID + 1];
+    int leaned; /* of the inconclusive ones, which thus blocked */
+    int first_case_passed;
+    double mean_pairs; /* for one case */
+} rs_rates;
 
 typedef struct {
     rs_rules rules;       /* borrowed */
@@ -10,8 +19,8 @@ typedef struct {
     size_t n_cases;
     int max_pairs;
     uint64_t seed;
-    /* Gives each case's figure on both sides. `pair` starts again from 0 in each trial. */
-    void (*draw)(double *base, double *head, int pair, rs_random *random, void *context);
+    /* Gives each case's median and mean on both sides. `pair` starts again from 0 in each trial. */
+    void (*draw)(rs_figures *base, rs_figures *head, int pair, rs_random *random, void *context);
     void *context;
 } rs_simulation;
 

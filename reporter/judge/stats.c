@@ -50,7 +50,7 @@ static double solve_quantile(double tail, double df) {
 
 double rs_t_quantile(double tail, double df) {
     /* Every case of a suite, and every trial of a simulation, asks for the same few quantiles. */
-    static _Thread_local struct { double tail, df, t; } known[32];
+    static _Thread_local struct { double tail, df, t; } known[64];
     static _Thread_local size_t next;
     for (size_t i = 0; i < RS_COUNT(known); i++)
         if (known[i].tail == tail && known[i].df == df) return known[i].t;
@@ -75,9 +75,29 @@ rs_estimate rs_estimate_mean(const rs_moments *values) {
     return (rs_estimate){.mean = values->mean, .error = sqrt(rs_moments_variance(values) / n), .df = n - 1};
 }
 
-rs_estimate rs_estimate_difference(const rs_moments *a, const rs_moments *b) {
-    rs_estimate x = rs_estimate_mean(a), y = rs_estimate_mean(b);
+rs_estimate rs_estimate_difference(rs_estimate x, rs_estimate y) {
     double u = x.error * x.error, v = y.error * y.error;
     double df = u + v > 0 ? (u + v) * (u + v) / (u * u / x.df + v * v / y.df) : x.df + y.df;
     return (rs_estimate){.mean = x.mean - y.mean, .error = sqrt(u + v), .df = df};
+}
+
+rs_estimate rs_estimate_trimmed(const double *sorted, size_t count) {
+    size_t cut = count / 5;
+    rs_moments kept = {0}, winsorised = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (i >= cut && i < count - cut) rs_moments_add(&kept, sorted[i]);
+        rs_moments_add(&winsorised, fmin(fmax(sorted[i], sorted[cut]), sorted[count - cut - 1]));
+    }
+    double n = (double)kept.n;
+    return (rs_estimate){.mean = kept.mean, .error = sqrt(winsorised.squares / (n * (n - 1))), .df = n - 1};
+}
+
+int rs_sign_test_rank(size_t count, double risk) {
+    double n = (double)count, log_chance = -n * M_LN2; /* that just `rank + 1` values lie beyond the median */
+    int rank = -1;
+    for (double chance = exp(log_chance); chance <= risk; chance += exp(log_chance)) {
+        rank++;
+        log_chance += log((n - rank) / (rank + 1));
+    }
+    return rank;
 }

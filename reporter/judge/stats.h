@@ -25,5 +25,12 @@ typedef struct {
 } rs_estimate;
 
 rs_estimate rs_estimate_mean(const rs_moments *values);
-/* The mean of `a` less that of `b`, by Welch's method. */
-rs_estimate rs_estimate_difference(const rs_moments *a, const rs_moments *b);
+/* `x` less `y`, by Welch's method. */
+rs_estimate rs_estimate_difference(rs_estimate x, rs_estimate y);
+
+/* The mean of sorted values without the lowest and the highest fifth, with Yuen's standard error. */
+rs_estimate rs_estimate_trimmed(const double *sorted, size_t count);
+
+/* The sign test: how many of `count` sorted values to pass over at one end, so that the median lies beyond the next
+ * with no more than the chance `risk`. Negative where even the outermost value is not that sure. */
+int rs_sign_test_rank(size_t count, double risk);

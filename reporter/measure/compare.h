@@ -1,40 +1,17 @@
 /* The whole of `relspeed compare` but the printing: build, warm up, measure in pairs, profile what failed. */
 #pragma once
 
-#include "reporter/history/history.h"
-#include "reporter/measure/flags.h"
-
-typedef struct {
-    rs_side_flags side;
-    rs_build_flags build;
-    rs_runner_flags runner;
-    rs_pair_flags pair;
-    rs_gate_flags gate;
-    rs_history_place history;
-    rs_suite_flags suite;
-    /* These have no flags: */
-    const char *commits[RS_N_ROLES]; /* what a side that is a command was built from; or NULL */
-    rs_text_list only_cases;         /* the exact names to ask for; none: all */
-    bool against_itself;             /* the base, too, is --build and --run in the current folder */
-} rs_compare_flags;
-
-/* Rows of an rs_command's groups, for an rs_compare_flags at offset `at` of its settings: the four that say how to
- * measure and judge, and all seven. */
-// clang-format off
-#define RS_MEASURE_GROUPS(at)                                        \
-    {&rs_runner_options, (at) + offsetof(rs_compare_flags, runner)}, \
-    {&rs_pair_options, (at) + offsetof(rs_compare_flags, pair)},     \
-    {&rs_gate_options, (at) + offsetof(rs_compare_flags, gate)},     \
-    {&rs_suite_options, (at) + offsetof(rs_compare_flags, suite)}
-#define RS_COMPARE_GROUPS(at)                                        \
-    {&rs_side_options, (at) + offsetof(rs_compare_flags, side)},     \
-    {&rs_build_options, (at) + offsetof(rs_compare_flags, build)},   \
-    RS_MEASURE_GROUPS(at),                                           \
-    {&rs_history_place_options, (at) + offsetof(rs_compare_flags, history)}
-// clang-format on
+#include "reporter/measure/compare_flags.h"
 
 /* Fills `*comparison`, which needs no init, and which the caller saves (`pair.save` is only checked) and frees whatever
  * the outcome. Only bad usage is an error. A build or runner that breaks, or a GPU that stays busy, is a failure inside
  * the comparison. Ctrl-C ends the measuring and keeps the finished pairs: rs_interrupt_signal tells.
+ * A loss against a baseline that another day could explain is measured again in live pairs, where that can be done.
  * The forges' tokens reach no child. */
 rs_status rs_compare(rs_comparison *comparison, const rs_compare_flags *flags, const rs_args *args, rs_error *err);
+
+/* Goes on with a loaded comparison that stopped early, under the rules of `flags`, and measures only its undecided
+ * cases. With none it builds nothing. Sides other than those that it was measured with are bad usage, and leave its
+ * measurements as they were. Otherwise it is as rs_compare. */
+rs_status rs_compare_resume(rs_comparison *comparison, const rs_compare_flags *flags, const rs_args *args,
+                            rs_error *err);

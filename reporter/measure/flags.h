@@ -28,7 +28,7 @@ typedef struct {
     int min_pairs, max_pairs;
     double budget_s;
     uint64_t seed;
-    bool no_profile;
+    bool keep_going, no_profile;
     const char *save;
 } rs_pair_flags;
 extern const rs_option_group rs_pair_options;

@@ -27,6 +27,18 @@ rs_status rs_names_add_judged(rs_names *names, const rs_judgement *judgement, bo
     return RS_OK;
 }
 
+rs_status rs_names_add_for_side(rs_names *names, const char *name, rs_role role, const rs_rules *rules,
+                                const rs_result *known, rs_error *err) {
+    if (!known || rs_result_find(known, name)) RS_TRY(rs_names_add(names, name, err));
+    rs_text old = {0};
+    bool renamed = role != RS_HEAD && rs_rules_old_name(&old, rules, name);
+    rs_status status = old.failed ? rs_fail_memory(err) : RS_OK;
+    if (status == RS_OK && renamed && (!known || rs_result_find(known, old.data)))
+        status = rs_names_add(names, old.data, err);
+    rs_text_free(&old);
+    return status;
+}
+
 bool rs_case_lost_speed(const rs_judged_case *c) {
     return c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL || c->tests[RS_VS_ANCHOR].verdict == RS_VERDICT_FAIL;
 }

@@ -16,6 +16,10 @@ rs_status rs_names_add_selected(rs_names *names, const rs_result *result, const 
 /* Adds the cases of a judgement that `chosen` accepts. */
 rs_status rs_names_add_judged(rs_names *names, const rs_judgement *judgement, bool (*chosen)(const rs_judged_case *),
                               rs_error *err);
-/* One such choice: the case failed against the base or the anchor. */
+/* Adds `name` as the side is asked for it: for any side but the head, also under the old name that the config gives.
+ * With `known`, a result of that side, it adds only the names that are in there. */
+rs_status rs_names_add_for_side(rs_names *names, const char *name, rs_role role, const rs_rules *rules,
+                                const rs_result *known, rs_error *err);
+/* A choice for rs_names_add_judged: the case failed against the base or the anchor. */
 bool rs_case_lost_speed(const rs_judged_case *c);
 void rs_names_free(rs_names *names);

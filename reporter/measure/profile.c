@@ -1,6 +1,6 @@
 /* Where the time went: further runs, untimed, for the cases that failed. */
 #include "reporter/measure/names.h"
-#include "reporter/measure/session.h"
+#include "reporter/measure/round.h"
 
 /* The blame takes each part's median, so that one disturbed process is outvoted. */
 enum { PROFILES_A_SIDE = 3 };
@@ -16,10 +16,9 @@ static rs_status profile_sides(rs_session *session, rs_text_list failing, rs_err
     static const rs_role roles[] = {RS_HEAD, RS_BASE, RS_ANCHOR};
     for (size_t i = 0; i < PROFILES_A_SIDE * RS_COUNT(roles); i++) {
         rs_role role = roles[i % RS_COUNT(roles)];
-        const rs_runner *runner = &session->runners[role];
-        if (!runner->command) continue;
+        if (!session->runners[role].command) continue;
         rs_outcome outcome;
-        RS_TRY(rs_rig_run(&outcome, &session->rig, runner, RS_RUN_PROFILE, failing, err));
+        RS_TRY(rs_round_run_side(&outcome, session, role, RS_RUN_PROFILE, failing, err));
         bool profiles = has_parts(&outcome.reading.result);
         rs_status status = RS_OK;
         if (profiles) status = rs_comparison_add_profile(session->comparison, role, &outcome.reading.result, err);

@@ -1,9 +1,8 @@
 #include "reporter/measure/record.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/progress.h"
+#include "reporter/measure/baseline_file.h"
 #include "reporter/measure/builds.h"
 #include "reporter/measure/names.h"
 
@@ -11,6 +10,7 @@ typedef struct {
     const rs_sitting_plan *plan;
     rs_rig rig;
     rs_runner runner;
+    rs_worktree worktree;
     rs_rules rules;
     rs_names wanted;
 } sitting;
@@ -32,12 +32,15 @@ done:
 }
 
 static rs_status check_run(const rs_result *run, const rs_result *baseline, rs_error *err) {
-    for (const rs_case *c = run->cases; c < run->cases + run->n_cases; c++)
-        if (c->error) return rs_fail(err, RS_INVALID, "case %s failed: %s", c->name, c->error);
-    const char *before = rs_hardware_used(baseline->environment), *now = rs_hardware_used(run->environment);
-    if (!before || !now || !strcmp(before, now)) return RS_OK;
-    return rs_fail(err, RS_INVALID, "the baseline is of %s, and this machine has %s; record into another file", before,
-                   now);
+    size_t n_failed = 0;
+    for (const rs_case *c = run->cases; c < run->cases + run->n_cases; c++) {
+        const rs_case *earlier = rs_result_find(baseline, c->name);
+        const char *error = c->error ? c->error : earlier ? earlier->error : NULL;
+        bool never_runs = rs_case_could_not_run(c) && (!earlier || earlier->error);
+        if (error && (!never_runs || ++n_failed == run->n_cases))
+            return rs_fail(err, RS_INVALID, "case %s failed: %s", c->name, error);
+    }
+    return RS_OK;
 }
 
 static rs_status run_once(sitting *s, rs_result *baseline, int *n_done, rs_run_purpose purpose, rs_error *err) {
@@ -48,6 +51,7 @@ static rs_status run_once(sitting *s, rs_result *baseline, int *n_done, rs_run_p
     rs_status status;
     RS_CHECK(keep_selected(run, &s->rules, err));
     RS_CHECK(check_run(run, baseline, err));
+    if (s->plan->joins) RS_CHECK(rs_baseline_check_hardware(s->plan->joins, run->environment, err));
     RS_CHECK(rs_names_add_selected(&s->wanted, run, &s->rules, err));
     if (purpose == RS_RUN_WARMUP) goto done;
     if (outcome.disturbed[0]) {
@@ -64,7 +68,10 @@ done:
 static rs_status run_all(sitting *s, rs_result *baseline, int *n_done, rs_error *err) {
     RS_TRY(rs_string_set(&s->rules.cases, s->plan->cases, err));
     RS_TRY(rs_baseline_begin_sitting(baseline, err));
-    RS_TRY(rs_build_checkout(&s->rig, &s->runner, s->plan->build, err));
+    if (s->plan->commit)
+        RS_TRY(rs_build_revision(&s->worktree, &s->rig, &s->runner, s->plan->build, err));
+    else
+        RS_TRY(rs_build_checkout(&s->rig, &s->runner, s->plan->build, err));
     RS_TRY(rs_rig_prepare(&s->rig, &s->runner, err));
     RS_TRY(rs_rig_take_gpus(&s->rig, err));
     if (!s->plan->runner->no_warmup) RS_TRY(run_once(s, baseline, n_done, RS_RUN_WARMUP, err));
@@ -80,11 +87,13 @@ static rs_status run_all(sitting *s, rs_result *baseline, int *n_done, rs_error 
 
 rs_status rs_record_sitting(rs_result *baseline, int *n_done, const rs_sitting_plan *plan, rs_error *err) {
     *n_done = 0;
-    sitting s = {.plan = plan, .runner = {.role = RS_BASE, .command = plan->runner->run, .alone = true}};
+    sitting s = {.plan = plan,
+                 .runner = {.role = RS_BASE, .command = plan->runner->run, .commit = plan->commit, .alone = true}};
     rs_status status = rs_rig_open(&s.rig, plan->runner, err);
     if (status == RS_OK) status = run_all(&s, baseline, n_done, err);
     if (status != RS_OK && status != RS_INTERRUPTED) rs_process_quote_tail(s.rig.last.tail, err);
     rs_rig_close(&s.rig);
+    rs_worktree_close(&s.worktree);
     rs_names_free(&s.wanted);
     rs_rules_free(&s.rules);
     return status;

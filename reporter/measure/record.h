@@ -8,8 +8,10 @@ typedef struct {
     const rs_runner_flags *runner;
     const char *cases; /* a glob, or NULL */
     int runs;
+    const char *commit;     /* to build in a worktree; NULL: the current folder */
+    const rs_result *joins; /* the baseline that it will be added to, whose hardware it must have; or NULL */
 } rs_sitting_plan;
 
-/* Adds a sitting to `baseline`, which is zeroed or loaded, and refuses to mix hardware. `*n_done` counts the runs that
- * it holds, also after a failure or Ctrl-C. */
+/* Makes the zeroed `baseline` one of a single sitting. `*n_done` counts the runs that it holds, also after a failure or
+ * Ctrl-C. A case that fails in every run is kept with its error, unless all do. */
 rs_status rs_record_sitting(rs_result *baseline, int *n_done, const rs_sitting_plan *plan, rs_error *err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reporter/git/worktree.h"
-#include "reporter/measure/compare.h"
+#include "reporter/measure/compare_flags.h"
 #include "reporter/measure/rig.h"
 
 typedef enum {
@@ -33,7 +33,8 @@ rs_status rs_session_check_own_code(rs_session *session, rs_error *err);
 /* repeat.c: sets the comparison's `repeat`. */
 rs_status rs_session_write_repeat(rs_session *session, const rs_args *args, rs_error *err);
 
-/* pairs.c: warms up, and measures until every case is decided or a limit is reached. */
+/* pairs.c: warms up, and measures until the verdict is certain or a limit is reached. It goes on from the pairs that
+ * the comparison has already. */
 rs_status rs_session_measure(rs_session *session, rs_error *err);
 
 /* profile.c: runs the failing cases three more times on each side, for their `parts`. Trouble there is only noted. */

@@ -19,7 +19,7 @@ static rs_status add_case(json_t **cases, json_t **thresholds, const rs_judgemen
     return rs_json_push(cases, row, err);
 }
 
-/* Null where the pairs are too few to draw from. */
+/* Null where the pairs are too few to draw from. "fail" counts every false alarm, a lean to a loss too. */
 static rs_status add_replay(json_t **root, const rs_judgement *judgement, rs_error *err) {
     rs_rates rates;
     int trials = (int)fmin(MAX_TRIALS, ceil(MAX_CASES_REPLAYED / (double)judgement->n_cases));
@@ -28,8 +28,8 @@ static rs_status add_replay(json_t **root, const rs_judgement *judgement, rs_err
     RS_TRY(status);
     json_t *replay = json_pack("{s:i, s:f, s:f, s:f, s:f}", "trials", trials, "mean_pairs", rates.mean_pairs, "pass",
                                (double)rates.verdicts[RS_VERDICT_PASS] / trials, "inconclusive",
-                               (double)rates.verdicts[RS_VERDICT_INCONCLUSIVE] / trials, "fail",
-                               (double)rates.verdicts[RS_VERDICT_FAIL] / trials);
+                               (double)(rates.verdicts[RS_VERDICT_INCONCLUSIVE] - rates.leaned) / trials, "fail",
+                               (double)(rates.verdicts[RS_VERDICT_FAIL] + rates.leaned) / trials);
     return rs_json_put(root, "replay", replay, err);
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "reporter/render/findings.h"
+
 enum { RUNS_HEIGHT = 120, RUNS_MARGIN = 10, MAX_DOTS = 400, OPEN_PARTS = 8, MAX_PARTS = 1000 };
 
 static void put_upright(rs_text *out, const char *css_class, double x) {

@@ -1,7 +1,7 @@
 /* The charts of the HTML report. They are SVG with positions in percent, so they follow the page's width. */
 #pragma once
 
-#include "reporter/render/report.h"
+#include "reporter/render/columns.h"
 
 /* A speed and its interval against its minimum. */
 void rs_chart_interval(rs_text *out, const rs_test *test, rs_axis axis);

@@ -1,37 +1,18 @@
-/* The cells of the table of cases, and the axis of its plot. */
+#include "reporter/render/columns.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/findings.h"
 
 enum { MAX_NAME_BYTES = 240 };
 
-const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like) {
-    if (isnan(value)) return "";
-    rs_text figure = {0};
-    rs_add_figure(&figure, value, unit, like);
-    const char *copy = rs_pool_format(report->pool, "%s", rs_text_view(&figure));
-    rs_text_free(&figure);
-    return copy;
-}
-
-int rs_speed_decimals(const rs_test *test) {
-    double nearest = isnan(test->low) ? fabs(test->value - test->limit)
-                                      : fmin(fabs(test->low - test->limit), fabs(test->high - test->limit));
-    int decimals = 3;
-    while (test->gated && decimals < 6 && nearest > 1e-9 && nearest < 0.5 * pow(10, -decimals)) decimals++;
-    return decimals;
-}
-
-bool rs_case_has_verdict(const rs_judged_case *judged) { return judged->problem || judged->standing == RS_CASE_GATED; }
-
-/* The case's verdict if it has one, else why not: "new", "report only", "shared GPU" or "not gated". */
+/* The case's verdict if it has one, else why not: "new", "report only", "shared GPU", "cannot run" or "not gated". */
 static const char *word_outcome(const rs_judged_case *judged) {
-    static const char *const standings[] = {[RS_CASE_NO_LIMIT] = "not gated",
-                                            [RS_CASE_NEW] = "new",
-                                            [RS_CASE_REPORT_ONLY] = "report only",
-                                            [RS_CASE_SHARED_GPU] = "shared GPU",
-                                            [RS_CASE_UNLIKE_HARDWARE] = "not gated"};
+    static const char *const standings[] = {
+        [RS_CASE_NO_LIMIT] = "not gated",        [RS_CASE_NEW] = "new",
+        [RS_CASE_REPORT_ONLY] = "report only",   [RS_CASE_SHARED_GPU] = "shared GPU",
+        [RS_CASE_UNLIKE_HARDWARE] = "not gated", [RS_CASE_CANNOT_RUN] = "cannot run"};
     return rs_case_has_verdict(judged) ? rs_verdict_name(judged->verdict) : standings[judged->standing];
 }
 

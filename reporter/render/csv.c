@@ -3,7 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
 
 /* A spreadsheet takes a cell that starts with one of "=+-@" for a formula, unless an apostrophe comes first. */
 static void put_text(rs_text *out, const rs_report *report, const char *raw) {

@@ -1,10 +1,40 @@
-/* What a report says of one case or one difference. */
+#include "reporter/render/findings.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/figure.h"
 
 enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 26, MAX_OUTPUT_LINE_BYTES = 300 };
+
+/* Frees `text`. */
+static const char *into_pool(const rs_report *report, rs_text *text) {
+    const char *copy = rs_pool_format(report->pool, "%s", rs_text_view(text));
+    rs_text_free(text);
+    return copy;
+}
+
+const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like) {
+    if (isnan(value)) return "";
+    rs_text figure = {0};
+    rs_add_figure(&figure, value, unit, like);
+    return into_pool(report, &figure);
+}
+
+int rs_speed_decimals(const rs_test *test) {
+    double nearest = isnan(test->low) ? fabs(test->value - test->limit)
+                                      : fmin(fabs(test->low - test->limit), fabs(test->high - test->limit));
+    int decimals = 3;
+    while (test->gated && decimals < 6 && nearest > 1e-9 && nearest < 0.5 * pow(10, -decimals)) decimals++;
+    return decimals;
+}
+
+bool rs_case_has_verdict(const rs_judged_case *judged) { return judged->problem || judged->standing == RS_CASE_GATED; }
+
+bool rs_case_gains(const rs_report *report, const rs_judged_case *judged) {
+    const rs_test *test = &judged->tests[report->judgement->against];
+    return judged->verdict == RS_VERDICT_PASS && test->gated && test->gains;
+}
 
 static const char *figure(const rs_report *report, double value, const char *unit) {
     return rs_word_figure(report, value, unit, value);
@@ -16,30 +46,53 @@ const char *rs_word_span(const rs_report *report, double ms) {
     return rs_pool_format(report->pool, "%.*f us", us < 9.95, ms * 1000);
 }
 
-static const char *word_gap(rs_pool *pool, double speed) {
-    return rs_pool_format(pool, "%.1f%% %s", 100 * fabs(1 - speed), speed < 1 ? "slower" : "faster");
+const char *rs_word_gap(const rs_report *report, double speed, rs_test_kind kind) {
+    rs_text gap = {0};
+    rs_add_gap(&gap, speed, report->labels[rs_test_side(kind)]);
+    return into_pool(report, &gap);
+}
+
+static const char *word_loss(const rs_report *report, double speed, rs_test_kind kind) {
+    if (speed >= 1 || !rs_gap_is_factor(speed))
+        return rs_pool_format(report->pool, "is %s%s", speed >= 1 ? "only " : "", rs_word_gap(report, speed, kind));
+    rs_text words = {0};
+    rs_text_add(&words, "takes ");
+    rs_add_factor(&words, 1 / speed);
+    rs_text_addf(&words, " times as long as %s", report->labels[rs_test_side(kind)]);
+    return into_pool(report, &words);
+}
+
+static const char *word_speed(const rs_report *report, const rs_test *test, rs_test_kind kind) {
+    if (test->verdict == RS_VERDICT_FAIL) return word_loss(report, test->value, kind);
+    if (test->leans || isnan(test->low))
+        return rs_pool_format(report->pool, "seems %s", rs_word_gap(report, test->value, kind));
+    return rs_pool_format(report->pool, "may be %s %s", test->low < 1 ? "up to" : "only",
+                          rs_word_gap(report, test->low, kind));
 }
 
 const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged, rs_test_kind kind) {
     const rs_test *test = &judged->tests[kind];
     const char *other = report->labels[rs_test_side(kind)];
     rs_pool *pool = report->pool;
-    bool failed = test->verdict == RS_VERDICT_FAIL;
+    if (kind == RS_MEMORY && test->other == 0) return rs_pool_format(pool, "uses memory where %s used none", other);
     if (kind == RS_MEMORY) return rs_pool_format(pool, "uses %.1f%% more memory than %s", 100 * test->value, other);
     if (kind == RS_MAX_MS)
         return rs_pool_format(pool, "takes %s, %s its limit of %g ms", figure(report, test->value, "ms"),
-                              failed ? "over" : "which may be over", test->limit);
-    if (test->value >= 1 && failed)
-        return rs_pool_format(pool, "is only %s than %s", word_gap(pool, test->value), other);
-    if (failed) return rs_pool_format(pool, "is %s than %s", word_gap(pool, test->value), other);
-    if (isnan(test->low)) return rs_pool_format(pool, "seems %s than %s", word_gap(pool, test->value), other);
-    return rs_pool_format(pool, "may be %s %s than %s", test->low < 1 ? "up to" : "only", word_gap(pool, test->low),
-                          other);
+                              test->verdict == RS_VERDICT_FAIL ? "over" : "which may be over", test->limit);
+    return rs_pool_format(pool, "%s%s", word_speed(report, test, kind),
+                          test->of_mean_steps ? ", once its slow steps are counted" : "");
+}
+
+static const char *word_bytes(const rs_report *report, double bytes) {
+    return bytes < 0x1p16 ? rs_pool_format(report->pool, "%g B", bytes) : figure(report, bytes / 0x1p20, "MiB");
 }
 
 static const char *word_next_step(const rs_report *report, const rs_test *test) {
     const char *samples = test->method == RS_PAIRED ? "pair" : test->method == RS_SITTINGS ? "sitting" : "run";
     if (test->method == RS_SINGLE_RUN && test->wants_more) return "one pair decides nothing, so measure more";
+    if (test->leans && test->slack > 0 && !report->judgement->comparison->rules.own_slack)
+        return "another day may be the cause, so measure both sides in live pairs (--git), record more sittings "
+               "(record --append), or set an unpaired_slack of your own";
     if (!test->more_pairs) return "measure both sides in pairs to decide";
     if (test->more_pairs > MAX_PAIRS_NAMED)
         return rs_pool_format(report->pool, "it lies so near the threshold that over %d more %ss would be needed",
@@ -53,9 +106,8 @@ static const char *word_evidence(const rs_report *report, const rs_judged_case *
     const rs_test *test = &judged->tests[kind];
     rs_pool *pool = report->pool;
     if (kind == RS_MEMORY)
-        return rs_pool_format(pool, ": %s against %s, where %g%% more is allowed",
-                              figure(report, test->head / 0x1p20, "MiB"), figure(report, test->other / 0x1p20, "MiB"),
-                              100 * test->limit);
+        return rs_pool_format(pool, ": %s against %s, where %g%% more is allowed", word_bytes(report, test->head),
+                              word_bytes(report, test->other), 100 * test->limit);
     if (kind == RS_MAX_MS)
         return isnan(test->low) ? ""
                                 : rs_pool_format(pool, " (%s to %s)", figure(report, test->low, "ms"),

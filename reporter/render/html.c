@@ -2,22 +2,14 @@
 #include <string.h>
 
 #include "reporter/render/charts.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
 #include "reporter/render/page.h"
+#include "reporter/render/summary.h"
 
-static const char style[] =
-    ".cases td:first-child{min-width:9em;overflow-wrap:anywhere}.cases a{color:inherit;text-decoration:none}\n"
-    ".cases a:hover{text-decoration:underline}.plot{width:24%;min-width:150px;padding-top:0;padding-bottom:0}\n"
-    "svg{display:block;width:100%;overflow:visible}.ends{display:flex;justify-content:space-between}\n"
-    ".rule{stroke:var(--line)}.even{stroke:var(--muted);stroke-dasharray:2 3}.limit{stroke:var(--text)}\n"
-    ".span{stroke:currentColor;stroke-width:3;stroke-linecap:round}circle,rect{fill:currentColor}\n"
-    ".base{color:var(--base)}.head{color:var(--head)}.reference{color:var(--warn)}.anchor{color:var(--pass)}\n"
-    ".runs{padding:0 8px 0 64px}.runs circle{fill-opacity:.8}\n"
-    ".key>span{margin-right:10px;display:inline-block;overflow-wrap:anywhere}th.number{white-space:normal}.parts "
-    "td{padding-top:2px;padding-bottom:2px;overflow-wrap:anywhere}\n"
-    ".parts td:first-child{min-width:9em}.bars{width:30%;min-width:70px}summary b{margin-right:8px}\n"
-    "ul{padding-left:20px}.differences td{overflow-wrap:anywhere}\n"
-    "@media(max-width:720px){.minor{display:none}th,td{padding-left:5px;padding-right:5px}.plot{min-width:90px}"
-    "body{font-size:14px}h1{font-size:1.2rem}}\n";
+static const char style[] = {
+#include "reporter/render/html.css.bytes"
+};
 
 static void put_element(rs_text *out, const char *tag, const char *css_class, const char *text) {
     rs_text_addf(out, *css_class ? "<%s class=\"%s\">" : "<%s>", tag, css_class);
@@ -56,6 +48,7 @@ static void put_heading(rs_text *out, const rs_report *report) {
     const char *context = rs_word_context(report), *date = comparison->created ? comparison->created : "";
     put_element(out, "p", "muted",
                 rs_pool_format(report->pool, "%s%s%.10s", context, *context && *date ? " · " : "", date));
+    if (report->praise) put_element(out, "p", "pass", report->praise);
     put_list(out, "invalid", &report->problems);
     for (size_t i = 0; i < comparison->n_failures; i++)
         if (comparison->failures[i].output)

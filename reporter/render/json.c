@@ -2,7 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
 
 /* json_pack takes over each "o" value and gives NULL if any is NULL, so a lack of memory reaches the root. */
 static json_t *append(json_t *array, json_t *item) {
@@ -28,10 +29,11 @@ static json_t *count_or_null(int count) { return count ? json_integer(count) : j
 static json_t *test_to_json(const rs_test *test, const char *value_key) {
     static const char *const methods[] = {"paired", "unpaired", "sittings", "single run"};
     if (!test->measured) return json_null();
-    return json_pack("{so so so so ss so so so}", value_key, rs_json_number(test->value), "low",
+    return json_pack("{so so so so ss sb ss so so so}", value_key, rs_json_number(test->value), "low",
                      rs_json_number(test->low), "high", rs_json_number(test->high), "limit",
-                     rs_json_number(test->gated ? test->limit : NAN), "method", methods[test->method], "n",
-                     count_or_null(test->n), "more_pairs", count_or_null(test->more_pairs), "verdict",
+                     rs_json_number(test->gated ? test->limit : NAN), "method", methods[test->method], "robust",
+                     test->robust, "step", test->of_mean_steps ? "mean" : "median", "n", count_or_null(test->n),
+                     "more_pairs", count_or_null(test->more_pairs), "verdict",
                      rs_json_string(test->gated ? rs_verdict_name(test->verdict) : NULL));
 }
 
@@ -65,6 +67,9 @@ static json_t *case_to_json(const rs_report *report, const rs_row *row) {
                   "low", rs_json_number(test->low), "high", rs_json_number(test->high), "pairs",
                   count_or_null(test->method == RS_PAIRED ? test->n : 0), "verdict", row->cells[RS_COLUMN_VERDICT]);
     object = with(object, "gated", json_boolean(judged->standing == RS_CASE_GATED));
+    object = with(object, "leans", json_boolean(judged->leans));
+    object = with(object, "gains", json_boolean(rs_case_gains(report, judged)));
+    object = with(object, "old_name", rs_json_string(judged->old_name));
     object = with(object, "min_speed", rs_json_number(test->gated ? test->limit : NAN));
     object = with(object, "more_pairs", count_or_null(test->more_pairs));
     object = with(object, "reason", rs_json_string(rs_word_reason(row)));
@@ -130,6 +135,8 @@ static json_t *report_to_json(const rs_report *report) {
                   "summary", rs_json_string(report->headline), "gated", judgement->gated, "against",
                   rs_role_name(rs_test_side(judgement->against)), "suite", rs_json_string(comparison->suite), "pairs",
                   judgement->pairs, "dropped_pairs", judgement->dropped_pairs, "cases", cases);
+    root = with(root, "leans", json_boolean(judgement->leans));
+    root = with(root, "geometric_mean", rs_json_number(report->overall.speed));
     root = with(root, "problems", problems_to_json(judgement));
     root = with(root, "notes", lines_to_json(&report->remarks));
     root =

@@ -1,5 +1,6 @@
 /* The report as JUnit XML, for the test views of CI systems. */
-#include "reporter/render/report.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
 
 typedef enum { PASSED, FAILURE, ERROR, SKIPPED, N_OUTCOMES } outcome;
 
@@ -7,7 +8,7 @@ static outcome outcome_of(const rs_report *report, const rs_judged_case *judged)
     switch (judged->verdict) {
     case RS_VERDICT_INVALID: return ERROR;
     case RS_VERDICT_FAIL: return FAILURE;
-    case RS_VERDICT_INCONCLUSIVE: return report->options->strict ? FAILURE : SKIPPED;
+    case RS_VERDICT_INCONCLUSIVE: return report->options->strict || judged->leans ? FAILURE : SKIPPED;
     default: return judged->standing == RS_CASE_GATED ? PASSED : SKIPPED;
     }
 }

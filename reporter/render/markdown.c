@@ -3,15 +3,21 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
+#include "reporter/render/short_names.h"
 
 enum { OPEN_ROWS = 30, OPEN_FINDINGS = 5, MAX_COMMAND_BYTES = 4000 };
+
+/* In columns of text. A comment is some 780 px wide in a window of 1280, and further sides need their share of that. */
+enum { NAME_WIDTH = 40, NAME_WIDTH_AMONG_MORE_SIDES = 20, LONGEST_PLAIN_LABEL = 10, LABEL_WIDTH = 8 };
 
 typedef struct {
     rs_text *out;
     const rs_report *report;
-    size_t max_rows;  /* of the table */
-    size_t max_items; /* of each list; 0 also leaves out the folds */
+    size_t name_width, shared_start; /* of the cases' names in the table; the start is left out there */
+    size_t max_rows;                 /* of the table */
+    size_t max_items;                /* of each list; 0 also leaves out the folds */
 } comment;
 
 static size_t at_most(size_t count, size_t limit) { return count < limit ? count : limit; }
@@ -33,6 +39,25 @@ static void put_sentence(const comment *c, const rs_row *subject, const char *se
     rs_escape_prose(c->out, sentence);
 }
 
+/* Where nothing is gated, the headline itself gives this. */
+static void put_overall(const comment *c) {
+    const rs_report *report = c->report;
+    if (!report->overall.count || rs_report_broken(report) || rs_report_ungated(report)) return;
+    if (report->overall.count == 1 && report->judgement->verdict != RS_VERDICT_PASS) return;
+    rs_text_addf(c->out, report->overall.speed < 0.1 ? "**%.2g×** the speed of " : "**%.2f×** the speed of ",
+                 report->overall.speed);
+    rs_escape_name(c->out, report->labels[rs_test_side(report->judgement->against)]);
+    if (report->overall.count > 1) rs_text_addf(c->out, " (geometric mean of %zu cases)", report->overall.count);
+    rs_text_add(c->out, "; ");
+}
+
+static void put_praise(const comment *c) {
+    if (!c->report->praise || !c->max_items) return;
+    rs_text_add(c->out, "\n🚀 ");
+    put_sentence(c, c->report->best, c->report->praise);
+    rs_text_add(c->out, ".\n");
+}
+
 static void put_headline(const comment *c, size_t max_bytes) {
     const rs_report *report = c->report;
     rs_verdict verdict = report->judgement->verdict;
@@ -45,13 +70,14 @@ static void put_headline(const comment *c, size_t max_bytes) {
         rs_escape_code_span(c->out, rs_report_clean(report, suite, at_most(max_bytes, 100)));
     }
     rs_text_addf(c->out, ": %s%s** — ", report->outcome, accepted ? ", accepted" : "");
+    if (max_bytes == SIZE_MAX) put_overall(c);
     const rs_row *worst = report->n_rows ? rs_report_worst(report, 0) : NULL;
     put_sentence(c, worst, rs_report_clean(report, report->headline, max_bytes));
     if (accepted) {
         rs_text_add(c->out, "; accepted by the label ");
         rs_escape_code_span(c->out, rs_report_clean(report, accepted, 100));
     }
-    if (verdict == RS_VERDICT_INCONCLUSIVE && !report->options->strict)
+    if (verdict == RS_VERDICT_INCONCLUSIVE && !rs_judgement_exit_code(report->judgement, report->options->strict))
         rs_text_add(c->out, ". This does not block the merge");
     rs_text_add(c->out, ".\n");
 }
@@ -59,8 +85,9 @@ static void put_headline(const comment *c, size_t max_bytes) {
 /* The verdict has no column of its own: beside a reference, the table would be too wide for a forge's page. */
 static void put_case(const comment *c, const rs_row *row) {
     bool has_verdict = rs_case_has_verdict(row->judged);
-    if (has_verdict) rs_text_addf(c->out, "%s&nbsp;", icon_of(row->judged->verdict));
-    rs_escape_code_span(c->out, row->cells[RS_COLUMN_CASE]);
+    if (has_verdict)
+        rs_text_addf(c->out, "%s&nbsp;", rs_case_gains(c->report, row->judged) ? "🚀" : icon_of(row->judged->verdict));
+    rs_add_folded_name(c->out, row->cells[RS_COLUMN_CASE] + c->shared_start, c->name_width);
     if (!has_verdict && c->report->titles[RS_COLUMN_VERDICT])
         rs_text_addf(c->out, " *%s*", row->cells[RS_COLUMN_VERDICT]);
 }
@@ -84,12 +111,29 @@ static bool is_shown(const comment *c, rs_column column) {
            column != RS_COLUMN_VERDICT;
 }
 
+static size_t longest_word(const char *text) {
+    size_t longest = 0;
+    for (size_t size; *text; text += size + strspn(text + size, " ")) {
+        size = strcspn(text, " ");
+        if (size > longest) longest = size;
+    }
+    return longest;
+}
+
+/* A side's label may be a long name, such as a branch's. */
+static void put_title(const comment *c, const char *title) {
+    if (longest_word(title) > LONGEST_PLAIN_LABEL)
+        rs_add_folded_name(c->out, title, LABEL_WIDTH);
+    else
+        rs_escape_name(c->out, title);
+}
+
 static void put_table(const comment *c, size_t first, size_t end) {
     rs_text_add(c->out, "\n|");
     for (rs_column column = 0; column < RS_N_COLUMNS; column++) {
         if (!is_shown(c, column)) continue;
         rs_text_add_char(c->out, ' ');
-        rs_escape_name(c->out, c->report->titles[column]);
+        put_title(c, c->report->titles[column]);
         rs_text_add(c->out, " |");
     }
     rs_text_add(c->out, "\n|");
@@ -120,6 +164,12 @@ static void put_left_out(const comment *c, size_t count, size_t shown, const cha
 static void put_cases(const comment *c) {
     size_t n_rows = at_most(c->report->n_rows, c->max_rows);
     if (n_rows) put_table(c, 0, at_most(n_rows, OPEN_ROWS));
+    if (n_rows && c->shared_start) {
+        rs_text_add(c->out, "\n<sub>Each name begins with ");
+        rs_escape_code_span(c->out, rs_pool_format(c->report->pool, "%.*s", (int)c->shared_start,
+                                                   c->report->rows->cells[RS_COLUMN_CASE]));
+        rs_text_add(c->out, "</sub>\n");
+    }
     if (n_rows > OPEN_ROWS) {
         open_fold(c, rs_pool_format(c->report->pool, "%zu more cases, none of them worse", n_rows - OPEN_ROWS));
         put_table(c, OPEN_ROWS, n_rows);
@@ -247,6 +297,7 @@ static void put_footer(const comment *c) {
 static void put_comment(const comment *c) {
     const rs_render_options *options = c->report->options;
     put_headline(c, SIZE_MAX);
+    put_praise(c);
     put_cases(c);
     put_findings(c);
     put_failures(c);
@@ -269,6 +320,9 @@ void rs_write_markdown(rs_text *out, const rs_report *report) {
     size_t max_bytes = report->options->max_bytes;
     rs_text draft = {0};
     comment c = {.out = &draft, .report = report, .max_rows = report->n_rows, .max_items = SIZE_MAX};
+    bool more_sides = report->titles[RS_COLUMN_VS_ANCHOR] || report->titles[RS_COLUMN_REFERENCE];
+    c.name_width = more_sides ? NAME_WIDTH_AMONG_MORE_SIDES : NAME_WIDTH;
+    c.shared_start = rs_names_shared_start(report, c.name_width);
     /* The lists shrink first, then the table with them, and the worst rows go last. */
     for (bool least = false; !least;) {
         put_comment(&c);

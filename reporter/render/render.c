@@ -5,7 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/formats.h"
+#include "reporter/render/summary.h"
 
 static const struct {
     void (*write)(rs_text *out, const rs_report *report);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "reporter/judge/judge.h"
+#include "reporter/render/options.h"
 
 typedef enum {
     RS_RENDER_TABLE,
@@ -17,17 +18,6 @@ typedef enum {
 
 /* The values of --format, in the order of the enum. */
 #define RS_RENDER_FORMATS "table|markdown|speed-stats|json|csv|junit|html"
-
-/* All zero is a good default. */
-typedef struct {
-    bool color;  /* table: use terminal colours; see rs_render_wants_color */
-    bool strict; /* inconclusive blocks, and is shown so */
-    /* Markdown only: */
-    size_t max_bytes;           /* details, then the best rows, are left out until it fits; 0: no limit */
-    const char *accepted_label; /* the label by which a maintainer accepted the loss: the first line says so */
-    const char *const *notes;   /* lines of trusted markdown, quoted above the folds */
-    size_t n_notes;
-} rs_render_options;
 
 /* `options` may be NULL. Flushes `out`, and reports a write that failed. */
 rs_status rs_render(FILE *out, rs_render_format format, const rs_judgement *judgement, const rs_render_options *options,

@@ -2,10 +2,11 @@
  * bounded length, but holds users' text that each format must still escape. */
 #pragma once
 
-#include "reporter/judge/pool.h"
+#include "reporter/judge/judgement.h"
 #include "reporter/render/escape.h"
-#include "reporter/render/figure.h"
-#include "reporter/render/render.h"
+#include "reporter/render/options.h"
+
+enum { RS_MAX_LINE_BYTES = 700 };
 
 typedef struct {
     const char **items;
@@ -41,6 +42,12 @@ typedef struct {
     const char *labels[RS_N_ROLES];
     const char *outcome;  /* the verdict's name, or "not gated" */
     const char *headline; /* what follows it */
+    struct {
+        double speed, least, most; /* the geometric mean of the cases' speeds, and their range */
+        size_t count;
+    } overall;
+    const rs_row *best;   /* the case that surely gained most, or NULL */
+    const char *praise;   /* a sentence on that and the other gains, which begins with its name */
     const char *hardware; /* the head's GPU or CPU, or NULL */
     rs_lines context;     /* the suite, the commits, the pairs */
     rs_lines problems;    /* what makes it invalid, beyond the headline and the findings */
@@ -50,10 +57,6 @@ typedef struct {
     rs_row *rows;                     /* in the order measured */
     size_t n_rows;
 } rs_report;
-
-/* Both leave a lack of memory to the pool. */
-void rs_report_build(rs_report *report);
-void rs_report_build_table(rs_report *report);
 
 const rs_row *rs_report_worst(const rs_report *report, size_t rank);
 
@@ -67,31 +70,6 @@ const char *rs_report_clean(const rs_report *report, const char *text, size_t ma
 /* Cleans a line and appends it. */
 void rs_report_add(const rs_report *report, rs_lines *lines, const char *line);
 
-/* What one test, which did not pass, says of its case: in brief ("is 9.1% slower than base"), and in full. */
-const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged, rs_test_kind kind);
-void rs_word_findings(const rs_report *report, rs_row *row);
-/* Why the case did not pass, or NULL. */
-const char *rs_word_reason(const rs_row *row);
-/* The hardware and the context in one line. */
-const char *rs_word_context(const rs_report *report);
-/* "layer3.0.conv2 wgrad", and ", engine 47 became engine 12" or nothing. */
-const char *rs_word_part(const rs_report *report, const rs_culprit *part);
-const char *rs_word_kernel_change(const rs_report *report, const rs_culprit *part);
-/* "cudnn: 9.14.0 on base, 9.19.0 on head" */
-const char *rs_word_difference(const rs_report *report, const rs_difference *difference);
-/* "precision in train/b1 and 2 more" */
-const char *rs_word_place(const rs_report *report, const rs_difference *difference);
-/* The last lines of a failure's output, each cleaned and ended by a newline. */
-const char *rs_word_output(const rs_report *report, const char *output);
-bool rs_case_has_verdict(const rs_judged_case *judged);
-
-/* As rs_add_figure; "" for NAN. */
-const char *rs_word_figure(const rs_report *report, double value, const char *unit, double like);
-/* A layer's time or a change of it, which is known less exactly: "41 us". */
-const char *rs_word_span(const rs_report *report, double ms);
-/* The decimals, from three up, that keep the ends of a speed's interval apart from its limit. */
-int rs_speed_decimals(const rs_test *test);
-
 /* The three lists of differences, for formats that treat them alike. */
 typedef struct {
     const char *title;
@@ -100,24 +78,3 @@ typedef struct {
 
 enum { RS_N_DIFFERENCE_GROUPS = 3 };
 rs_difference_group rs_report_differences(const rs_report *report, size_t group);
-
-/* A logarithmic axis that holds every speed, interval and minimum of the table, and 1. */
-typedef struct {
-    double least, most;
-} rs_axis;
-
-rs_axis rs_report_axis(const rs_report *report);
-/* From 0 at the axis's start to 1 at its end. */
-double rs_axis_position(rs_axis axis, double speed);
-
-/* The formats. */
-void rs_write_table(rs_text *out, const rs_report *report);
-void rs_write_markdown(rs_text *out, const rs_report *report);
-void rs_write_speed_stats(rs_text *out, const rs_report *report);
-void rs_write_json(rs_text *out, const rs_report *report);
-void rs_write_csv(rs_text *out, const rs_report *report);
-void rs_write_junit(rs_text *out, const rs_report *report);
-void rs_write_html(rs_text *out, const rs_report *report);
-
-/* The "Speed stats" block of the first `max_cases` cases, without a verdict. */
-void rs_write_speed_stats_block(rs_text *out, const rs_report *report, size_t max_cases);

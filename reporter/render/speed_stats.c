@@ -3,8 +3,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "reporter/judge/hardware.h"
 #include "reporter/read/speed_line.h"
-#include "reporter/render/report.h"
+#include "reporter/render/figure.h"
+#include "reporter/render/formats.h"
 
 static void describe_work(rs_text *line, const json_t *settings) {
     const char *workload = rs_json_get_string(settings, "workload"),
@@ -80,7 +82,7 @@ void rs_write_speed_stats_block(rs_text *out, const rs_report *report, size_t ma
         rs_text_addf(out, "%s Name: %s\n", rs_gpu_used(rs_comparison_environment(comparison, RS_HEAD)) ? "GPU" : "CPU",
                      report->hardware);
     for (size_t i = 0; i < report->n_rows && i < max_cases; i++) {
-        if (report->rows[i].judged->problem) continue;
+        if (report->rows[i].judged->problem || report->rows[i].judged->standing == RS_CASE_CANNOT_RUN) continue;
         if (out->size) rs_text_add_char(out, '\n');
         put_case(out, report, &report->rows[i], kind);
     }

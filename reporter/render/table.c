@@ -2,7 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "reporter/render/report.h"
+#include "reporter/render/columns.h"
+#include "reporter/render/findings.h"
+#include "reporter/render/formats.h"
+#include "reporter/render/summary.h"
 
 enum { WIDTH = 100, GAP = 2, MIN_PLOT = 13, MAX_PLOT = 31, MIN_NAME = 20, MAX_LISTED = 12 };
 
@@ -214,10 +217,12 @@ static void put_findings(screen *s) {
         if (!row->findings.count) put_item(s, plain, "• ", row->cells[RS_COLUMN_CASE]);
         for (size_t i = 0; i < row->blame.count; i++) put_item(s, plain, "    ", row->blame.items[i]);
     }
+    if (report->praise && !n_listed) start_paragraph(s);
     if (n_listed > MAX_LISTED)
         put_item(
             s, plain, "• ",
             rs_pool_format(report->pool, "and %zu more, which --format html or json lists", n_listed - MAX_LISTED));
+    if (report->praise) put_item(s, verdict_style(RS_VERDICT_PASS), "• ", report->praise);
 }
 
 static void put_failures(screen *s) {

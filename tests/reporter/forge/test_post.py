@@ -61,8 +61,9 @@ def only_comment(forge):
         ("pass", [], 0, "success", True),
         ("fail", [], 1, "failure", False),
         ("lost", [], 2, "error", False),
-        ("inconclusive", [], 0, "success", True),
-        ("inconclusive", ["--strict"], 3, "failure", True),
+        ("inconclusive", [], 3, "failure", False),
+        ("inconclusive", ["--unpaired-slack", 0.07], 0, "success", True),
+        ("inconclusive", ["--unpaired-slack", 0.07, "--strict"], 3, "failure", True),
         ("fail", ["--remove-label", ""], 1, "failure", True),
     ],
 )
@@ -185,7 +186,7 @@ def test_a_huge_suite_fits_and_keeps_its_worst_case(post, save, github):
     assert github.states(HEAD) == {"relspeed": "failure"}
 
     github.fail("PATCH", COMMENTS, refusal(422, "Body is too long"))
-    assert post(github, file, "--min-speed", 0.1).returncode == 0
+    assert post(github, file, "--min-speed", 0.33).returncode == 0
     assert 500 < len(only_comment(github).encode()) < 4200
 
 

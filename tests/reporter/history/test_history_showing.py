@@ -35,7 +35,7 @@ def test_steps_name_their_commit_and_what_else_changed(repo, commits):
 
     table = repo.relspeed("history")
     assert f"relspeed bisect --git {commits[9][:10]}..{commits[12][:10]}" in table
-    assert re.search(f"Step at {commits[20][:10]} .* Change 20\n  b .* slower\n.*driver: 570 → 580", table)
+    assert re.search(f"Step at {commits[20][:10]} .* Change 20\n  b .* times as slow\n.*driver: 570 → 580", table)
     line, marks = re.search(r"^(b .*)\n(.*)", table, re.M).groups()
     assert marks.index("^") == line.index("█")
     assert re.search(r"^quiet .* no step", table, re.M)
@@ -63,7 +63,7 @@ def test_more_of_a_rate_is_faster(repo):
     (commit,) = repo.make_commits(["A"])
     repo.write_history([(commit, record({"a": rate}, unit="img/s")) for rate in (100, 100, 150, 150)])
     table = repo.relspeed("history")
-    assert "50.0% faster" in table and "the code is not the cause" in table
+    assert "1.5 times as fast" in table and "the code is not the cause" in table
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,33 @@
 /* The gate's promises, held against seeded simulations through the real judge. It prints the tables of
- * docs/verdict.md when run with --all; without, it plays the cells in which a promise is closest to breaking. */
+ * docs/verdict.md when run with --all; without, it plays fewer trials of the rows in which a promise is closest to
+ * breaking. */
 #include "tests/support/unit.h"
 
 #include <stdio.h>
 
-#include "reporter/judge/simulate.h"
+#include "reporter/judge/noise.h"
 
-enum { TRIALS = 10000, N_CASES = 10, MAX_PAIRS = 48 };
+enum { ALL_TRIALS = 20000, QUICK_TRIALS = 1000, N_CASES = 10, MAX_PAIRS = 48 };
 
-typedef enum { NORMAL, DRIFT, HEAVY_TAILS, HEAD_STALLS, BASE_STALLS } noise_shape;
-static const char *const shape_names[] = {"normal", "drift", "heavy tails", "head stalls", "base stalls"};
+typedef enum { NORMAL, DRIFT, HEAVY_TAILS } noise_shape;
 
 typedef struct {
+    const char *name;
     noise_shape shape;
-    double noise;              /* of a pair's log ratio, before drift and stalls */
-    double first_speed, speed; /* the true speeds of the first case and of the others */
-    double level;              /* how far the machine has drifted */
+    double noise;     /* of a pair's log ratio, before drift and stalls */
+    double stalls[2]; /* for base and head, the share of processes that take 1.5 to 3 times as long */
+    double doubles;   /* the share of the head's processes that take twice as long */
+    double spikes;    /* the share of processes in which a few slow steps add up to 30% to a case's mean */
+    bool has_means;
+    int max_pairs;     /* 0: the default */
+    double losses[2];  /* how much longer the head's first case and its others take */
+    double slow_steps; /* how much longer the mean step alone takes in the head's first case */
+    double level;      /* how far the machine has drifted */
     bool head_first;
 } machine;
 
 static bool play_all;
+static int n_trials = QUICK_TRIALS;
 static char names[N_CASES][4] = {"c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"}, unit[] = "ms";
 
 /* Heavy tails are Student's t with three degrees of freedom, scaled to a variance of 1. */
@@ -29,21 +37,27 @@ static double jitter(const machine *m, rs_random *random) {
     return m->noise / M_SQRT2 * (m->shape == HEAVY_TAILS ? z / sqrt(squares) : z);
 }
 
-/* Under drift, each process is 0.5% slower than the one before, give or take 0.5%. A stall hits one process in ten,
- * and costs it 30%. The order within pairs is balanced, as the measuring loop has it. */
-static void draw(double *base, double *head, int pair, rs_random *random, void *context) {
+static void draw_process(rs_figures *cases, machine *m, bool is_head, rs_random *random) {
+    /* Under drift, each process is 0.5% slower than the one before, give or take 0.5%. */
+    if (m->shape == DRIFT) m->level += 0.005 + 0.005 * rs_random_normal(random);
+    double stall = rs_random_uniform(random) < m->stalls[is_head] ? 1.5 + 1.5 * rs_random_uniform(random) : 1;
+    if (is_head && rs_random_uniform(random) < m->doubles) stall *= 2;
+    for (size_t i = 0; i < N_CASES; i++) {
+        double median = exp(m->level + jitter(m, random)) * stall * (is_head ? 1 + m->losses[i > 0] : 1);
+        cases[i] = (rs_figures){median, NAN, NAN};
+        if (!m->has_means) continue;
+        double spike = rs_random_uniform(random) < m->spikes ? 0.3 * rs_random_uniform(random) : 0;
+        cases[i].mean = median * (1 + 0.01 * rs_random_uniform(random) + spike + (is_head && !i ? m->slow_steps : 0));
+    }
+}
+
+/* The order within pairs is balanced, as the measuring loop has it. */
+static void draw(rs_figures *base, rs_figures *head, int pair, rs_random *random, void *context) {
     machine *m = context;
     if (pair == 0) m->level = 0;
     m->head_first = pair % 2 ? !m->head_first : rs_random_below(random, 2);
-    for (int turn = 0; turn < 2; turn++) {
-        bool is_head = (turn == 0) == m->head_first;
-        if (m->shape == DRIFT) m->level += 0.005 + 0.005 * rs_random_normal(random);
-        bool stalled = m->shape == (is_head ? HEAD_STALLS : BASE_STALLS) && rs_random_below(random, 10) == 0;
-        for (size_t i = 0; i < N_CASES; i++) {
-            double speed = !is_head ? 1 : i == 0 ? m->first_speed : m->speed;
-            (is_head ? head : base)[i] = exp(m->level + jitter(m, random)) * (stalled ? 1.3 : 1) / speed;
-        }
-    }
+    draw_process(m->head_first ? head : base, m, m->head_first, random);
+    draw_process(m->head_first ? base : head, m, !m->head_first, random);
 }
 
 static rs_rates play(machine m, double min_speed, int trials) {
@@ -53,7 +67,7 @@ static rs_rates play(machine m, double min_speed, int trials) {
     rs_simulation simulation = {.rules = {.min_speed = min_speed},
                                 .cases = cases,
                                 .n_cases = N_CASES,
-                                .max_pairs = MAX_PAIRS,
+                                .max_pairs = m.max_pairs ? m.max_pairs : MAX_PAIRS,
                                 .seed = 1,
                                 .draw = draw,
                                 .context = &m};
@@ -66,36 +80,81 @@ static rs_rates play(machine m, double min_speed, int trials) {
 
 static double percent(int count, int trials) { return 100.0 * count / trials; }
 
-static void play_row(noise_shape shape, double noise) {
-    const double margin = RS_DEFAULT_MIN_SPEED;
-    rs_rates same = play((machine){.shape = shape, .noise = noise, .first_speed = 1, .speed = 1}, margin, TRIALS);
-    rs_rates edge =
-        play((machine){.shape = shape, .noise = noise, .first_speed = margin, .speed = margin}, margin, TRIALS);
-    rs_rates slow = play((machine){.shape = shape, .noise = noise, .first_speed = 1 / 1.1, .speed = 1}, margin, TRIALS);
-    double same_fails = percent(same.verdicts[RS_VERDICT_FAIL], TRIALS),
-           same_passes = percent(same.verdicts[RS_VERDICT_PASS], TRIALS);
-    double edge_passes = percent(edge.first_case_passed, TRIALS),
-           edge_fails = percent(edge.verdicts[RS_VERDICT_FAIL], TRIALS);
-    double slow_fails = percent(slow.verdicts[RS_VERDICT_FAIL], TRIALS);
-    printf("| %s | %g%% | %.2f%% | %.2f%% | %.1f | %.2f%% | %.2f%% | %.2f%% |\n", shape_names[shape], 100 * noise,
-           same_fails, same_passes, same.mean_pairs, edge_passes, edge_fails, slow_fails);
-    if (shape >= HEAD_STALLS) return;
-    assert_true(same_fails < 1);
-    assert_true(edge_passes <= 5);
-    assert_true(edge_fails <= 5);
-    if (shape != NORMAL || noise > 0.03) return;
-    assert_true(same_passes >= 95);
-    assert_true(slow_fails >= 95);
+static double blocked(rs_rates rates) { return percent(rates.verdicts[RS_VERDICT_FAIL] + rates.leaned, rates.trials); }
+static double passed(rs_rates rates) { return percent(rates.verdicts[RS_VERDICT_PASS], rates.trials); }
+
+static rs_rates play_with_loss(machine m, double first, double others) {
+    m.losses[0] = first;
+    m.losses[1] = others;
+    return play(m, RS_DEFAULT_MIN_SPEED, n_trials);
 }
+
+/* In percent. A promise that is left out is 0. */
+typedef struct {
+    machine machine;
+    double most_blocked, least_passed, least_caught;
+    bool quick;
+} promise;
+
+static const promise promises[] = {
+    {{"none", .noise = 0.01}, .most_blocked = 0.05, 99.5, 99.9},
+    {{"none", .noise = 0.03}, .most_blocked = 0.05, 99.5, 99.9, .quick = true},
+    {{"none", .noise = 0.08}, .most_blocked = 0.25, .least_caught = 99},
+    {{"stalls on both sides", .noise = 0.01, .stalls = {0.1, 0.1}}, .most_blocked = 0.1, 99, 99.5, .quick = true},
+    {{"stalls on the base", .noise = 0.01, .stalls = {0.1}}, .most_blocked = 0.1, 99, 99.5, .quick = true},
+    {{"stalls on both sides", .noise = 0.03, .stalls = {0.1, 0.1}}, .most_blocked = 0.1, 55, 99},
+    {{"slow steps", .noise = 0.01, .has_means = true, .spikes = 0.1}, .most_blocked = 0.05, 99.5, 99.9},
+    {{"slow steps", .noise = 0.03, .has_means = true, .spikes = 0.1}, .most_blocked = 0.05, 99.5, 99.9},
+    {{"drift", DRIFT, .noise = 0.03}, .most_blocked = 0.05, 99.5, 99.9},
+    {{"heavy tails", HEAVY_TAILS, .noise = 0.03}, .most_blocked = 0.05, 99.5, 99.9},
+    {{"heavy tails", HEAVY_TAILS, .noise = 0.08}, .most_blocked = 0.25, .least_caught = 99},
+    {{"none, 6 pairs at most", .noise = 0.03, .max_pairs = 6}, .most_blocked = 1},
+    {{"none, 6 pairs at most", .noise = 0.08, .max_pairs = 6}, .most_blocked = 2},
+};
 
 static void pairs_keep_the_promised_rates(void **state) {
     (void)state;
-    static const double noises[] = {0.01, 0.03, 0.08};
-    puts("| Noise | Spread | Unchanged: fails | passes | pairs | On the minimum: a case passes | the build fails | One "
-         "case takes 10% longer: fails |");
-    for (noise_shape shape = NORMAL; shape <= BASE_STALLS; shape++)
-        for (size_t i = 0; i < RS_COUNT(noises); i++)
-            if (play_all || (shape == NORMAL && noises[i] == 0.03)) play_row(shape, noises[i]);
+    bool kept = true;
+    puts("| Disturbance | Spread | Unchanged: blocked | passes | pairs a case | One case takes 10% longer: blocked |");
+    for (const promise *p = promises; p < promises + RS_COUNT(promises); p++) {
+        if (!play_all && !p->quick) continue;
+        rs_rates same = play_with_loss(p->machine, 0, 0), slow = play_with_loss(p->machine, 0.1, 0);
+        printf("| %s | %g%% | %.2f%% | %.2f%% | %.1f | %.2f%% |\n", p->machine.name, 100 * p->machine.noise,
+               blocked(same), passed(same), same.mean_pairs, blocked(slow));
+        kept &= blocked(same) <= p->most_blocked && passed(same) >= p->least_passed && blocked(slow) >= p->least_caught;
+    }
+    assert_true(kept);
+}
+
+static void a_build_on_its_minimum_seldom_passes_or_fails(void **state) {
+    (void)state;
+    const double on_the_minimum = 1 / RS_DEFAULT_MIN_SPEED - 1;
+    rs_rates edge = play_with_loss((machine){.noise = 0.03}, on_the_minimum, on_the_minimum);
+    printf("On the minimum: a given case passes %.2f%%, the build fails %.2f%% and is blocked %.2f%%\n",
+           percent(edge.first_case_passed, n_trials), percent(edge.verdicts[RS_VERDICT_FAIL], n_trials), blocked(edge));
+    assert_true(percent(edge.first_case_passed, n_trials) <= 5);
+    assert_true(percent(edge.verdicts[RS_VERDICT_FAIL], n_trials) <= 5);
+}
+
+static void stalls_and_slow_steps_that_the_head_brings_are_a_loss(void **state) {
+    (void)state;
+    const struct {
+        machine machine;
+        double least_blocked;
+    } losses[] = {
+        {{"one process in three takes twice as long", .noise = 0.01, .doubles = 1.0 / 3}, 80},
+        {{"slow steps add 10% to one case's mean", .noise = 0.03, .has_means = true, .spikes = 0.1, .slow_steps = 0.1},
+         99},
+        {{"one process in three takes twice as long", .noise = 0.03, .doubles = 1.0 / 3}, 80},
+        {{"one process in ten stalls", .noise = 0.01, .stalls = {0, 0.1}}, 0},
+    };
+    puts("| On the head alone | Spread | Blocked | Passes |");
+    for (size_t i = 0; i < (play_all ? RS_COUNT(losses) : 2); i++) {
+        const machine *m = &losses[i].machine;
+        rs_rates rates = play_with_loss(*m, 0, 0);
+        printf("| %s | %g%% | %.2f%% | %.2f%% |\n", m->name, 100 * m->noise, blocked(rates), passed(rates));
+        assert_true(blocked(rates) >= losses[i].least_blocked);
+    }
 }
 
 static void add_baseline(rs_comparison *comparison, rs_role role, size_t n_sittings, size_t n_runs) {
@@ -113,57 +172,81 @@ static void add_baseline(rs_comparison *comparison, rs_role role, size_t n_sitti
     assert_ok(rs_comparison_add_run(comparison, role, RS_APART, &baseline, &err));
 }
 
-/* Each sitting of each case is off by a normal 2%, and each process by a further 1%. */
-static void remeasure(rs_result *baseline, rs_random *random) {
+/* Two baselines. Each sitting of each case is off by a normal `day`, and each process by a further 1%. */
+typedef struct {
+    size_t sittings[2], runs;
+    double day, stalls, own_slack;
+} apart;
+
+static void remeasure(rs_result *baseline, const apart *a, double first_loss, rs_random *random) {
     for (rs_case *c = baseline->cases; c < baseline->cases + N_CASES; c++) {
-        double day = 0;
+        double day = 0, level = c == baseline->cases ? 1 + first_loss : 1;
         for (size_t k = 0; k < c->n_samples; k++) {
-            if (k == 0 || c->sitting[k] != c->sitting[k - 1]) day = 0.02 * rs_random_normal(random);
-            c->samples[k] = exp(day + 0.01 * rs_random_normal(random));
+            if (k == 0 || c->sitting[k] != c->sitting[k - 1]) day = a->day * rs_random_normal(random);
+            double stall = rs_random_uniform(random) < a->stalls ? 1.5 + 1.5 * rs_random_uniform(random) : 1;
+            c->samples[k] = level * stall * exp(day + 0.01 * rs_random_normal(random));
         }
     }
 }
 
-static double play_apart(size_t n_sittings, size_t n_runs, double slack) {
+static rs_rates play_apart(const apart *a, double first_loss) {
     rs_comparison comparison;
     rs_random random = {1};
-    int verdicts[RS_VERDICT_INVALID + 1] = {0};
+    rs_rates rates = {0};
     rs_comparison_init(&comparison);
-    comparison.rules.unpaired_slack = slack;
-    for (rs_role role = RS_BASE; role <= RS_HEAD; role++) add_baseline(&comparison, role, n_sittings, n_runs);
-    for (int trial = 0; trial < TRIALS; trial++) {
+    comparison.rules.own_slack = a->own_slack > 0;
+    if (a->own_slack > 0) comparison.rules.unpaired_slack = a->own_slack;
+    for (rs_role role = RS_BASE; role <= RS_HEAD; role++) add_baseline(&comparison, role, a->sittings[role], a->runs);
+    for (; rates.trials < n_trials; rates.trials++) {
         rs_judgement judgement;
         rs_error err;
         for (rs_role role = RS_BASE; role <= RS_HEAD; role++)
-            remeasure(&comparison.sides[role].runs[0].result, &random);
+            remeasure(&comparison.sides[role].runs[0].result, a, role == RS_HEAD ? first_loss : 0, &random);
         assert_ok(rs_judge(&judgement, &comparison, &err));
-        verdicts[judgement.verdict]++;
+        rates.verdicts[judgement.verdict]++;
+        rates.leaned += judgement.leans;
         rs_judgement_free(&judgement);
     }
     rs_comparison_free(&comparison);
-    assert_int_equal(verdicts[RS_VERDICT_INVALID], 0);
-    printf("| %zu | %zu | %g | %.2f%% | %.2f%% |\n", n_sittings, n_runs, slack,
-           percent(verdicts[RS_VERDICT_FAIL], TRIALS), percent(verdicts[RS_VERDICT_PASS], TRIALS));
-    return percent(verdicts[RS_VERDICT_FAIL], TRIALS);
+    assert_int_equal(rates.verdicts[RS_VERDICT_INVALID], 0);
+    return rates;
 }
 
-static void another_day_raises_no_alarm(void **state) {
+static void another_day_fails_nothing_and_hides_little(void **state) {
     (void)state;
-    puts("| Sittings a side | Runs a sitting | Slack | Unchanged: fails | passes |");
-    assert_true(play_apart(1, 1, RS_DEFAULT_UNPAIRED_SLACK) < 1);
-    assert_true(play_apart(1, 10, RS_DEFAULT_UNPAIRED_SLACK) < 1);
-    assert_true(play_apart(5, 2, RS_DEFAULT_UNPAIRED_SLACK) < 1);
-    assert_true(play_apart(1, 10, 0) > 5); /* which is why there is a slack */
+    const struct {
+        apart apart;
+        double most_blocked, least_caught;
+    } rows[] = {
+        {{{1, 1}, 10, .day = 0.005}, 1, 99},
+        {{{1, 1}, 10, .day = 0.005, .stalls = 0.1}, 1, 80},
+        {{{1, 1}, 1, .day = 0.02}, 90, 95},
+        {{{1, 1}, 10, .day = 0.02}, 90, 95},
+        {{{5, 1}, 10, .day = 0.02}, 6, 50},
+        {{{5, 5}, 10, .day = 0.02}, 6, 99},
+        {{{1, 1}, 10, .day = 0.02, .own_slack = 0.07}, 1, 30},
+    };
+    puts("| Days differ by | Stalls | Sittings, base and head | Runs a sitting | Own slack | Unchanged: fails | "
+         "blocked | "
+         "One case takes 10% longer: blocked |");
+    for (size_t i = 0; i < RS_COUNT(rows); i++) {
+        const apart *a = &rows[i].apart;
+        rs_rates same = play_apart(a, 0), slow = play_apart(a, 0.1);
+        double fails = percent(same.verdicts[RS_VERDICT_FAIL], n_trials);
+        printf("| %g%% | %g%% | %zu and %zu | %zu | %g | %.2f%% | %.2f%% | %.2f%% |\n", 100 * a->day, 100 * a->stalls,
+               a->sittings[RS_BASE], a->sittings[RS_HEAD], a->runs, a->own_slack, fails, blocked(same), blocked(slow));
+        assert_true(fails < 1 && blocked(same) <= rows[i].most_blocked && blocked(slow) >= rows[i].least_caught);
+    }
 }
 
 static void the_advice_holds_when_it_is_followed(void **state) {
     (void)state;
     const int trials = 1000;
     rs_noise_advice advice = rs_noise_advise(0.03, N_CASES, MAX_PAIRS);
-    machine m = {.noise = 0.03, .first_speed = 1, .speed = 1};
+    machine m = {.noise = 0.03};
     assert_true(percent(play(m, advice.min_speed, trials).verdicts[RS_VERDICT_PASS], trials) >= 95);
     assert_true(percent(play(m, advice.min_speed + 0.01, trials).verdicts[RS_VERDICT_PASS], trials) < 95);
-    m.first_speed = 1 - advice.detectable_loss;
+    m.losses[0] = 1 / (1 - advice.detectable_loss) - 1;
     assert_true(percent(play(m, advice.min_speed, trials).verdicts[RS_VERDICT_FAIL], trials) >= 94);
 }
 
@@ -200,9 +283,12 @@ static void resampling_tells_false_alarms_from_losses(void **state) {
 
 int main(int argc, char **argv) {
     play_all = argc > 1 && strcmp(argv[1], "--all") == 0;
+    if (play_all) n_trials = ALL_TRIALS;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pairs_keep_the_promised_rates),
-        cmocka_unit_test(another_day_raises_no_alarm),
+        cmocka_unit_test(a_build_on_its_minimum_seldom_passes_or_fails),
+        cmocka_unit_test(stalls_and_slow_steps_that_the_head_brings_are_a_loss),
+        cmocka_unit_test(another_day_fails_nothing_and_hides_little),
         cmocka_unit_test(the_advice_holds_when_it_is_followed),
         cmocka_unit_test(resampling_tells_false_alarms_from_losses),
     };

@@ -95,7 +95,7 @@ def test_no_value_of_the_wrong_kind_crashes_it(report):
             parent = parent[key]
         parent[path[-1]] = wrong
         done = report(saved, "--format", forms[i % len(forms)])
-        assert done.returncode in (0, 1, 2) and (done.stdout or done.stderr.startswith("relspeed: ")), (path, wrong)
+        assert done.returncode in (0, 1, 2, 3) and (done.stdout or done.stderr.startswith("relspeed: ")), (path, wrong)
 
 
 def test_a_log_has_a_limit_of_lines_that_only_look_like_json(report):

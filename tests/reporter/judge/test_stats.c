@@ -50,10 +50,25 @@ static void welch_matches_a_worked_example(void **state) {
     rs_moments a = {0}, b = {0};
     for (int i = 1; i <= 3; i++) rs_moments_add(&a, i);
     for (int i = 1; i <= 5; i++) rs_moments_add(&b, 2 * i);
-    rs_estimate estimate = rs_estimate_difference(&a, &b);
+    rs_estimate estimate = rs_estimate_difference(rs_estimate_mean(&a), rs_estimate_mean(&b));
     assert_true(fabs(estimate.mean + 4) < 1e-12);
     assert_true(fabs(estimate.error - sqrt(7.0 / 3)) < 1e-12);
     assert_true(fabs(estimate.df - 98.0 / 19) < 1e-12);
+}
+
+static void the_trimmed_mean_matches_a_worked_example(void **state) {
+    (void)state;
+    /* Winsorised, the values are 2, 2, 4, 9 and 9, whose squares about their mean add up to 50.8. */
+    rs_estimate estimate = rs_estimate_trimmed((const double[]){1, 2, 4, 9, 100}, 5);
+    assert_true(fabs(estimate.mean - 5) < 1e-12 && estimate.df == 2);
+    assert_true(fabs(estimate.error - sqrt(50.8 / 6)) < 1e-12);
+}
+
+static void the_sign_test_matches_the_binomial_table(void **state) {
+    (void)state;
+    /* The usual 95% intervals for a median start at the 1st of 6, the 3rd of 12, the 6th of 20 and the 40th of 100. */
+    static const int rows[][2] = {{5, -1}, {6, 0}, {12, 2}, {20, 5}, {100, 39}, {10000, 4901}};
+    for (size_t i = 0; i < RS_COUNT(rows); i++) assert_int_equal(rs_sign_test_rank(rows[i][0], 0.025), rows[i][1]);
 }
 
 static void looks_double_and_end_at_the_maximum(void **state) {
@@ -71,6 +86,8 @@ int main(void) {
         cmocka_unit_test(tails_match_the_closed_forms),
         cmocka_unit_test(quantiles_invert_far_tails_and_fractional_degrees),
         cmocka_unit_test(welch_matches_a_worked_example),
+        cmocka_unit_test(the_trimmed_mean_matches_a_worked_example),
+        cmocka_unit_test(the_sign_test_matches_the_binomial_table),
         cmocka_unit_test(looks_double_and_end_at_the_maximum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

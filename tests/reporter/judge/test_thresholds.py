@@ -80,6 +80,30 @@ def test_memory_growth(report, head_bytes, verdict):
     assert verdicts(report, saved, {"cases": "infer/*", "max_memory_growth": 0.05}) == ["pass", "pass", verdict]
 
 
+@pytest.mark.parametrize(
+    "base, head, verdict, words",
+    [
+        ({"memory_bytes": 0}, {"memory_bytes": 48}, "fail", "uses memory where base used none"),
+        ({"memory_bytes": 0}, {"memory_bytes": 0}, "pass", "meet"),
+        ({"memory_bytes": 48}, {"memory_bytes": 0}, "pass", "meet"),
+        ({"memory_bytes": 48}, {}, "invalid", "no longer reports its memory"),
+    ],
+)
+def test_no_memory_is_not_the_same_as_no_report(report, base, head, verdict, words):
+    config = {"thresholds": [{"cases": "*", "max_memory_growth": 0.05}]}
+    judged = report.json(comparison(base=suite(**base), head=suite(**head)), "--save", "kept.json", config=config)
+    assert judged["verdict"] == verdict and words in judged["summary"]
+    assert report.json("kept.json") == judged
+
+
+def test_a_loss_given_for_a_minimum_is_refused_wherever_it_comes_from(report):
+    saved = comparison(base=suite(), head=suite(2))
+    for done in report(saved, "--min-speed", 0.05), report(saved, config={"min_speed": 0.05}):
+        assert (done.returncode, done.stdout) == (2, "") and "write 0.95" in done.stderr
+    judged = report.json(saved | {"rules": {"min_speed": 0.05}})
+    assert (judged["exit"], len(judged["cases"])) == (2, 3) and "write 0.95" in judged["summary"]
+
+
 def test_a_threshold_can_tell_which_way_is_better(report):
     saved = comparison(base=suite(unit="points"), head=suite(2, unit="points"))
     rules = {"cases": "train/*", "better": "higher"}, {"cases": "infer/*", "better": "lower"}
@@ -92,6 +116,9 @@ def test_a_threshold_can_tell_which_way_is_better(report):
         ([{"cases": "*"}, {"cases": "*", "min_sped": 0.9}], 'threshold 2: unknown key "min_sped"'),
         ([{"min_speed": 0.9}], 'needs "cases"'),
         ([{"cases": "*", "min_speed": 110}], "0.97 allows a loss of 3%"),
+        ([{"cases": "*", "min_speed": 0.03}], "to allow a loss of 3%, write 0.97"),
+        ([{"cases": "*", "min_vs_anchor": 0.1}], "to allow a loss of 10%, write 0.9"),
+        ([{"cases": "*", "min_speed": "NaN"}], "must be a number"),
         ([{"cases": "*", "max_ms": "9 ms"}], "must be a number"),
         ([{"cases": "*", "report_only": "yes"}], "true or false"),
         ([{"cases": "*", "better": "more"}], '"lower" or "higher"'),
@@ -110,7 +137,7 @@ def test_a_bad_threshold_is_refused(report, thresholds, words):
     [
         ({"cases": "trian/*", "min_speed": 0.9}, '"trian/*" matches no case'),
         ({"cases": "*", "min_speed": 1.1}, "demands a gain"),
-        ({"cases": "*", "min_speed": 0.03}, "over twice as long"),
+        ({"cases": "*", "min_speed": 0.4}, "over twice as long"),
         ({"cases": "*", "min_vs_reference": 1}, "there is no reference"),
         ({"cases": "*", "max_memory_growth": 0}, "both report memory_bytes"),
         ({"cases": "*", "max_ms": 1}, "which is no time"),

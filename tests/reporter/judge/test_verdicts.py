@@ -13,7 +13,7 @@ def timed(ms, **fields):
 
 @pytest.mark.parametrize(
     "head_ms, verdict, code, strict_code",
-    [(90, "pass", 0, 0), (102, "pass", 0, 0), (100 / 0.97, "inconclusive", 0, 3), (120, "fail", 1, 1)],
+    [(90, "pass", 0, 0), (102, "pass", 0, 0), (100 / 0.97, "inconclusive", 3, 3), (120, "fail", 1, 1)],
 )
 def test_each_verdict_has_its_exit_code(report, head_ms, verdict, code, strict_code):
     saved = comparison(base=timed(100), head=timed(head_ms))
@@ -100,6 +100,12 @@ def checked(*values, name="loss", rtol=0.001):
         ),
         (case("x", 1, settings={"input_shape": [8, 3]}), case("x", 1, settings={"input_shape": [4, 3]}), "[4, 3]"),
         (case("x", 1, settings={"world": 2}), case("x", 1, settings={"world": 1}), "different work"),
+        (case("x", 1, settings={"batch_size": 32}), case("x", 1, settings={"batch_size": 4}), "batch_size is 4"),
+        (case("x", 1, settings={"seq_len": 512}), case("x", 1, settings={"sequenceLength": 64}), "64 on the head"),
+        (case("x", 10), case("x", 30, settings={"shared_gpu": True}), "shared a GPU on the head, but not"),
+        (case("x", 30, settings={"shared_gpu": True}), case("x", 10), "shared a GPU on the base, but not"),
+        (case("x", 10), case("x", 10, failed_repetition="bad address"), "bad address"),
+        (checked(6.9, rtol=0), checked(7.5, rtol=0.5), "tolerance of 0.001"),
         (checked(6.9, 1), checked(6.9, 1.1), "wrong output: value 2"),
         (checked(6.9), checked(7.5, rtol=0.5), "tolerance of 0.001"),
         (checked(6.9), checked(6.9, 1), "2 values"),
@@ -114,11 +120,50 @@ def test_a_case_that_cannot_be_compared_is_invalid_and_spares_the_others(report,
     assert judged["by_name"]["fine"]["verdict"] == "pass"
 
 
-def test_checks_bind_only_within_their_tolerance_and_name(report):
+def test_checks_bind_only_within_their_tolerance(report):
     assert report.json(result(checked(2, 1e-7)), result(checked(2.001, -1e-4)))["verdict"] == "pass"
-    renamed = report.json(result(checked(2)), result(checked(9, name="logits")))
-    assert renamed["verdict"] == "pass"
-    assert "outputs were not compared" in renamed["notes"][0]
+    assert report.json(result(checked(2)), "--reference", result(checked(9, name="logits")))["verdict"] == "pass"
+    assert report.json(result(case("x", 10)), result(checked(2)))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("head", [case("x", 10), checked(2, name="logits")])
+def test_a_check_that_the_head_dropped_leaves_no_verdict_but_a_loss(report, head):
+    judged = report.json(comparison(base=result(checked(2)), head=result(head)))
+    assert judged["exit"] == 2 and 'has dropped the check "loss"' in judged["summary"]
+    slower = report.json(comparison(base=result(checked(2)), head=result(head | {"samples": [20]})))
+    assert slower["exit"] == 1 and "has dropped the check" in slower["notes"][0]
+
+
+def test_a_check_may_not_come_and_go(report):
+    head = [result(case("x", 10) if i == 4 else checked(2)) for i in range(6)]
+    assert "only some of its runs" in report.json(comparison(base=result(checked(2)), head=head))["summary"]
+
+
+def test_a_setting_that_the_head_dropped_is_other_work_between_runners_only(report):
+    base, head = timed(10, settings={"batch": 32}), timed(10, settings={"seed": 1})
+    assert "batch is missing on the head" in report.json(comparison(base=base, head=head))["summary"]
+    assert report.json(base, head)["verdict"] == "pass"
+
+
+def test_a_case_that_runs_on_neither_side_leaves_the_others_to_be_judged(report):
+    def side(ms):
+        return result(case("plain", ms), case("wide", error="needs AVX-512"))
+
+    for ms, code in (10, 0), (20, 1):
+        judged = report.json(comparison(base=side(10), head=side(ms)))
+        assert (judged["exit"], judged["by_name"]["wide"]["verdict"]) == (code, "cannot run")
+        assert judged["notes"] == ["wide cannot run on either side: needs AVX-512"]
+    alone = result(case("wide", error="needs AVX-512"))
+    assert report.json(comparison(base=alone, head=alone))["exit"] == 2
+    spoilt = result(case("plain", 10), case("wide", 0))
+    assert report.json(comparison(base=spoilt, head=spoilt))["exit"] == 2
+    once = [side(10)] * 5 + [result(case("plain", 10), case("wide", 1))]
+    assert report.json(comparison(base=once, head=side(10)))["exit"] == 2
+
+
+def test_a_repetition_that_failed_on_the_base_alone_is_left_out(report):
+    judged = report.json(comparison(base=timed(10, failed_repetition="timed out"), head=timed(10)))
+    assert judged["verdict"] == "pass" and "timed out" in judged["notes"][0]
 
 
 def test_one_wrong_run_among_good_ones_is_found(report):
@@ -130,12 +175,14 @@ def test_a_reference_with_another_answer_is_invalid(report):
     assert report.json(comparison(head=result(checked(2)), reference=result(checked(3))))["verdict"] == "invalid"
 
 
-def test_a_lost_case_is_invalid_and_a_new_one_gates_nothing(report):
+def test_a_lost_case_is_invalid_and_a_new_one_is_held_only_to_fixed_limits(report):
     one, two = result(case("a", 1)), result(case("a", 1), case("b", 50))
     lost = report.json(comparison(base=two, head=one))
     assert (lost["exit"], lost["by_name"]["b"]["verdict"]) == (2, "invalid")
     assert lost["summary"].startswith("b: the head lost it")
-    new = report.json(comparison(base=one, head=two, rules={"thresholds": [{"cases": "*", "max_ms": 9}]}))
+    limited = report.json(comparison(base=one, head=two, rules={"thresholds": [{"cases": "*", "max_ms": 9}]}))
+    assert (limited["exit"], limited["by_name"]["b"]["verdict"]) == (1, "fail")
+    new = report.json(comparison(base=one, head=two))
     assert (new["exit"], new["by_name"]["b"]["verdict"], new["by_name"]["b"]["speed"]) == (0, "new", None)
 
 
@@ -180,6 +227,7 @@ def test_having_nothing_to_judge_is_never_a_pass(report, arguments, words):
 def test_sides_measured_apart_fail_only_past_the_slack(report, head_ms, verdict):
     single = report.json(timed(100), timed(head_ms))
     assert (single["verdict"], single["cases"][0]["low"], single["cases"][0]["pairs"]) == (verdict, None, None)
+    assert single["exit"] == {"pass": 0, "inconclusive": 3, "fail": 1}[verdict]
     assert "measured apart" in single["notes"][0]
     several = report.json(baseline("x", [99.9, 100, 100.1]), baseline("x", [head_ms - 0.1, head_ms, head_ms + 0.1]))
     assert (several["verdict"], several["cases"][0]["vs_base"]["method"]) == (verdict, "unpaired")
@@ -188,6 +236,60 @@ def test_sides_measured_apart_fail_only_past_the_slack(report, head_ms, verdict)
 
 def test_the_slack_can_be_set(report):
     assert report.json(timed(100), timed(106), "--unpaired-slack", 0.01)["verdict"] == "fail"
+    assert "unpaired_slack of your own" in report.json(timed(100), timed(106))["cases"][0]["reason"]
+    assert report.json(timed(100), timed(106), "--save", "kept.json", config={"unpaired_slack": 0.07})["exit"] == 0
+    assert report.json("kept.json")["exit"] == 0
+
+
+@pytest.mark.parametrize("days, code", [((100, 100.2, 99.8), 3), ((100, 100.3), 3), ((96, 100, 104, 98, 102), 0)])
+def test_a_loss_within_the_slack_blocks_unless_the_sittings_explain_it(report, days, code):
+    base = baseline("x", *([ms - 0.1, ms, ms + 0.1] for ms in days))
+    judged = report.json(base, baseline("x", [105.9, 106, 106.1]))
+    assert (judged["verdict"], judged["exit"]) == ("inconclusive", code)
+
+
+def test_a_stall_in_a_baseline_hides_no_loss(report):
+    base = baseline("x", [100 + i / 10 for i in range(9)] + [300])
+    assert report.json(base, baseline("x", [114 + i / 10 for i in range(6)]))["exit"] == 1
+    assert report.json(base, result(case("x", 108)))["exit"] == 3
+
+
+def alternating(ms, swing, count):
+    return [timed(ms * (swing if i % 2 else 1 / swing)) for i in range(count)]
+
+
+@pytest.mark.parametrize("ms, swing, code", [(104, 1.04, 3), (104, 1.2, 0), (102.5, 1.03, 0)])
+def test_inconclusive_blocks_when_it_lies_under_the_minimum_and_noise_cannot_explain_it(report, ms, swing, code):
+    judged = report.json(comparison(base=[timed(100)] * 48, head=alternating(ms, swing, 48)))
+    assert (judged["verdict"], judged["exit"], judged["leans"]) == ("inconclusive", code, bool(code))
+
+
+def test_stalls_neither_hide_a_loss_nor_move_the_figures(report):
+    base = runs(timed(100), 22) + [timed(250), timed(300)]
+    step = report.json(comparison(base=base, head=runs(timed(110), 24, seed=1)))["cases"][0]
+    assert (step["verdict"], step["vs_base"]["robust"]) == ("fail", True)
+    assert [step["base"], step["head"], 100 * step["speed"]] == pytest.approx([100, 110, 90.9], rel=0.003)
+
+
+@pytest.mark.parametrize("unit, slow", [("ms", 110), ("img/s", 10 / 11)])
+def test_slow_steps_behind_an_unchanged_median_are_a_loss(report, unit, slow):
+    base, head = result(case("x", *[10] * 100, unit=unit)), result(case("x", *([10] * 9 + [slow]) * 10, unit=unit))
+    for sides in [comparison(base=base, head=head)], [base, head]:
+        judged = report.json(*sides)
+        assert (judged["exit"], judged["cases"][0]["vs_base"]["step"]) == (1, "mean")
+        assert judged["cases"][0]["speed"] == pytest.approx(0.5, rel=0.01) and "slow steps" in judged["summary"]
+    assert report.json(comparison(base=head, head=head))["verdict"] == "pass"
+
+
+def test_means_are_compared_only_where_both_sides_have_them(report):
+    uneven = result(case("x", *([10] * 9 + [110]) * 10))
+    assert report.json(comparison(base=result(case("x", 10)), head=uneven))["verdict"] == "pass"
+    assert report.json(baseline("x", [10, 10.01, 9.99]), uneven)["verdict"] == "pass"
+    assert report.json(result(case("x", 10, means=[10])), uneven)["verdict"] == "fail"
+
+
+def test_one_slow_step_in_a_single_run_blocks_nothing(report):
+    assert report.json(result(case("x", *[10] * 50)), result(case("x", *[10] * 49, 200)))["exit"] == 0
 
 
 def test_sittings_are_the_samples_and_need_no_slack(report):
@@ -275,7 +377,7 @@ def test_a_saved_result_that_was_throttled_says_so(report):
 @pytest.mark.parametrize("head_ms", [50, 200])
 def test_a_run_that_was_cut_short_after_one_pair_decides_nothing(report, head_ms):
     judged = report.json(comparison(1, base=timed(100), head=timed(head_ms), top={"stopped": "interrupted"}))
-    assert judged["verdict"] == "inconclusive"
+    assert (judged["verdict"], judged["leans"]) == ("inconclusive", head_ms > 100)
     assert "one pair decides nothing" in judged["cases"][0]["reason"]
     assert "stopped early: interrupted" in judged["notes"]
 

@@ -57,10 +57,57 @@ def test_the_number_of_pairs_can_be_fixed(lab, flags, pairs):
     assert len(lab.runs()) == 2 * pairs
 
 
-def test_a_spent_budget_is_never_a_pass_on_one_pair(lab):
-    report = lab.compare("a=1", "a=1", "--budget", "0.001ms", "--strict", code=3)
-    assert len(report["saved"]["pairs"]) == 1
-    assert "budget" in report["text"]
+def test_a_spent_budget_still_finishes_the_first_look(lab):
+    assert len(lab.compare("a=1", "a=10", "--budget", "0.001ms", code=1)["saved"]["pairs"]) == 6
+    report = lab.compare("a=1=0.2", "a=1=0.2", "--budget", "0.001ms", "--strict", code=3)
+    assert len(report["saved"]["pairs"]) == 6 and "budget" in report["text"]
+
+
+def test_a_certain_loss_ends_the_measuring_and_resuming_measures_only_the_rest(lab):
+    sides = "slow=10 calm=10 noisy=10=0.2", "slow=20 calm=10 noisy=10=0.2", "--max-pairs", 12, "--no-profile"
+    report = lab.compare(*sides, code=1)
+    assert report["pairs"] == 6 and "1 case still undecided" in report["notes"][0]
+    resume = "--resume", lab.write("stopped.json", report["saved"])
+    lab.log.write_text("")
+    resumed = lab.compare(*sides, *resume, code=1)
+    assert [case["pairs"] for case in resumed["cases"].values()] == [6, 6, 12] and not resumed["notes"]
+    assert [asked for _, asked, _ in lab.runs()] == ["noisy"] * (2 + 12)
+    assert resumed["saved"]["sides"]["head"]["runs"][:6] == report["saved"]["sides"]["head"]["runs"]
+
+    assert "not the one that was measured" in lab.refused("compare", "--base", "true", "--head", "true", *resume)
+    lab.log.write_text("")
+    lab.compare(*sides, "--resume", lab.write("finished.json", resumed["saved"]), code=1)
+    assert not lab.runs()
+    assert lab.compare(*sides, "--keep-going", code=1)["pairs"] == 12
+
+
+def test_each_side_is_asked_for_a_renamed_case_by_its_own_name(lab):
+    lab.write("relspeed.json", {"renamed": {"new": "old"}})
+    report = lab.compare("old=10=0.2 b=1", "new=10=0.2 b=1", "--max-pairs", 12, code=0)
+    assert report["cases"]["new"]["pairs"] == 12
+    assert {(side, asked) for side, asked, _ in lab.runs()[-2:]} == {("base", "new,old"), ("head", "new")}
+
+
+def slow_suite(lab, before=""):
+    """Forty cases, which take over two seconds only when a pair asks for them all."""
+    cases = " ".join(f"c{i}=1" for i in range(40))
+    side = f'[ -n "$RELSPEED_CASES" ] || [ "$(wc -l < "$RUN_LOG")" -gt 1 ] || sleep 3; {before}' + lab.runner(cases)
+    report = lab.judged("--base", side, "--head", side, "--no-warmup", "--max-pairs", 3, code=0)
+    assert [case["pairs"] for case in report["cases"].values()] == [3] * 40
+    return [(side, asked.split(",") if asked else "all") for side, asked, _ in lab.runs()]
+
+
+def test_in_a_long_suite_the_sides_take_turns_on_batches(lab):
+    runs = slow_suite(lab)
+    assert [asked for _, asked in runs[:4]] == ["all", "all", ["c0"], ["c0"]]
+    turns = list(zip(runs[4::2], runs[5::2], strict=True))
+    assert len(turns) >= 4 and all(first[0] != second[0] and first[1] == second[1] for first, second in turns)
+    assert [name for first, _ in turns for name in first[1]] == [f"c{i}" for i in range(40)] * 2
+
+
+def test_a_runner_that_drops_a_case_from_a_batch_runs_whole_again(lab):
+    runs = slow_suite(lab, 'RELSPEED_CASES=$(echo "$RELSPEED_CASES" | grep -vx c1) ')
+    assert [asked for _, asked in runs[5:]] == ["all"] * 4
 
 
 def test_cases_become_a_list_and_a_regular_expression(lab):

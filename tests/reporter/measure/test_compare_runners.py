@@ -128,7 +128,8 @@ def test_other_tools_are_read_live(lab):
 
 
 def test_a_command_can_be_timed_whole(lab):
-    flags = ["--time-command", "--max-pairs", 1, "--no-warmup", "--min-speed", 0.001]
+    flags = ["--time-command", "--max-pairs", 1, "--no-warmup"]
+    lab.write("relspeed.json", {"thresholds": [{"cases": "*", "report_only": True}]})
     saved = lab.judged("--base", "sleep 0.05", "--head", "sleep 0.05", *flags, code=0)["saved"]
     [case] = saved["sides"]["head"]["runs"][0]["result"]["cases"]
     assert (case["name"], case["unit"]) == ("command", "ms")

@@ -33,11 +33,82 @@ def test_append_adds_a_sitting_but_not_of_other_hardware(lab):
     assert json.loads(lab.read("b.json")) == baseline
 
 
-def test_a_sitting_that_cannot_be_appended_is_kept_apart(lab):
-    old = record(lab, on_gpu("GTX 1080"), "--runs", 1)
-    assert "name it with --output" in lab.refused("record", "--run", on_gpu("GTX 1080"), "--runs", 2, "--append")
-    assert json.loads(lab.read("baselines/gtx-1080.json")) == old
-    assert json.loads(lab.read("baselines/gtx-1080.json.partial"))["cases"][0]["samples"] == [1, 1]
+def samples(baseline):
+    return {case["name"]: case["samples"] for case in baseline["cases"]}
+
+
+def test_in_a_folder_the_runners_machine_names_the_file(lab):
+    record(lab, on_gpu("GTX 1080"), "--runs", 1)
+    assert samples(record(lab, on_gpu("GTX 1080"), "--runs", 2, "--append")) == {"a": [1, 1, 1]}
+    assert samples(record(lab, on_gpu("GTX 1080"), "--runs", 2)) == {"a": [1, 1]}
+
+
+def test_a_sitting_that_does_not_fit_is_kept_apart(lab):
+    old = record(lab, "echo a,1,ms", "--runs", 1, "--output", "b.json")
+    for runs in 1, 2:
+        assert "partial" in lab.refused(
+            "record", "--run", "echo a,5,GB/s", "--runs", runs, "--output", "b.json", "--append"
+        )
+    assert json.loads(lab.read("b.json")) == old
+    assert sorted(samples(json.loads(path.read_text()))["a"] for path in lab.folder.glob("*.partial")) == [[5], [5, 5]]
+
+
+def test_cases_that_were_not_measured_stay_until_they_are_replaced(lab):
+    flags = "--runs", 1, "--output", "b.json"
+    record(lab, lab.runner("a=1 b=2"), *flags)
+    assert samples(record(lab, lab.runner("a=3 b=4"), *flags, "--cases", "b")) == {"a": [1], "b": [4]}
+    baseline = record(lab, lab.runner("b=5"), *flags)
+    assert (samples(baseline), [case["sitting"] for case in baseline["cases"]]) == ({"a": [1], "b": [5]}, [[0], [1]])
+    assert "the baseline is of" in lab.refused("record", "--run", on_gpu("H100"), *flags)
+    baseline = record(lab, lab.runner("b=6"), *flags, "--replace")
+    assert (samples(baseline), len(baseline["sittings"])) == ({"b": [6]}, 1)
+
+
+@pytest.mark.parametrize("mode", [["--append"], []])
+def test_concurrent_writers_keep_every_sitting(lab, mode):
+    def start(ms):
+        meet = f"touch ready{ms}; until [ $(ls ready* | wc -l) = 8 ]; do sleep 0.05; done; echo a,{ms},ms"
+        return lab.start("record", "--run", meet, "--runs", 1, "--no-warmup", "--output", "b.json", *mode)
+
+    jobs = [start(ms) for ms in range(1, 9)]
+    assert [job.communicate(timeout=120)[1] for job in jobs] == [""] * 8
+    baseline = json.loads(lab.read("b.json"))
+    assert (sorted(samples(baseline)["a"]), len(baseline["sittings"])) == (list(range(1, 9)), 8)
+
+
+def test_a_case_that_never_runs_here_keeps_no_other_from_being_recorded(lab):
+    cases = [{"name": "a", "unit": "ms", "samples": [1]}, {"name": "wide", "error": "needs AVX-512"}]
+    lab.write("out", {"relspeed": 1, "cases": cases})
+    assert samples(record(lab, "cat out", "--runs", 2, "--output", "b.json")) == {"a": [1, 1], "wide": []}
+    assert lab.judged("--base", "b.json", "--head", "cat out", code=0)["cases"]["wide"]["verdict"] == "cannot run"
+    assert "needs AVX-512" in lab.refused("record", "--run", "cat out", "--cases", "wide", "--output", "b.json")
+
+
+def test_a_baseline_keeps_the_mean_steps(lab):
+    lab.write("even", {"relspeed": 1, "cases": [{"name": "a", "unit": "ms", "samples": [10, 10, 13]}]})
+    lab.write("uneven", {"relspeed": 1, "cases": [{"name": "a", "unit": "ms", "samples": [10, 10, 40]}]})
+    record(lab, "echo a,10,ms", "--runs", 1, "--output", "b.json")
+    assert record(lab, "cat even", "--runs", 2, "--output", "b.json", "--append")["cases"][0]["means"] == [None, 11, 11]
+    assert lab.judged("--base", "b.json", "--head", "cat uneven", code=1)["cases"]["a"]["speed"] == pytest.approx(0.55)
+
+
+def test_past_commits_are_built_and_recorded_once(lab):
+    commits = [lab.commit({"source": f"a,{ms},ms"} if ms else {"source": ""}) for ms in (9, 10, 0, 12)]
+    flags = "record", "--git", f"{commits[0]}..main", "--build", "cp source out", "--run", "cat out", "--runs", 2
+    done = lab.run(*flags)
+    assert done.returncode == 0 and f"{commits[2][:12]} is left out" in done.stderr
+    lab.commit({"source": "a,13,ms"})
+    assert lab.run(*flags).stdout.count("added a record") == 1
+    history = json.loads(lab.run("history", "--format", "json").stdout)
+    assert history["cases"][0]["values"] == [10, 12, 13] and lab.git("status", "--porcelain") == ""
+    assert "history alone" in lab.refused(*flags, "--output", "b.json")
+
+
+def test_a_record_of_some_cases_takes_no_other_from_its_commit(lab):
+    lab.commit({"README": ""})
+    for flags in [], ["--cases", "b"]:
+        assert lab.run("record", "--run", lab.runner("a=10 b=10"), "--runs", 2, "--history", *flags).returncode == 0
+    lab.judged("--base", "history:HEAD", "--head", lab.runner("a=30 b=10"), code=1)
 
 
 def test_a_crash_leaves_the_old_baseline_and_keeps_the_runs_apart(lab):
@@ -49,7 +120,7 @@ def test_a_crash_leaves_the_old_baseline_and_keeps_the_runs_apart(lab):
     assert len(json.loads(lab.read("b.json.partial"))["cases"][0]["samples"]) == 2
 
 
-@pytest.mark.parametrize(("ms", "verdict", "code"), [(10, "pass", 0), (10.6, "inconclusive", 0), (12, "fail", 1)])
+@pytest.mark.parametrize(("ms", "verdict", "code"), [(10, "pass", 0), (10.6, "inconclusive", 3), (12, "fail", 1)])
 def test_a_folder_gives_the_baseline_of_this_machine_and_suite(lab, ms, verdict, code):
     record(lab, lab.runner("a=10=0.002"), "--suite", "Night run", "--runs", 5)
     assert [path.name.endswith("-night-run.json") for path in (lab.folder / "baselines").iterdir()] == [True]

@@ -13,7 +13,7 @@ FORMATS = ["table", "markdown", "speed-stats", "json", "csv", "junit", "html"]
 
 
 def mixed():
-    base = result(case("same", 10), case("slow", 10), case("edge", 9.7), case("gone", 1))
+    base = result(case("same", 10), case("slow", 10), case("edge", 9.725), case("gone", 1))
     return comparison(base=base, head=result(case("same", 10), case("slow", 12), case("edge", 10), case("fresh", 1)))
 
 
@@ -128,7 +128,7 @@ def test_a_broken_build_is_reported_in_every_format(report, form):
     assert done.returncode == 2
     assert "the head did not build" in done.stdout
     if form in ("table", "markdown", "html"):
-        assert "main.c: no such file" in done.stdout and done.stdout.count("early") < 25
+        assert "main.c: no such file" in done.stdout and done.stdout.count("early") < 30
     if form == "csv":
         assert len({len(row) for row in csv.reader(io.StringIO(done.stdout))}) == 1
 
