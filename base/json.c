@@ -48,6 +48,31 @@ double rs_json_to_number(const json_t *value) {
     return json_is_string(value) && rs_parse_number(&number, json_string_value(value)) ? number : NAN;
 }
 
+rs_status rs_json_read_number(double *out, const json_t *value, rs_error *err) {
+    *out = rs_json_to_number(value);
+    const char *text = json_string_value(value);
+    bool misspelt = isnan(*out) && text && strpbrk(text, "0123456789");
+    return misspelt ? rs_fail(err, RS_INVALID, RS_NOT_A_NUMBER, text) : RS_OK;
+}
+
+json_t *rs_json_spell(const json_t *value) {
+    if (!value || json_is_null(value)) return json_string("none");
+    if (json_is_boolean(value)) return json_string(json_is_true(value) ? "1" : "0");
+    double number = rs_json_to_number(value);
+    /* "256.000000" is 256, but version "1.10" is not 1.1, and a long id keeps its digits. */
+    const char *given = json_string_value(value);
+    bool padded = given && fabs(number) < 1e15 && (number == floor(number) || rs_ends_with(given, "00"));
+    if (given && !padded) return json_incref((json_t *)value);
+    rs_text text = {0};
+    if (isnan(number) || json_is_integer(value))
+        rs_json_write_line(&text, value);
+    else
+        rs_text_add_number(&text, number);
+    json_t *string = text.failed ? NULL : json_string(text.data);
+    rs_text_free(&text);
+    return string;
+}
+
 double rs_json_get_number(const json_t *object, const char *key) {
     return rs_json_to_number(json_object_get(object, key));
 }

@@ -38,6 +38,10 @@ rs_status rs_json_push(json_t **array, json_t *value, rs_error *err);
 
 /* An integer, a real or a number in quotes; NAN for anything else, NULL included. */
 double rs_json_to_number(const json_t *value);
+/* The same, but text with a digit in it that is no number is refused as misspelt. */
+rs_status rs_json_read_number(double *out, const json_t *value, rs_error *err);
+/* A new string for any value, in which equal numbers are spelt alike. Null is "none", and true is "1". */
+json_t *rs_json_spell(const json_t *value);
 /* Fields of an object, which may be NULL: NAN or NULL where the field is absent or of another type. */
 double rs_json_get_number(const json_t *object, const char *key);
 const char *rs_json_get_string(const json_t *object, const char *key);

@@ -9,8 +9,6 @@
 
 enum { MAX_NOTES = 20 };
 
-#define BAD_SAMPLE "a measurement is "
-
 static void free_parts(rs_case *c) {
     for (size_t i = 0; i < c->n_parts; i++) {
         rs_part *part = &c->parts[i];
@@ -107,8 +105,9 @@ rs_status rs_result_note(rs_result *result, rs_error *err, const char *format, .
 rs_status rs_case_add_sample(rs_case *c, double value, rs_error *err) {
     if (!isfinite(value) || value <= 0) {
         if (c->error) return RS_OK;
-        if (!isfinite(value)) return rs_string_set(&c->error, BAD_SAMPLE "not a finite number", err);
-        return rs_string_format(&c->error, err, BAD_SAMPLE "%g %s; only values above 0 have a ratio", value, c->unit);
+        if (!isfinite(value)) return rs_string_set(&c->error, RS_BAD_SAMPLE "not a finite number", err);
+        return rs_string_format(&c->error, err, RS_BAD_SAMPLE "%g %s; only values above 0 have a ratio", value,
+                                c->unit);
     }
     double *samples = rs_array_grow(c->samples, c->n_samples, sizeof *samples);
     if (!samples) return rs_fail_memory(err);
@@ -213,4 +212,4 @@ double rs_case_mean(const rs_case *c, rs_better better) {
     return is_rate ? count / sum : sum / count;
 }
 
-bool rs_case_could_not_run(const rs_case *c) { return c->error && !c->n_samples && !rs_after(c->error, BAD_SAMPLE); }
+bool rs_case_could_not_run(const rs_case *c) { return c->error && !c->n_samples && !rs_after(c->error, RS_BAD_SAMPLE); }

@@ -12,6 +12,9 @@
 
 enum { RS_RESULT_VERSION = 1, RS_MAX_CASES = 100000, RS_MAX_NAME_BYTES = 4096 };
 
+/* How the error of a case opens that ran, but gave a number that has no ratio. */
+#define RS_BAD_SAMPLE "a measurement is "
+
 /* A share of one step's time. Parts of two runs correspond when name and phase are equal. */
 typedef struct {
     char *name; /* "layer3.0.conv2" */

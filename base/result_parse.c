@@ -98,8 +98,9 @@ static rs_status parse_samples(rs_case *c, const json_t *entry, size_t n_sitting
         return rs_fail(err, RS_INVALID, "\"sitting\" must be as long as \"samples\"");
     for (size_t i = 0; i < json_array_size(samples); i++) {
         size_t before = c->n_samples;
-        RS_TRY(rs_case_add_summary(c, rs_json_to_number(json_array_get(samples, i)),
-                                   rs_json_to_number(json_array_get(means, i)), err));
+        double sample;
+        RS_TRY(rs_json_read_number(&sample, json_array_get(samples, i), err));
+        RS_TRY(rs_case_add_summary(c, sample, rs_json_to_number(json_array_get(means, i)), err));
         if (n_sittings && c->n_samples > before) RS_TRY(add_sitting(c, json_array_get(sitting, i), n_sittings, err));
     }
     return c->n_samples || c->error ? RS_OK : rs_string_set(&c->error, "it has no samples", err);

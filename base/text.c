@@ -114,6 +114,16 @@ const char *rs_after_any_case(const char *text, const char *prefix) {
     return strncasecmp(text, prefix, size) == 0 ? text + size : NULL;
 }
 
+bool rs_is_among(const char *word, const char *words) {
+    size_t size = strlen(word);
+    for (const char *c = words; *c; c += *c == ' ') {
+        size_t length = strcspn(c, " ");
+        if (length == size && strncasecmp(c, word, size) == 0) return true;
+        c += length;
+    }
+    return false;
+}
+
 bool rs_ends_with(const char *text, const char *suffix) {
     size_t size = strlen(text), suffix_size = strlen(suffix);
     return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;

@@ -36,6 +36,8 @@ rs_status rs_string_format(char **field, rs_error *err, const char *format, ...)
 /* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
 const char *rs_after(const char *text, const char *prefix);
 const char *rs_after_any_case(const char *text, const char *prefix);
+/* True if `word` is one of the space-separated `words`, in any letter case. */
+bool rs_is_among(const char *word, const char *words);
 bool rs_ends_with(const char *text, const char *suffix);
 /* Cuts the white space from both ends, in place. */
 char *rs_trim(char *text);
@@ -43,5 +45,7 @@ char *rs_trim(char *text);
 char *rs_next_line(char **cursor);
 /* The precision at which %g writes `value` in few digits, and yet exactly. */
 int rs_exact_digits(double value);
+/* The refusal of a misspelt number, as a format that takes its text. */
+#define RS_NOT_A_NUMBER "\"%.40s\" is not a number; write one like 1234.5, with a decimal point and no other mark"
 /* True if all of `text` is one decimal number. "nan" and "inf" are not. */
 bool rs_parse_number(double *out, const char *text);

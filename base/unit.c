@@ -26,17 +26,6 @@ typedef struct {
     double scale;
 } product;
 
-/* True if `word` is one of the space-separated `words`, in any letter case. */
-static bool is_among(const char *word, const char *words) {
-    size_t size = strlen(word);
-    for (const char *c = words; *c; c += *c == ' ') {
-        size_t length = strcspn(c, " ");
-        if (length == size && strncasecmp(c, word, size) == 0) return true;
-        c += length;
-    }
-    return false;
-}
-
 static bool find_named(quantity *out, const char *word) {
     static const struct {
         const char *words;
@@ -64,7 +53,7 @@ static bool find_named(quantity *out, const char *word) {
         {"bit bits", {"byte", 0.125}},
     };
     for (size_t i = 0; i < RS_COUNT(table); i++) {
-        if (!is_among(word, table[i].words)) continue;
+        if (!rs_is_among(word, table[i].words)) continue;
         *out = table[i].meaning;
         return true;
     }
@@ -109,7 +98,7 @@ static bool add_term(product *out, quantity q, int power) {
 static int power_of_time(const product *p) {
     int power = 0;
     for (size_t i = 0; i < p->n_terms; i++)
-        if (is_among(p->terms[i].base, "second cycle")) power += p->terms[i].power;
+        if (rs_is_among(p->terms[i].base, "second cycle")) power += p->terms[i].power;
     return power;
 }
 

@@ -2,11 +2,13 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 add_library(reporter STATIC ${sources})
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
-target_link_libraries(reporter PUBLIC base PkgConfig::CURL)
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(reporter PUBLIC base PkgConfig::CURL ${CSV_LIBRARY})
 
 # The program carries these files and the pages' styles inside it, each as the initialiser of a string.
 file(GLOB_RECURSE styles CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.css)
-foreach(embedded templates/github/speed.yml templates/gitlab/speed.yml reporter/isolate/redirect.py ${styles})
+foreach(embedded templates/github/speed.yml templates/gitlab/speed.yml reporter/isolate/redirect.py
+                 reporter/read/table/built_in.json ${styles})
   file(READ ${PROJECT_SOURCE_DIR}/${embedded} bytes HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
   file(CONFIGURE OUTPUT ${RELSPEED_GENERATED}/${embedded}.bytes CONTENT "${bytes}0\n")

@@ -18,6 +18,9 @@ typedef struct {
 } rs_gate_flags;
 extern const rs_option_group rs_gate_options;
 
+/* `report` has this key too, though it runs nothing. */
+#define RS_TABLES_HELP "how to read other tables: [{\"name\": [\"kernel\"], \"values\": {\"time\": \"ms\"}}]"
+
 typedef struct {
     rs_render_format format;
 } rs_print_flags;

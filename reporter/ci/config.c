@@ -82,7 +82,7 @@ static void remark_on_edits(rs_text *remark, const char *path, json_t *base, jso
 
 /* A base that does not say what to measure leaves that to the head. */
 static rs_status borrow_commands(json_t *base, const json_t *head, rs_error *err) {
-    static const char *const keys[] = {"build", "prepare", "run", "base", "head", "reference"};
+    static const char *const keys[] = {"build", "prepare", "run", "base", "head", "reference", "tables"};
     if (json_object_get(base, "run") || json_object_get(base, "head")) return RS_OK;
     for (size_t i = 0; i < RS_COUNT(keys); i++) {
         json_t *command = json_object_get(head, keys[i]);

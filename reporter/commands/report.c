@@ -10,6 +10,7 @@
 
 typedef struct {
     const char *first, *second, *reference, *save;
+    json_t *tables;
     rs_suite_flags suite;
     rs_gate_flags gate;
     rs_print_flags print;
@@ -19,7 +20,8 @@ static const rs_option options[] = {
     {"file", RS_OPTION_TEXT, offsetof(settings, first), .value = "FILE", .positional = true, .required = true,
      .help = "a saved comparison, a \"Speed stats\" text, or the base's result; - is standard input"},
     {"head-file", RS_OPTION_TEXT, offsetof(settings, second), .value = "FILE", .positional = true,
-     .help = "the head's result, in any format that relspeed reads"},
+     .help = "the head's result, in any format that relspeed reads; a side may be a folder or a pattern of runs"},
+    {"tables", RS_OPTION_JSON, offsetof(settings, tables), .help = RS_TABLES_HELP},
     {"reference", RS_OPTION_TEXT, offsetof(settings, reference), .value = "FILE", .help = "a third side's result"},
     {"save", RS_OPTION_TEXT, offsetof(settings, save), .value = "FILE",
      .help = "keep all sides as one comparison, which `post` can publish"},
@@ -33,22 +35,23 @@ typedef struct {
     rs_reading reading;
 } content;
 
-static rs_status parse_content(content *out, const char *text, rs_error *err) {
+static rs_status parse_content(content *out, const char *text, const json_t *tables, rs_error *err) {
     json_t *root = NULL;
     rs_error unused;
     if (strstr(text, "\"comparison\"") && rs_json_parse(&root, text, &unused) == RS_OK)
         out->is_saved = rs_comparison_is_saved(root);
     rs_status status = out->is_saved ? rs_comparison_from_json(&out->saved, root, err) : RS_OK;
     json_decref(root); /* before a result is parsed again, which would double the memory */
-    return out->is_saved ? status : rs_read_text(&out->reading, text, err);
+    return out->is_saved ? status : rs_read_text(&out->reading, text, tables, err);
 }
 
 /* The file is read once, since it may be a pipe. A failure leaves nothing to release. */
-static rs_status load_content(content *out, const char *path, rs_error *err) {
+static rs_status load_content(content *out, const char *path, const json_t *tables, rs_error *err) {
     char *text;
     *out = (content){0};
+    if (rs_path_names_runs(path)) return rs_read_path(&out->reading, path, tables, err);
     RS_TRY(rs_load_text(&text, strcmp(path, "-") == 0 ? "/dev/stdin" : path, err));
-    rs_status status = parse_content(out, text, err);
+    rs_status status = parse_content(out, text, tables, err);
     if (status != RS_OK) rs_error_prefix(err, "%s", path);
     free(text);
     return status;
@@ -81,22 +84,22 @@ static rs_status take_content(rs_comparison *comparison, rs_role role, content *
     return add_result(comparison, RS_REFERENCE, &file->reading.reference, path, err);
 }
 
-static rs_status add_file(rs_comparison *comparison, rs_role role, const char *path, bool alone, rs_error *err) {
+static rs_status add_file(rs_comparison *comparison, rs_role role, const char *path, const settings *s, rs_error *err) {
     content file;
-    RS_TRY(load_content(&file, path, err));
-    rs_status status = take_content(comparison, role, &file, path, alone, err);
+    RS_TRY(load_content(&file, path, s->tables, err));
+    rs_status status = take_content(comparison, role, &file, path, role == RS_HEAD && !s->second, err);
     rs_comparison_free(&file.saved);
     rs_reading_free(&file.reading);
     return status;
 }
 
 /* `text` may also be a folder of baselines. */
-static rs_status add_baseline(rs_comparison *comparison, rs_role role, const char *text, const char *suite,
+static rs_status add_baseline(rs_comparison *comparison, rs_role role, const char *text, const settings *s,
                               rs_error *err) {
-    if (strcmp(text, "-") == 0) return add_file(comparison, role, text, false, err);
+    if (strcmp(text, "-") == 0) return add_file(comparison, role, text, s, err);
     rs_path path;
-    RS_TRY(rs_baseline_find(&path, text, suite, err));
-    return add_file(comparison, role, path.text, false, err);
+    RS_TRY(rs_baseline_find(&path, text, s->suite.suite, err));
+    return add_file(comparison, role, path.text, s, err);
 }
 
 /* A config is shared with `compare`, whose reference is a command and whose anchor may be a revision. So from there, a
@@ -105,13 +108,13 @@ static rs_status add_further_side(rs_comparison *comparison, rs_role role, const
                                   const rs_args *args, rs_error *err) {
     bool typed = rs_args_source(args, rs_role_name(role)) == RS_FROM_FLAG;
     if (!text || (!typed && (!rs_names_baseline(text) || rs_comparison_has(comparison, role)))) return RS_OK;
-    return add_baseline(comparison, role, text, s->suite.suite, err);
+    return add_baseline(comparison, role, text, s, err);
 }
 
 static rs_status report(int *exit_code, rs_comparison *comparison, const settings *s, const rs_args *args,
                         rs_error *err) {
-    if (s->second) RS_TRY(add_baseline(comparison, RS_BASE, s->first, s->suite.suite, err));
-    RS_TRY(add_file(comparison, RS_HEAD, s->second ? s->second : s->first, !s->second, err));
+    if (s->second) RS_TRY(add_baseline(comparison, RS_BASE, s->first, s, err));
+    RS_TRY(add_file(comparison, RS_HEAD, s->second ? s->second : s->first, s, err));
     RS_TRY(add_further_side(comparison, RS_REFERENCE, s->reference, s, args, err));
     RS_TRY(add_further_side(comparison, RS_ANCHOR, s->gate.anchor, s, args, err));
     RS_TRY(rs_flags_apply(comparison, &s->suite, &s->gate, args, RS_FROM_CONFIG, err));
@@ -135,6 +138,7 @@ const rs_command rs_report_command = {
         "A saved comparison keeps its own thresholds, unless a flag or the config sets others.\n"
         "Exit status: 0 pass, 1 fail, 2 invalid; inconclusive is 3 if it leans to a loss or with --strict, else 0.",
     .examples = "relspeed report before.json after.json\n"
+                "relspeed report 'before/run*.json' 'after/run*.json'\n"
                 "relspeed report comparison.json --format html > report.html\n"
                 "relspeed report comment.txt --config configs/oneflow-thresholds.json",
     .settings_size = sizeof(settings),

@@ -12,6 +12,7 @@ static const char *const work_settings[] = {
     " model modelname network arch architecture ",
     " workload task mode phase ",
     " dataset ",
+    " measurement ",
     " inputshape inputshapes shape shapes dims ",
     " batch batchsize bs nbatch ",
     " microbatch microbatchsize ",
@@ -101,6 +102,24 @@ static const char *place(const rs_match *match) {
     return match->head == match->other ? "on the head" : places[match->role];
 }
 
+static const char *say_other_work(const rs_match *match, const char *key, const json_t *ours, const json_t *theirs) {
+    return rs_pool_format(match->pool, "the sides did different work: %s is %s on the head and %s %s", key,
+                          ours ? rs_setting_text(match->pool, ours) : "missing", rs_setting_text(match->pool, theirs),
+                          place(match));
+}
+
+/* All that a reader keeps as "parameters" defines the work. Which of them a tool prints changes with its version. */
+static const char *other_parameters(const rs_match *match) {
+    const char *key;
+    json_t *theirs;
+    json_object_foreach(json_object_get(match->other->settings, "parameters"), key, theirs) {
+        const json_t *ours = json_object_get(json_object_get(match->head->settings, "parameters"), key);
+        if (ours && !same_setting(match->pool, ours, theirs) && !(match->renamed && is_precision(key)))
+            return say_other_work(match, key, ours, theirs);
+    }
+    return NULL;
+}
+
 const char *rs_match_other_work(const rs_match *match) {
     const char *key;
     json_t *theirs;
@@ -109,11 +128,9 @@ const char *rs_match_other_work(const rs_match *match) {
         if (!names_of(key) || (match->renamed && is_precision(key))) continue;
         const json_t *ours = heads_setting(match, key);
         if (ours ? same_setting(match->pool, ours, theirs) : !match->live || match->role == RS_REFERENCE) continue;
-        return rs_pool_format(match->pool, "the sides did different work: %s is %s on the head and %s %s", key,
-                              ours ? rs_setting_text(match->pool, ours) : "missing",
-                              rs_setting_text(match->pool, theirs), place(match));
+        return say_other_work(match, key, ours, theirs);
     }
-    return NULL;
+    return other_parameters(match);
 }
 
 static bool share_a_check(const rs_check *a, const rs_check *b) {

@@ -1,13 +1,17 @@
 #include "reporter/measure/baselines.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/decode.h"
 #include "base/host.h"
 #include "base/json.h"
+#include "reporter/read/read.h"
 
 /* Lower case, with one dash for each stretch of punctuation. Other scripts are kept. */
 static void add_slug(rs_text *slug, const char *words) {
@@ -31,6 +35,7 @@ rs_status rs_baseline_path(rs_path *path, const char *folder, const char *machin
 }
 
 bool rs_names_baseline(const char *text) {
+    if (rs_path_names_runs(text)) return true;
     bool named_like_data = rs_ends_with(text, ".json") || rs_ends_with(text, ".csv") || rs_ends_with(text, ".txt");
     struct stat info;
     if (stat(text, &info) != 0) return !strpbrk(text, " \t\n<>|;&$") && (named_like_data || rs_ends_with(text, "/"));
@@ -62,8 +67,36 @@ rs_status rs_baseline_locate(rs_path *path, const char *text, const char *suite,
     return RS_OK;
 }
 
+static bool is_baseline(const char *folder, const char *name) {
+    rs_path path;
+    rs_error unused;
+    char *text;
+    if (!rs_ends_with(name, ".json") || rs_path_join(&path, folder, name, &unused) != RS_OK ||
+        rs_load_text(&text, path.text, &unused) != RS_OK)
+        return false;
+    bool has_sittings = strstr(text, "\"sittings\"");
+    free(text);
+    return has_sittings;
+}
+
+/* A pattern, or a folder that is neither empty nor kept for other machines' baselines. */
+static bool holds_runs(const char *text) {
+    DIR *folder = opendir(text);
+    if (!folder) return rs_path_names_runs(text);
+    bool has_file = false, has_baseline = false;
+    for (const struct dirent *entry; !has_baseline && (entry = readdir(folder));) {
+        has_file |= entry->d_name[0] != '.';
+        has_baseline = is_baseline(text, entry->d_name);
+    }
+    closedir(folder);
+    return has_file && !has_baseline;
+}
+
 rs_status rs_baseline_find(rs_path *path, const char *text, const char *suite, rs_error *err) {
     RS_TRY(rs_baseline_locate(path, text, suite, err));
     if (access(path->text, F_OK) == 0) return RS_OK;
-    return rs_fail(err, RS_INVALID, "no baseline exists at %s; `relspeed record` saves one", path->text);
+    if (!holds_runs(text))
+        return rs_fail(err, RS_INVALID, "no baseline exists at %s; `relspeed record` saves one", path->text);
+    snprintf(path->text, sizeof path->text, "%s", text);
+    return RS_OK;
 }

@@ -4,7 +4,8 @@ enum { MAX_PAIRS = 10000 };
 
 static const rs_option side_options[] = {
     {"base", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_BASE]), .value = "CMD|FILE",
-     .help = "the side before the change: a shell command, a saved result, a folder of baselines, or history:REV"},
+     .help =
+         "the side before the change: a shell command, a saved result, a folder or pattern of them, or history:REV"},
     {"head", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_HEAD]), .value = "CMD|FILE",
      .help = "the side after the change"},
     {"reference", RS_OPTION_TEXT, offsetof(rs_side_flags, sides[RS_REFERENCE]), .value = "CMD|FILE",
@@ -31,6 +32,7 @@ static const rs_option runner_options[] = {
      .help = "the benchmark: a shell command that prints a result, or writes it to $RELSPEED_OUTPUT"},
     {"prepare", RS_OPTION_TEXT, offsetof(rs_runner_flags, prepare), .value = "CMD",
      .help = "runs once a side, untimed, with RELSPEED_SIDE, RELSPEED_COMMIT and RELSPEED_DIR"},
+    {"tables", RS_OPTION_JSON, offsetof(rs_runner_flags, tables), .help = RS_TABLES_HELP},
     {"time-command", RS_OPTION_FLAG, offsetof(rs_runner_flags, time_command),
      .help = "time the whole command instead of reading a result from it"},
     {"no-warmup", RS_OPTION_FLAG, offsetof(rs_runner_flags, no_warmup),

@@ -18,6 +18,7 @@ extern const rs_option_group rs_build_options;
 
 typedef struct {
     const char *run, *prepare, *gpus;
+    json_t *tables;
     double timeout_s, gpu_wait_s;
     int max_dropped;
     bool time_command, no_warmup, keep_disturbed, private_cache, verbose;

@@ -107,9 +107,9 @@ void rs_rewrites_forget(rs_rewrites *rewrites) {
 }
 
 /* A version that is no result, such as a header alone, has no case to lose. */
-static rs_status check_version(version v, const rs_result *last, rs_error *err) {
+static rs_status check_version(version v, const rs_result *last, const json_t *tables, rs_error *err) {
     rs_reading reading;
-    if (rs_read_bytes(&reading, v.bytes, v.size, err) != RS_OK) return RS_OK;
+    if (rs_read_bytes(&reading, v.bytes, v.size, tables, err) != RS_OK) return RS_OK;
     const rs_case *c = reading.result.cases, *end = c + reading.result.n_cases;
     while (c < end && rs_result_find(last, c->name)) c++;
     rs_status status = RS_OK;
@@ -126,7 +126,7 @@ static bool starts_with(version whole, version start) {
     return start.size <= whole.size && memcmp(whole.bytes, start.bytes, start.size) == 0;
 }
 
-rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, rs_error *err) {
+rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, const json_t *tables, rs_error *err) {
     if (!rewrites) return RS_OK;
     rs_status status = RS_OK;
     pthread_mutex_lock(&rewrites->mutex);
@@ -135,7 +135,7 @@ rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, rs_err
     /* What the next version only adds to, or repeats, needs no parsing. */
     for (size_t i = 0; i < count && status == RS_OK; i++)
         if (i + 1 == rewrites->count || !starts_with(rewrites->versions[i + 1], rewrites->versions[i]))
-            status = check_version(rewrites->versions[i], last, err);
+            status = check_version(rewrites->versions[i], last, tables, err);
     pthread_mutex_unlock(&rewrites->mutex);
     return status;
 }

@@ -15,4 +15,4 @@ void rs_rewrites_destroy(rs_rewrites *rewrites);
 void rs_rewrites_forget(rs_rewrites *rewrites);
 
 /* Fails if the file held a case that `last`, the result which it ended with, lacks. */
-rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, rs_error *err);
+rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, const json_t *tables, rs_error *err);

@@ -38,6 +38,7 @@ static rs_status copy_tuning_cache(const rs_rig *rig, rs_error *err) {
 rs_status rs_rig_open(rs_rig *rig, const rs_runner_flags *flags, rs_error *err) {
     *rig = (rs_rig){.flags = flags};
     rs_interrupt_catch();
+    RS_TRY(rs_check_tables(flags->tables, err));
     RS_TRY(rs_gpu_guard_open(&rig->gpus, flags, err));
     RS_TRY(rs_scratch_open(&rig->scratch, err));
     rig->rewrites = rs_rewrites_watch(rig->scratch.path.text, OUTPUT_FILE);
@@ -193,8 +194,8 @@ static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *outpu
         RS_TRY(rs_string_set(&rig->last.output, NULL, err));
         RS_TRY(rs_file_read(&rig->last.output, &rig->last.output_size, output_path, RS_MAX_TEXT_BYTES, err));
     }
-    rs_status status = rs_read_bytes(reading, rig->last.output, rig->last.output_size, err);
-    if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, err);
+    rs_status status = rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
+    if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, rig->flags->tables, err);
     return rs_fail(err, status, "gave no usable result %s: %s%s", wrote_file ? "in $RELSPEED_OUTPUT" : "on stdout",
                    err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
 }

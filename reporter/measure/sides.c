@@ -11,7 +11,7 @@ static rs_status use_file(rs_session *session, rs_role role, const char *text, r
     rs_reading reading;
     RS_TRY(rs_baseline_find(&path, text, session->flags->suite.suite, err));
     RS_TRY(rs_string_set(&session->comparison->sides[role].file, path.text, err));
-    RS_TRY(rs_read_file(&reading, path.text, err));
+    RS_TRY(rs_read_path(&reading, path.text, session->flags->runner.tables, err));
     session->kinds[role] = RS_SIDE_FILE;
     rs_status status = rs_comparison_add_run(session->comparison, role, RS_APART, &reading.result, err);
     rs_reading_free(&reading);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "reporter/git/git.h"
+#include "reporter/read/case_names.h"
 
 enum {
     MAX_VALUE_BYTES = 120000, /* Linux starts no program with a variable of 128 KiB */
@@ -55,21 +56,29 @@ void rs_variables_add_decimal_point(rs_variables *variables) {
 }
 
 /* What is escaped here means itself in POSIX extended, ECMAScript, Python and Go expressions alike. */
-static void add_literal(rs_text *pattern, const char *name) {
-    for (; *name; name++) {
+static void add_literal(rs_text *pattern, const char *name, size_t size) {
+    for (; size--; name++) {
         if (strchr("\\^$.|?*+()[{", *name)) rs_text_add_char(pattern, '\\');
         rs_text_add_char(pattern, *name);
     }
 }
 
+static void add_wanted(rs_text *lines, rs_text *pattern, const char *name, size_t size) {
+    rs_text_addf(lines, "%s%.*s", lines->size ? "\n" : "", (int)size, name);
+    if (pattern->size) rs_text_add_char(pattern, '|');
+    add_literal(pattern, name, size);
+}
+
+/* A runner does not know what the reader added to tell its cases apart, so it is asked for its own name as well. */
 void rs_variables_add_cases(rs_variables *variables, rs_text_list names) {
     rs_text lines = {0}, pattern = {0};
     bool fits = names.count > 0;
     for (size_t i = 0; fits && i < names.count; i++) {
-        rs_text_addf(&lines, "%s%s", i ? "\n" : "", names.items[i]);
-        if (i) rs_text_add_char(&pattern, '|');
-        add_literal(&pattern, names.items[i]);
-        fits = lines.size < MAX_VALUE_BYTES && !strchr(names.items[i], '\n');
+        const char *name = names.items[i];
+        size_t stem_size = rs_name_stem_size(name);
+        add_wanted(&lines, &pattern, name, strlen(name));
+        if (name[stem_size]) add_wanted(&lines, &pattern, name, stem_size);
+        fits = stem_size && lines.size < MAX_VALUE_BYTES && !strchr(name, '\n');
     }
     if (fits) rs_variables_add(variables, "RELSPEED_CASES=%s", rs_text_view(&lines));
     if (fits && pattern.size + strlen("^()$") <= MAX_FILTER_BYTES)

@@ -5,107 +5,124 @@
 
 #include "base/decode.h"
 #include "reporter/read/readers.h"
+#include "reporter/read/table/description.h"
 
-/* Text that was copied from a web page has no-break spaces. */
-static char *copy_with_plain_spaces(const char *text) {
+/* One output may hold several formats. CSV comes last, as it asks least of a line. */
+static const rs_text_format *const text_formats[] = {
+    &rs_format_speed_stats, &rs_format_go,       &rs_format_criterion,  &rs_format_nccl, &rs_format_mlperf,
+    &rs_format_trtexec_log, &rs_format_vllm_log, &rs_format_data_frame, &rs_format_csv,
+};
+
+/* Past the time stamp of a CI's log, or the tag of `mpirun --tag-output`. */
+static const char *skip_line_tag(const char *line) {
+    size_t stamp = strspn(line, "0123456789-:.T"), rank = *line == '[' ? strspn(line + 1, "0123456789,") : 0;
+    if (stamp >= strlen("2000-01-01T00:00:00") && line[10] == 'T' && rs_after(line + stamp, "Z "))
+        return line + stamp + 2;
+    const char *rest = rank ? rs_after(line + 1 + rank, "]<stdout>:") : NULL;
+    return rest ? rest : line;
+}
+
+static char *copy_without_line_tags(const char *text) {
     char *copy = malloc(strlen(text) + 1), *to = copy;
     if (!copy) return NULL;
-    for (const char *c = text; *c; c++) {
-        bool no_break = c[0] == '\xc2' && c[1] == '\xa0';
-        *to++ = no_break ? ' ' : *c;
-        c += no_break;
+    while (*(text = skip_line_tag(text))) {
+        size_t size = strcspn(text, "\n");
+        size += text[size] == '\n';
+        to = mempcpy(to, text, size);
+        text += size;
     }
     *to = '\0';
     return copy;
 }
 
-static rs_status read_lines(rs_reading *out, const char *text, rs_error *err) {
-    static const struct {
-        const char *name;
-        rs_line_reader *read;
-    } formats[] = {{"Speed stats", rs_read_speed_stats}, {"Go", rs_read_go}, {"CSV", rs_read_csv}};
-    for (size_t i = 0; i < RS_COUNT(formats) && !out->format; i++) {
-        char *copy = copy_with_plain_spaces(text);
-        if (!copy) return rs_fail_memory(err);
-        rs_status status = formats[i].read(out, copy, err);
-        free(copy);
-        if (status != RS_OK) rs_error_prefix(err, "%s", formats[i].name);
-        RS_TRY(status);
-        if (out->result.n_cases)
-            out->format = formats[i].name;
-        else
-            rs_reading_free(out);
+/* Drops the JSON that was read. Text that was copied from a web page has no-break spaces. */
+static void tidy_for_lines(char *text) {
+    char *to = text;
+    for (const char *c = text; *c; c++) {
+        bool no_break = c[0] == '\xc2' && c[1] == '\xa0';
+        if (*c != RS_ERASED) *to++ = no_break ? ' ' : *c;
+        c += no_break;
     }
-    return RS_OK;
+    *to = '\0';
 }
 
-/* Most often the right tool was run with the wrong flag. */
-static rs_status explain_absence(const char *text, rs_error *err) {
-    static const struct {
-        const char *mark, *what, *flag;
-    } tables[] = {
-        {" Iterations", "Google Benchmark", "--benchmark_format=json"},
-        {"name,iterations,real_time", "Google Benchmark", "--benchmark_format=json"},
-        {"# Benchmark Results", "nvbench", "--json \"$RELSPEED_OUTPUT\""},
-        {"TensorRT.trtexec", "trtexec", "--exportTimes=\"$RELSPEED_OUTPUT\""},
-        {"Name (time in ", "pytest-benchmark", "--benchmark-json=\"$RELSPEED_OUTPUT\""},
-        {"Time (mean ", "hyperfine", "--export-json \"$RELSPEED_OUTPUT\""},
-    };
-    const char *start = text + strspn(text, " \t\n");
-    if (!*start) return rs_fail(err, RS_UNSUPPORTED, "it is empty");
-    if (strcasestr(text, "Relative speed:"))
-        return rs_fail(err, RS_INVALID,
-                       "Speed stats: it holds only ratios, which name no case; include the \"time:\" lines");
-    if (strcasestr(text, "Speed stats:"))
-        return rs_fail(err, RS_INVALID, "Speed stats: it holds no measurements; the run that wrote it may have failed");
-    for (size_t i = 0; i < RS_COUNT(tables); i++)
-        if (strstr(text, tables[i].mark))
-            return rs_fail(err, RS_UNSUPPORTED, "this looks like the table that %s prints; run it with %s",
-                           tables[i].what, tables[i].flag);
-    if (*start == '{' || (*start == '[' && strchr("[{\"]", start[1 + strspn(start + 1, " \t\n")]))) {
-        json_t *json;
-        RS_TRY(rs_json_parse_at(&json, text, &(size_t){0}, err));
-        json_decref(json);
-        return rs_fail(err, RS_UNSUPPORTED,
-                       "this JSON is in no known format; the least that a result holds is "
-                       "{\"relspeed\": 1, \"cases\": [{\"name\": \"a\", \"unit\": \"ms\", \"samples\": [1.5]}]}");
-    }
-    return rs_fail(err, RS_UNSUPPORTED,
-                   "no result was found in it; the formats are relspeed's JSON, Google Benchmark, nvbench, trtexec, "
-                   "pytest-benchmark, hyperfine, Go, Bencher, github-action-benchmark, Speed stats, and CSV with the "
-                   "columns name, value and unit");
+static bool has_mark(const char *text, const rs_text_format *format) {
+    for (size_t i = 0; i < RS_COUNT(format->marks) && format->marks[i]; i++)
+        if (strcasestr(text, format->marks[i])) return true;
+    return !format->marks[0];
 }
 
-rs_status rs_read_text(rs_reading *out, const char *text, rs_error *err) {
-    *out = (rs_reading){0};
-    rs_status status = rs_read_json_documents(out, text, err);
-    if (status == RS_OK && !out->format) status = read_lines(out, text, err);
-    if (status == RS_OK && !out->format) status = explain_absence(text, err);
-    if (status == RS_OK && !out->result.n_cases) {
-        const char *note = json_string_value(json_array_get(out->result.notes, 0));
-        status = rs_fail(err, RS_INVALID, "this %s result holds no cases%s%s", out->format, note ? ": " : "",
-                         note ? note : "");
-    }
-    if (status != RS_OK) rs_reading_free(out);
+static rs_status read_lines(rs_reader *reader, const rs_text_format *format, const char *text, rs_error *err) {
+    /* What a tool prints beside its own JSON only repeats it. */
+    if (rs_file_has_cases(&reader->found, format->name) || !has_mark(text, format)) return RS_OK;
+    char *copy = strdup(text);
+    if (!copy) return rs_fail_memory(err);
+    rs_lines lines = {.rest = copy};
+    rs_begin_part(&reader->found, format->name);
+    rs_status status = format->read(reader, &lines, err);
+    free(copy);
+    if (status != RS_OK && lines.number) rs_error_prefix(err, "line %zu", lines.number);
+    if (status != RS_OK) rs_error_prefix(err, "%s", reader->found.format);
     return status;
 }
 
-rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, rs_error *err) {
+rs_status rs_reader_open(rs_reader *reader, const json_t *tables, rs_error *err) {
+    *reader = (rs_reader){.tables = tables};
+    RS_TRY(rs_check_tables(tables, err));
+    return rs_load_built_in_tables(&reader->built_in, err);
+}
+
+rs_status rs_reader_add_file(rs_reader *reader, const char *text, rs_error *err) {
+    rs_collector *found = &reader->found;
+    char *rest = copy_without_line_tags(text);
+    if (!rest) return rs_fail_memory(err);
+    rs_begin_file(found);
+    reader->read_data_frame = false;
+    reader->unread_table.message[0] = '\0';
+    size_t parts_before = found->part;
+    rs_status status;
+    RS_CHECK(rs_read_json_documents(reader, rest, err));
+    const char *json_format = found->part > parts_before ? found->format : NULL;
+    tidy_for_lines(rest);
+    for (size_t i = 0; i < RS_COUNT(text_formats); i++) RS_CHECK(read_lines(reader, text_formats[i], rest, err));
+    if (rs_file_has_cases(found, NULL)) {
+        if (*reader->unread_table.message)
+            status = rs_result_note(&found->result, err, "a table is left out, at %s", reader->unread_table.message);
+        goto done;
+    }
+    const char *note = json_string_value(json_array_get(found->result.notes, 0));
+    status = !json_format ? rs_explain_absence(reader, rest, err)
+                          : rs_fail(err, RS_INVALID, "this %s result holds no cases%s%s", json_format, note ? ": " : "",
+                                    note ? note : "");
+done:
+    free(rest);
+    return status;
+}
+
+rs_status rs_reader_close(rs_reading *out, rs_reader *reader, rs_status status, rs_error *err) {
+    *out = (rs_reading){.format = reader->found.first_format};
+    if (status == RS_OK) status = rs_collector_finish(&out->result, &reader->found, err);
+    if (status == RS_OK) status = rs_collector_finish(&out->reference, &reader->reference, err);
+    if (status != RS_OK) rs_reading_free(out);
+    rs_collector_free(&reader->found);
+    rs_collector_free(&reader->reference);
+    json_decref(reader->built_in);
+    return status;
+}
+
+rs_status rs_read_text(rs_reading *out, const char *text, const json_t *tables, rs_error *err) {
+    rs_reader reader;
+    rs_status status = rs_reader_open(&reader, tables, err);
+    if (status == RS_OK) status = rs_reader_add_file(&reader, text, err);
+    return rs_reader_close(out, &reader, status, err);
+}
+
+rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, const json_t *tables, rs_error *err) {
     *out = (rs_reading){0};
     char *text;
     RS_TRY(rs_decode_text(&text, bytes, size, err));
-    rs_status status = rs_read_text(out, text, err);
+    rs_status status = rs_read_text(out, text, tables, err);
     free(text);
-    return status;
-}
-
-rs_status rs_read_file(rs_reading *out, const char *path, rs_error *err) {
-    *out = (rs_reading){0};
-    char *text;
-    RS_TRY(rs_load_text(&text, path, err));
-    rs_status status = rs_read_text(out, text, err);
-    free(text);
-    if (status != RS_OK) rs_error_prefix(err, "%s", path);
     return status;
 }
 

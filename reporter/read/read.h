@@ -7,19 +7,27 @@
 #include "base/result.h"
 
 typedef struct {
-    const char *format;  /* "relspeed", "Google Benchmark", "Speed stats", ...; static */
-    rs_result result;    /* never empty */
+    const char *format;  /* of the first case: "relspeed", "Google Benchmark", "Speed stats", ...; static */
+    rs_result result;    /* never empty. Where the input holds several runs, each is one sample of it */
     rs_result reference; /* the other side of a "Speed stats" text, such as PyTorch; otherwise it has no cases */
 } rs_reading;
 
-/* A failure leaves `out` zeroed. It is RS_UNSUPPORTED when the input holds nothing that looks like a result, and
+/* `tables` is the config's key of that name, which describes the user's own tables; or NULL.
+ *
+ * A failure leaves `out` zeroed. It is RS_UNSUPPORTED when the input holds nothing that looks like a result, and
  * RS_INVALID when it holds a result that cannot be used. A case that failed is no failure here: it has an `error`. */
 
 /* From text that rs_decode_text has decoded. Errors do not name the source. */
-rs_status rs_read_text(rs_reading *out, const char *text, rs_error *err);
+rs_status rs_read_text(rs_reading *out, const char *text, const json_t *tables, rs_error *err);
 /* From a runner's raw output, log lines and all. */
-rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, rs_error *err);
-/* From a file or a pipe. Errors name the path. */
-rs_status rs_read_file(rs_reading *out, const char *path, rs_error *err);
+rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, const json_t *tables, rs_error *err);
+/* From a file, a pipe, a folder of runs, or the files that match a pattern. Errors name the path. */
+rs_status rs_read_path(rs_reading *out, const char *path, const json_t *tables, rs_error *err);
+
+/* Whether `path` is a folder, or a pattern that matches files none of which is a program. */
+bool rs_path_names_runs(const char *path);
+
+/* Refuses a `tables` that the functions above would refuse: call it before long work. */
+rs_status rs_check_tables(const json_t *tables, rs_error *err);
 
 void rs_reading_free(rs_reading *reading);

@@ -134,12 +134,20 @@ static rs_status name_case(rs_speed_line *out, const char *model, const rs_text 
     return rs_text_take(&out->name, &name, err);
 }
 
+/* A mark between two digits, as in "4,102ms" or "1 000", before the options begin. */
+static bool has_misspelt_number(const char *times) {
+    for (const char *c = times; *c && *c != ')' && !rs_after(c, ", "); c++)
+        if (isdigit((unsigned char)c[0]) && c[1] && strchr(",' _", c[1]) && isdigit((unsigned char)c[2])) return true;
+    return false;
+}
+
 /* Reads "4.102ms (= 205.1ms / 50", whose three numbers must agree. */
 static rs_status take_times(rs_speed_line *out, char **cursor, rs_error *err) {
     amount each, total;
+    if (has_misspelt_number(*cursor)) return rs_fail(err, RS_INVALID, RS_NOT_A_NUMBER, *cursor);
     if (!take_amount(&each, cursor, "(=") || !take_amount(&total, cursor, " / ") ||
         !((out->steps = strtod(*cursor, cursor)) >= 1))
-        return rs_fail(err, RS_INVALID, "expected a time such as \"4.1ms (= 205.1ms / 50\"");
+        return rs_fail(err, RS_INVALID, "expected a time with its numbers written as in \"4.1ms (= 205.1ms / 50\"");
     double scale = rs_unit_factor(total.unit, each.unit) / out->steps;
     out->unit = each.unit;
     out->printed = each.value;

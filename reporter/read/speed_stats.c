@@ -17,17 +17,14 @@ typedef struct {
     const char *hardware, *hardware_key;
 } reader;
 
-/* Skips what a bot, a quotation or a CI's log puts in front: marks such as U+2714 and U+274C, "> ", a time stamp. */
+/* Skips what a bot or a quotation puts in front: marks such as U+2714 and U+274C, and "> ". */
 static char *skip_decoration(char *c) {
     for (;;) {
         c += strspn(c, " \t>`");
-        size_t stamp = strspn(c, "0123456789-:.T");
         if (*c == '\xe2' || rs_after(c, "\ufe0f"))
             c += 3;
         else if (rs_after(c, "\xf0\x9f"))
             c += 4;
-        else if (stamp > 18 && c[stamp] == 'Z')
-            c += stamp + 1;
         else
             return c;
     }
@@ -48,13 +45,17 @@ static rs_status choose_side(int *side, const reader *r, const rs_speed_line *li
 
 static rs_status add_time(reader *r, const rs_speed_line *line, rs_error *err) {
     int side;
-    double factor;
     RS_TRY(choose_side(&side, r, line, err));
     if (!r->last || strcmp(r->last->name, line->name) != 0) r->printed[0] = r->printed[1] = 0;
     r->printed[side] = line->printed;
     rs_result *result = r->sides[side];
     RS_TRY(rs_string_set(&result->label, line->label, err));
-    RS_TRY(rs_find_or_add_case(&r->last, &factor, result, line->name, line->unit, err));
+    r->last = rs_result_find(result, line->name);
+    if (!r->last) RS_TRY(rs_result_add_case(&r->last, result, line->name, line->unit, err));
+    double factor = rs_unit_factor(line->unit, r->last->unit);
+    if (isnan(factor))
+        return rs_fail(err, RS_INVALID, "\"%.200s\" is given in %.40s and in %.40s; give each a name of its own",
+                       line->name, r->last->unit, line->unit);
     RS_TRY(rs_case_copy_details(r->last, &(rs_case){.settings = line->settings, .method = line->method}, err));
     RS_TRY(rs_json_put(&r->last->metrics, "steps", rs_json_number(line->steps), err));
     result->per_process |= r->last->n_samples > 0; /* a case comes again only in the text of another run */
@@ -112,27 +113,31 @@ static rs_status read_line(reader *r, char *line, rs_error *err) {
     return status;
 }
 
-static rs_status finish(rs_reading *out, const reader *r, rs_error *err) {
-    bool usual_reference_first = out->reference.n_cases && strcmp(out->result.label, "PyTorch") == 0;
-    if (r->tested == 1 || (r->tested < 0 && usual_reference_first)) {
-        rs_result tested = out->reference;
-        out->reference = out->result;
-        out->result = tested;
+static rs_status finish(rs_reader *out, const reader *r, rs_error *err) {
+    bool usual_reference_first = r->sides[1]->n_cases && strcmp(r->sides[0]->label, "PyTorch") == 0;
+    int tested = r->tested >= 0 ? r->tested : usual_reference_first;
+    rs_begin_part(&out->reference, out->found.format);
+    rs_collector *collectors[] = {&out->found, &out->reference};
+    for (int i = 0; i < 2 && r->last; i++) {
+        RS_TRY(rs_collect_result(collectors[i], r->sides[i ? !tested : tested], err));
+        RS_TRY(rs_collect_environment(collectors[i], r->hardware_key, r->hardware, err));
     }
-    RS_TRY(rs_set_environment(&out->result, r->hardware_key, r->hardware, err));
-    return rs_set_environment(&out->reference, r->hardware_key, r->hardware, err);
+    return RS_OK;
 }
 
-rs_status rs_read_speed_stats(rs_reading *out, char *text, rs_error *err) {
-    /* The log around a result of another format may well name a GPU or a relative speed. */
-    if (!strstr(text, "(=") || !strcasestr(text, " time: ")) return RS_OK;
-    reader r = {.sides = {&out->result, &out->reference}, .tested = -1};
-    size_t number = 1;
-    for (char *line; (line = rs_next_line(&text)); number++) {
-        rs_status status = read_line(&r, skip_decoration(line), err);
-        if (status == RS_OK) continue;
-        rs_error_prefix(err, "line %zu", number);
-        return status;
-    }
-    return finish(out, &r, err);
+static rs_status read_speed_stats(rs_reader *out, rs_lines *lines, rs_error *err) {
+    /* The log around a result of another format may well name a GPU or a relative speed, or repeat our own JSON. */
+    if (!strstr(lines->rest, "(=") || rs_file_has_cases(&out->found, rs_format_native.name)) return RS_OK;
+    rs_result first = {0}, second = {0};
+    reader r = {.sides = {&first, &second}, .tested = -1};
+    rs_status status;
+    for (char *line; (line = rs_lines_next(lines));) RS_CHECK(read_line(&r, skip_decoration(line), err));
+    lines->number = 0;
+    status = finish(out, &r, err);
+done:
+    rs_result_free(&first);
+    rs_result_free(&second);
+    return status;
 }
+
+const rs_text_format rs_format_speed_stats = {"Speed stats", {" time: "}, read_speed_stats};

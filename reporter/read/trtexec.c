@@ -16,34 +16,36 @@ static bool recognises(const json_t *document) {
     return is_times(document) || json_object_get(json_array_get(document, first_layer(document)), "averageMs");
 }
 
-static rs_status read_times(rs_result *out, const json_t *iterations, rs_error *err) {
+static rs_status read_times(rs_collector *out, const json_t *iterations, rs_error *err) {
     rs_case *c;
-    RS_TRY(rs_result_add_case(&c, out, TIMES_CASE, "ms", err));
+    RS_TRY(rs_collect_case(&c, out, &(rs_case_id){TIMES_CASE, .unit = "ms"}, err));
     for (size_t i = 0; i < json_array_size(iterations); i++)
-        RS_TRY(rs_case_add_sample(c, rs_json_get_number(json_array_get(iterations, i), "computeMs"), err));
+        RS_TRY(rs_collect_json_samples(c, json_object_get(json_array_get(iterations, i), "computeMs"), "ms", err));
     return RS_OK;
 }
 
-static rs_status read_profile(rs_result *out, const json_t *layers, rs_error *err) {
-    rs_case *c = rs_result_find(out, TIMES_CASE);
-    bool alone = !c || c->n_parts;
-    if (alone) RS_TRY(rs_result_add_case(&c, out, PROFILE_CASE, "ms", err));
+static rs_status read_profile(rs_collector *out, const json_t *layers, rs_error *err) {
+    rs_case *c = rs_file_has_cases(out, out->format) ? rs_result_find(&out->result, TIMES_CASE) : NULL;
+    bool alone = !c;
+    if (alone) RS_TRY(rs_collect_case(&c, out, &(rs_case_id){PROFILE_CASE, .unit = "ms"}, err));
+    bool is_first = !c->n_parts; /* of several runs, whose layers would add up */
     double total_ms = 0;
     for (size_t i = first_layer(layers); i < json_array_size(layers); i++) {
         const json_t *layer = json_array_get(layers, i);
         const char *name;
         RS_TRY(rs_entry_string(&name, layer, i, "name", err));
-        rs_part part = {.name = (char *)name, .ms = rs_json_get_number(layer, "averageMs")};
+        rs_part part = {.name = (char *)name};
+        RS_TRY(rs_json_read_number(&part.ms, json_object_get(layer, "averageMs"), err));
         if (isnan(part.ms)) return rs_fail(err, RS_INVALID, "layer \"%.200s\" needs a number as \"averageMs\"", name);
-        RS_TRY(rs_case_add_part(c, &part, err));
+        if (is_first) RS_TRY(rs_case_add_part(c, &part, err));
         total_ms += part.ms;
     }
     if (!alone) return RS_OK;
-    RS_TRY(rs_case_add_sample(c, total_ms, err));
-    return rs_result_note(out, err, PROFILE_CASE " is the sum of a profile's layers, not a measured latency");
+    RS_TRY(rs_collect_sample(c, total_ms, "ms", err));
+    return rs_result_note(&out->result, err, PROFILE_CASE " is the sum of a profile's layers, not a measured latency");
 }
 
-static rs_status read_trtexec(rs_result *out, const json_t *document, rs_error *err) {
+static rs_status read_trtexec(rs_collector *out, const json_t *document, rs_error *err) {
     return is_times(document) ? read_times(out, document, err) : read_profile(out, document, err);
 }
 

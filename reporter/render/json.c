@@ -1,5 +1,7 @@
 /* The report as JSON. docs/reports.md lists its fields. */
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "reporter/render/findings.h"
@@ -26,11 +28,18 @@ static json_t *lines_to_json(const rs_lines *lines) {
 
 static json_t *count_or_null(int count) { return count ? json_integer(count) : json_null(); }
 
+/* A ratio has been through a logarithm and back, which leaves 0.49999999999999994 of a half. */
+static json_t *ratio_to_json(double ratio) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.13g", ratio);
+    return rs_json_number(strtod(digits, NULL));
+}
+
 static json_t *test_to_json(const rs_test *test, const char *value_key) {
     static const char *const methods[] = {"paired", "unpaired", "sittings", "single run"};
     if (!test->measured) return json_null();
-    return json_pack("{so so so so ss sb ss so so so}", value_key, rs_json_number(test->value), "low",
-                     rs_json_number(test->low), "high", rs_json_number(test->high), "limit",
+    return json_pack("{so so so so ss sb ss so so so}", value_key, ratio_to_json(test->value), "low",
+                     ratio_to_json(test->low), "high", ratio_to_json(test->high), "limit",
                      rs_json_number(test->gated ? test->limit : NAN), "method", methods[test->method], "robust",
                      test->robust, "step", test->of_mean_steps ? "mean" : "median", "n", count_or_null(test->n),
                      "more_pairs", count_or_null(test->more_pairs), "verdict",
@@ -39,7 +48,7 @@ static json_t *test_to_json(const rs_test *test, const char *value_key) {
 
 static json_t *memory_to_json(const rs_test *test) {
     if (!test->measured) return json_null();
-    return json_pack("{so so so so so}", "growth", rs_json_number(test->value), "base_bytes",
+    return json_pack("{so so so so so}", "growth", ratio_to_json(test->value), "base_bytes",
                      rs_json_number(test->other), "head_bytes", rs_json_number(test->head), "limit",
                      rs_json_number(test->gated ? test->limit : NAN), "verdict",
                      rs_json_string(test->gated ? rs_verdict_name(test->verdict) : NULL));
@@ -63,8 +72,8 @@ static json_t *case_to_json(const rs_report *report, const rs_row *row) {
     const rs_judged_case *judged = row->judged;
     const rs_test *test = &judged->tests[report->judgement->against];
     json_t *object =
-        json_pack("{so so so so so ss}", "name", rs_json_string(judged->name), "speed", rs_json_number(test->value),
-                  "low", rs_json_number(test->low), "high", rs_json_number(test->high), "pairs",
+        json_pack("{so so so so so ss}", "name", rs_json_string(judged->name), "speed", ratio_to_json(test->value),
+                  "low", ratio_to_json(test->low), "high", ratio_to_json(test->high), "pairs",
                   count_or_null(test->method == RS_PAIRED ? test->n : 0), "verdict", row->cells[RS_COLUMN_VERDICT]);
     object = with(object, "gated", json_boolean(judged->standing == RS_CASE_GATED));
     object = with(object, "leans", json_boolean(judged->leans));

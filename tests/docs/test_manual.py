@@ -14,16 +14,8 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 # Flags of other tools that a page names without their command.
 FOREIGN_FLAGS = {
     "ddp.md": {"--mpi"},
-    "formats.md": {
-        "--benchmark_format",
-        "--benchmark_report_aggregates_only",
-        "--benchmark-json",
-        "--export-json",
-        "--exportProfile",
-        "--exportTimes",
-        "--json",
-    },
-    "recipes.md": {"--axis", "--benchmark", "--benchmark_repetitions"},
+    "formats.md": {"--benchmark_report_aggregates_only"},
+    "recipes.md": {"--axis", "--benchmark", "--benchmark_repetitions", "--ignore-eos"},
 }
 
 each_page = pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)

@@ -1,3 +1,3 @@
 #include "tests/reporter/read/promises.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { return check_line_reader(rs_read_csv, data, size); }
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { return check_text_format(&rs_format_csv, data, size); }

@@ -1,3 +1,3 @@
 #include "tests/reporter/read/promises.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { return check_line_reader(rs_read_go, data, size); }
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { return check_text_format(&rs_format_go, data, size); }

@@ -1,5 +1,5 @@
 #include "tests/reporter/read/promises.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    return check_line_reader(rs_read_speed_stats, data, size);
+    return check_text_format(&rs_format_speed_stats, data, size);
 }

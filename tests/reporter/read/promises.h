@@ -26,16 +26,23 @@ static inline void check_result(const rs_result *result) {
     rs_text_free(&text);
 }
 
-static inline int check_line_reader(rs_line_reader *read, const uint8_t *data, size_t size) {
+static inline void check_reading(rs_reading *reading) {
+    check_result(&reading->result);
+    check_result(&reading->reference);
+    rs_reading_free(reading);
+}
+
+/* Gives the input to one reader, whether or not it has that format's marks. */
+static inline int check_text_format(const rs_text_format *format, const uint8_t *data, size_t size) {
     rs_error err;
     char *text;
     if (rs_decode_text(&text, (const char *)data, size, &err) != RS_OK) return 0;
-    rs_reading reading = {0};
-    if (read(&reading, text, &err) == RS_OK) {
-        check_result(&reading.result);
-        check_result(&reading.reference);
-    }
-    rs_reading_free(&reading);
+    rs_reader reader;
+    rs_reading reading;
+    require(rs_reader_open(&reader, NULL, &err) == RS_OK);
+    rs_begin_part(&reader.found, format->name);
+    rs_status status = format->read(&reader, &(rs_lines){.rest = text}, &err);
+    if (rs_reader_close(&reading, &reader, status, &err) == RS_OK) check_reading(&reading);
     free(text);
     return 0;
 }

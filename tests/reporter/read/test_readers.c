@@ -31,7 +31,7 @@ static void assert_cases(const rs_result *result, const char *expected) {
 static void assert_reads(const char *text, const char *expected) {
     rs_error err;
     rs_reading reading;
-    assert_ok(rs_read_bytes(&reading, text, strlen(text), &err));
+    assert_ok(rs_read_bytes(&reading, text, strlen(text), NULL, &err));
     assert_cases(&reading.result, expected);
     rs_reading_free(&reading);
 }
@@ -51,6 +51,11 @@ static const struct {
      "example.org/b.BenchmarkEncode-8=30.5 ns/op; example.org/b.BenchmarkBroken-8: it failed"},
     {DATA "speed-stats.txt", "Speed stats",
      "train/fp32/b16=10.02 ms; infer/bf16/b1/ddp2/64px=4.102 ms; BM_f(a, b)=3 us"},
+    {DATA "vllm.json", "vLLM",
+     "serve/output_throughput=1600 tokens/s (higher); serve/median_ttft=52.5 ms; serve/median_tpot=9.25 ms; "
+     "serve/median_itl=8.75 ms"},
+    {DATA "pyperf.json", "pyperf", "parse=0.003,0.001,0.002,0.004,0.005 s; heap=4096 byte"},
+    {DATA "go-events.txt", "Go", "example.org/a.BenchmarkLoad-2=1500 ns/op; example.org/b.BenchmarkLoad-2=70 ns/op"},
     {DATA "table.csv", "CSV", "copy, pinned=1.5,2.5 ms; score=90 points (higher)"},
 };
 
@@ -60,7 +65,7 @@ static void each_format_is_read_alone_and_inside_a_log(void **state) {
         rs_error err;
         rs_reading reading;
         char *text;
-        assert_ok(rs_read_file(&reading, files[i].path, &err));
+        assert_ok(rs_read_path(&reading, files[i].path, NULL, &err));
         assert_string_equal(reading.format, files[i].format);
         assert_cases(&reading.result, files[i].cases);
         rs_reading_free(&reading);
@@ -84,8 +89,9 @@ static void json_that_was_cut_off_is_never_read_in_part(void **state) {
         assert_ok(rs_load_text(&text, files[i].path, &err));
         for (size_t size = strlen(text) - 1; size--;) {
             rs_reading reading;
-            rs_status status = rs_read_bytes(&reading, text, size, &err);
-            assert_that(status != RS_OK || *text != '{', "%s was read from %zu bytes", files[i].path, size);
+            rs_status status = rs_read_bytes(&reading, text, size, NULL, &err);
+            assert_that(status != RS_OK || !rs_ends_with(files[i].path, ".json"), "%s was read from %zu bytes",
+                        files[i].path, size);
             rs_reading_free(&reading);
         }
         free(text);
@@ -96,7 +102,7 @@ static void details_are_kept(void **state) {
     (void)state;
     rs_error err;
     rs_reading r;
-    assert_ok(rs_read_file(&r, DATA "gbench.json", &err));
+    assert_ok(rs_read_path(&r, DATA "gbench.json", NULL, &err));
     assert_string_equal(json_string_value(json_array_get(r.result.notes, 0)), "BM_fp8 was skipped: needs sm_89");
     assert_string_equal(rs_result_find(&r.result, "BM_copy")->failed_repetition, "no memory");
     assert_false(r.result.per_process);
@@ -105,19 +111,19 @@ static void details_are_kept(void **state) {
     assert_ok(rs_read_text(&r,
                            "{\"relspeed\": 1, \"sittings\": [{}, {}], \"cases\": [{\"name\": \"a\", \"unit\": \"s\","
                            "\"samples\": [1, 2], \"sitting\": [\"0\", \"1\"]}]}",
-                           &err));
+                           NULL, &err));
     assert_int_equal(r.result.cases->sitting[1], 1);
     rs_reading_free(&r);
 
-    assert_ok(rs_read_file(&r, DATA "hyperfine.json", &err));
+    assert_ok(rs_read_path(&r, DATA "hyperfine.json", NULL, &err));
     assert_true(r.result.per_process);
     rs_reading_free(&r);
 
-    assert_ok(rs_read_file(&r, DATA "trtexec.txt", &err));
+    assert_ok(rs_read_path(&r, DATA "trtexec.txt", NULL, &err));
     assert_true(r.result.cases->n_parts == 2 && r.result.cases->parts->ms == 3);
     rs_reading_free(&r);
 
-    assert_ok(rs_read_file(&r, DATA "speed-stats.txt", &err));
+    assert_ok(rs_read_path(&r, DATA "speed-stats.txt", NULL, &err));
     assert_cases(&r.reference, "train/fp32/b16=20.04 ms; infer/bf16/b1/ddp2/64px=8.204 ms; BM_f(a, b)=3 us");
     assert_string_equal(r.result.label, "my build");
     assert_string_equal(rs_json_get_string(r.reference.environment, "gpu"), "Example GPU");
@@ -143,6 +149,8 @@ static void small_forms_are_read(void **state) {
         {"name,value,unit\n\"say \"\"a\"\"\",1e3,ms\nb,,ms",
          "say \"a\"=1000 ms; b: a measurement is not a finite number"},
         {"x net\u00a0time:\u00a01ms (= 2ms / 2)", "net=1 ms"},
+        {NATIVE("a") "[{\"computeMs\": 1}]\nBenchmarkB 1 3 ns/op\nstart,4,s\nloss, 0.5\na,5,ms",
+         "a=2 ms; trtexec=1 ms; BenchmarkB=3 ns/op; start=4 s; a#2=5 ms"},
         {"a,1.5,ms\nb,2,GB/s\n", "a=1.5 ms; b=2 GB/s (higher)"},
         {"x swin dataloader time: 0.005s (= 0.918s / 200, num_workers=2)", "swin dataloader/num_workers=2=0.00459 s"},
         {"2026-01-05T09:00:00.123Z " TIME("x", "1.0", "10.0") TIME("x", "2.0", "20.0"), "train/fp32/b8=1 ms"},
@@ -160,22 +168,6 @@ static void small_forms_are_read(void **state) {
     for (size_t i = 0; i < RS_COUNT(rows); i++) assert_reads(rows[i][0], rows[i][1]);
 }
 
-static void a_point_that_may_mark_thousands_is_noted(void **state) {
-    (void)state;
-    static const struct {
-        const char *text;
-        size_t n_notes;
-    } rows[] = {{"a;1.234;ms\nb;987;ms", 1}, {"a;1.234;ms\nb;0.5;ms", 0}, {"a,1.234,ms", 0}};
-    for (size_t i = 0; i < RS_COUNT(rows); i++) {
-        rs_error err;
-        rs_reading reading;
-        assert_ok(rs_read_text(&reading, rows[i].text, &err));
-        assert_true(reading.result.cases->samples[0] == 1.234);
-        assert_int_equal(json_array_size(reading.result.notes), rows[i].n_notes);
-        rs_reading_free(&reading);
-    }
-}
-
 static void refusals_give_the_true_reason(void **state) {
     (void)state;
     static const char *const rows[][2] = {
@@ -184,16 +176,12 @@ static void refusals_give_the_true_reason(void **state) {
         {"{\"time\": 3}", "no known format"},
         {"{'relspeed': 1}", "not valid JSON"},
         {"log\nlog\n{\"relspeed\": 1,\n\"cases\": [}", "line 4"},
-        {NATIVE("a") NATIVE("a"), "only rank 0 writes"},
+        {"{\"relspeed\": 1, \"sittings\": [{}], \"cases\": []}" NATIVE("a"), "a baseline and another result"},
         {NATIVE("a") "\n{\"relspeed\": 1, \"cases\": [", "cut off"},
-        {NATIVE("a") "[{\"computeMs\": 1}]", "both relspeed and trtexec"},
         {"{\"relspeed\": 1, \"cases\": []}", "holds no cases"},
         {"{\"relspeed\": 1, \"verdict\": \"pass\", \"cases\": []}", "--save"},
         {"Benchmark   Time   CPU   Iterations\nBM_a   3 ns   3 ns   100\n", "--benchmark_format=json"},
         {"{\"context\": {}, \"benchmarks\": [{\"name\": \"a\", \"real_time\": 1}]}", "lacks \"time_unit\""},
-        {"{\"context\": {}, \"benchmarks\": [{\"name\": \"a\", \"real_time\": 1, \"time_unit\": \"s\"},"
-         "{\"name\": \"a\", \"repetition_index\": 0, \"real_time\": 1, \"time_unit\": \"s\"}]}",
-         "two cases are named"},
         {"{\"devices\": [], \"benchmarks\": []}", "only version 1"},
         {"{\"machine_info\": {}, \"benchmarks\": [{\"name\": \"a\", \"stats\": {}}]}", "lacks \"median\""},
         {"BenchmarkA 10 5 ns/op\nBenchmarkB 10 12", "line 2: BenchmarkB needs pairs"},
@@ -201,12 +189,11 @@ static void refusals_give_the_true_reason(void **state) {
         {"name,value,unit\n", "no rows follow"},
         {TIME("x", "1.0", "10.0") "Relative speed: 2.00 (= 2.0ms / 1.0ms)", "one of the two times"},
         {"name,value\na,1", "the column \"unit\" is missing"},
-        {"name;value;unit\na;1,234;ms", "line 2: the comma in \"1,234\""},
+        {"name;value;unit\na;1,234;ms", "line 2: the comma in the number \"1,234\""},
         {"name;value;unit\na;1,5;ms\nb;2.5;ms", "another decimal mark"},
         {"name,value,unit\na,1,5,ms", "4 fields where 3"},
         {"name,value,unit\na,fast,ms", "\"fast\" is not a number"},
         {"name,value,unit\n\"a,1,ms\nb,2,ms", "never closed"},
-        {"name,value,unit\na,1,ms\na,2,GB/s", "in ms and in GB/s"},
         {"Speed stats:\n", "no measurements"},
         {"Relative speed: 1.50 (= 3.0ms / 2.0ms)", "only ratios"},
         {TIME("x", "1.0", "90.0"), "was the line edited?"},
@@ -216,7 +203,7 @@ static void refusals_give_the_true_reason(void **state) {
     for (size_t i = 0; i < RS_COUNT(rows); i++) {
         rs_error err;
         rs_reading reading;
-        assert_refused(rs_read_text(&reading, rows[i][0], &err), rows[i][1]);
+        assert_refused(rs_read_text(&reading, rows[i][0], NULL, &err), rows[i][1]);
     }
 }
 
@@ -226,7 +213,7 @@ static void cases_have_a_limit(void **state) {
     for (int i = 0; i <= RS_MAX_CASES; i++) rs_text_addf(&text, "Benchmark%d 1 1 ns/op\n", i);
     rs_error err;
     rs_reading reading;
-    assert_refused(rs_read_text(&reading, text.data, &err), "limit of 100000 cases");
+    assert_refused(rs_read_text(&reading, text.data, NULL, &err), "limit of 100000 cases");
     rs_text_free(&text);
 }
 
@@ -236,7 +223,6 @@ int main(void) {
         cmocka_unit_test(json_that_was_cut_off_is_never_read_in_part),
         cmocka_unit_test(details_are_kept),
         cmocka_unit_test(small_forms_are_read),
-        cmocka_unit_test(a_point_that_may_mark_thousands_is_noted),
         cmocka_unit_test(refusals_give_the_true_reason),
         cmocka_unit_test(cases_have_a_limit),
     };

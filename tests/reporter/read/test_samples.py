@@ -99,3 +99,20 @@ def test_go_gives_what_benchstat_documents(report):
     run = report(SAMPLES / "formats/go-old.txt", SAMPLES / "formats/go-new.txt")
     changes = [100 * (1 / case["speed"] - 1) for case in json.loads(run.stdout)["cases"]]
     assert changes == pytest.approx([-17.20, 0.15], abs=0.01)
+
+
+EXPECTED = SAMPLES / "more-formats/EXPECTED.tsv"
+
+
+@pytest.mark.parametrize(
+    "row", EXPECTED.read_text().splitlines()[1:] if EXPECTED.exists() else [], ids=lambda r: r.split()[0]
+)
+def test_a_gpu_tools_file_gives_its_expected_value(desk, row):
+    name, _, value, unit, better = row.split("\t")
+    if unit == "unknown":
+        desk.describe({"name": ["M", "N", "K"], "values": {"*": {"unit": unit, "better": better}}})
+    done = desk.read(EXPECTED.with_name(name).read_text())
+    assert done.code == 0, done.said
+    assert (float(value), unit) in [
+        (pytest.approx(done.values[name]), case["unit"]) for name, case in done.head.items()
+    ]

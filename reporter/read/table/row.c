@@ -1,0 +1,162 @@
+/* One row of a table becomes a case for each of its values. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "reporter/read/table/layout.h"
+#include "reporter/read/table/vocabulary.h"
+
+/* All that a row says but for its values. */
+typedef struct {
+    const rs_layout *layout;
+    const json_t *cells;
+    rs_number_style style;
+    rs_text name, failure;
+    json_t *work, *method, *unsure, *metrics;
+    const char *unit, *better;
+} row;
+
+static bool is_blank(const json_t *cell) {
+    return !cell || json_is_null(cell) || (json_is_string(cell) && !json_string_length(cell));
+}
+
+/* A bare number says little, so it gets its column's title: "conv/batch=64". */
+static void add_name_part(rs_text *name, const rs_column *column, const json_t *cell) {
+    if (is_blank(cell)) return;
+    if (name->size) rs_text_add_char(name, '/');
+    bool verbatim = json_is_string(cell) && (strcasecmp(column->key, "name") == 0 || isnan(rs_json_to_number(cell)));
+    json_t *spelt = verbatim ? NULL : rs_json_spell(cell);
+    if (spelt) rs_text_addf(name, "%s=", column->key);
+    name->failed |= !verbatim && !spelt;
+    if (verbatim || spelt) rs_text_add(name, json_string_value(verbatim ? cell : spelt));
+    json_decref(spelt);
+}
+
+static rs_status make_name(row *r, rs_error *err) {
+    const rs_layout *layout = r->layout;
+    size_t n_ranks = json_array_size(json_object_get(layout->description.json, "name"));
+    if (layout->heading) rs_text_add(&r->name, layout->heading);
+    size_t before = r->name.size;
+    for (size_t rank = 0; rank < n_ranks; rank++)
+        for (size_t i = 0; i < layout->n_columns; i++)
+            if (layout->columns[i].role == RS_COLUMN_NAME && layout->columns[i].rank == rank)
+                add_name_part(&r->name, &layout->columns[i], json_array_get(r->cells, i));
+    if (r->name.failed) return rs_fail_memory(err);
+    ptrdiff_t first = rs_layout_find(layout, RS_COLUMN_NAME);
+    if (first < 0 || r->name.size > before) return RS_OK;
+    return rs_fail(err, RS_INVALID, "\"%.80s\" is empty, so the case has no name", layout->columns[first].title);
+}
+
+static rs_status read_number(double *out, const json_t *cell, rs_number_style style, rs_error *err) {
+    if (json_is_string(cell) && !style.from_json)
+        return rs_read_styled_number(out, json_string_value(cell), style, err);
+    return rs_json_read_number(out, cell, err);
+}
+
+static rs_status add_metric(row *r, const char *key, const json_t *cell, rs_error *err) {
+    double value;
+    rs_error unread;
+    if (read_number(&value, cell, r->style, &unread) != RS_OK || !isfinite(value)) return RS_OK;
+    return rs_json_put(&r->metrics, key, rs_json_number(value), err);
+}
+
+/* "Batch" and "batch" are one parameter, but "N" stays as it is. */
+static rs_status add_parameter(json_t **parameters, const char *key, const json_t *cell, rs_error *err) {
+    rs_text lower = {0};
+    for (const char *c = key; *c; c++) rs_text_add_char(&lower, key[1] ? (char)tolower((unsigned char)*c) : *c);
+    rs_status status =
+        lower.failed ? rs_fail_memory(err) : rs_json_put(parameters, rs_text_view(&lower), rs_json_spell(cell), err);
+    rs_text_free(&lower);
+    return status;
+}
+
+static rs_status take_unsure(row *r, const rs_column *column, const json_t *cell, rs_error *err) {
+    if (json_is_string(cell) && rs_is_date(json_string_value(cell))) return RS_OK;
+    return rs_json_put(&r->unsure, column->key, rs_json_spell(cell), err);
+}
+
+static rs_status take_cell(row *r, rs_collector *out, const rs_column *column, const json_t *cell, rs_error *err) {
+    rs_column_role role = column->role;
+    if (!column->listed && !json_is_string(cell) && r->layout->description.format->numbers_are_metrics)
+        role = RS_COLUMN_METRIC;
+    if (role == RS_COLUMN_UNIT) r->unit = json_string_value(cell);
+    if (role == RS_COLUMN_BETTER) r->better = json_string_value(cell);
+    switch (role) {
+    case RS_COLUMN_WORK: return add_parameter(&r->work, column->key, cell, err);
+    case RS_COLUMN_METHOD: return add_parameter(&r->method, column->key, cell, err);
+    case RS_COLUMN_UNSURE: return take_unsure(r, column, cell, err);
+    case RS_COLUMN_METRIC: return add_metric(r, column->key, cell, err);
+    case RS_COLUMN_ENVIRONMENT: return rs_collect_environment(out, column->key, json_string_value(cell), err);
+    default: return RS_OK;
+    }
+}
+
+static const char *either(const char *first, const char *second) { return first && *first ? first : second; }
+
+static rs_status fill_case(rs_case *c, const row *r, const rs_column *column, const char *unit, const json_t *cell,
+                           rs_error *err) {
+    const char *better = either(rs_json_get_string(column->value, "better"), r->better), *key;
+    if (better && *better && !(c->better = rs_better_from_name(better)))
+        return rs_fail(err, RS_INVALID, "\"better\" is \"%.40s\"; use lower or higher", better);
+    json_t *metric;
+    json_object_foreach(r->metrics, key, metric) RS_TRY(rs_json_put(&c->metrics, key, json_incref(metric), err));
+    if (r->failure.size) RS_TRY(rs_string_set(&c->error, r->failure.data, err));
+    if (json_is_array(cell)) return rs_collect_json_samples(c, cell, unit, err);
+    double value;
+    RS_TRY(read_number(&value, cell, r->style, err));
+    return rs_collect_sample(c, value, unit, err);
+}
+
+static rs_status read_value(rs_collector *out, row *r, const rs_column *column, const json_t *cell, rs_error *err) {
+    bool is_optional = json_is_true(json_object_get(column->value, "optional"));
+    if (is_optional && (is_blank(cell) || rs_json_to_number(cell) == 0)) return RS_OK;
+    const char *title = column->key ? column->key : column->title,
+               *own_name = rs_json_get_string(column->value, "name");
+    rs_title_parts parts = rs_split_title(title);
+    const char *unit = either(json_string_value(column->value), rs_json_get_string(column->value, "unit"));
+    unit = either(either(unit, r->unit), parts.unit);
+    if (!*unit && rs_layout_find(r->layout, RS_COLUMN_UNIT) < 0)
+        return rs_fail(err, RS_INVALID, "the column \"unit\" is missing");
+    if (!*unit) return rs_fail(err, RS_INVALID, "\"%.200s\" has no unit", rs_text_view(&r->name));
+
+    rs_text name = {.failed = r->failure.failed || r->name.failed};
+    rs_text_add(&name, rs_text_view(&r->name));
+    if (name.size && (own_name || r->layout->names_values)) rs_text_add_char(&name, '/');
+    if (own_name)
+        rs_text_add(&name, own_name);
+    else if (r->layout->names_values)
+        rs_text_add_bytes(&name, title, parts.stem_size ? parts.stem_size : strlen(title));
+    rs_case_id id = {rs_text_view(&name),
+                     unit,
+                     r->work,
+                     r->method,
+                     .unsure = r->unsure,
+                     .distinct = r->layout->description.format->distinct};
+    rs_case *c;
+    rs_status status = name.failed ? rs_fail_memory(err) : rs_collect_case(&c, out, &id, err);
+    rs_text_free(&name);
+    return status == RS_OK ? fill_case(c, r, column, unit, cell, err) : status;
+}
+
+rs_status rs_read_row(rs_collector *out, const rs_layout *layout, const json_t *cells, rs_number_style style,
+                      rs_error *err) {
+    const rs_table_format *format = layout->description.format;
+    row r = {.layout = layout, .cells = cells, .style = style};
+    rs_status status;
+    RS_CHECK(make_name(&r, err));
+    if (format->extend_name) format->extend_name(&r.name, &(rs_row){layout->titles, cells});
+    if (format->find_failure) format->find_failure(&r.failure, &(rs_row){layout->titles, cells});
+    for (size_t i = 0; i < layout->n_columns; i++)
+        RS_CHECK(take_cell(&r, out, &layout->columns[i], json_array_get(cells, i), err));
+    for (size_t i = 0; i < layout->n_columns; i++)
+        if (layout->columns[i].role == RS_COLUMN_VALUE)
+            RS_CHECK(read_value(out, &r, &layout->columns[i], json_array_get(cells, i), err));
+done:
+    rs_text_free(&r.name);
+    rs_text_free(&r.failure);
+    json_decref(r.work);
+    json_decref(r.method);
+    json_decref(r.unsure);
+    json_decref(r.metrics);
+    return status;
+}

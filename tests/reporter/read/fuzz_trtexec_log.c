@@ -1,0 +1,5 @@
+#include "tests/reporter/read/promises.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    return check_text_format(&rs_format_trtexec_log, data, size);
+}
