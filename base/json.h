@@ -10,10 +10,11 @@
 /* Limits on a document, which bound the memory that it takes. */
 enum { RS_JSON_MAX_VALUES = 10000000, RS_JSON_MAX_CONTAINERS = 1000000 };
 
-/* Parses one whole document. A bare NaN or Infinity becomes null, an integer too large for 64 bits becomes a real,
- * and a repeated key is refused. Errors give the line and the column. */
+/* Parses one whole document. An integer too large for 64 bits becomes a real. A repeated key is refused, and so is a
+ * bare NaN or Infinity, which as null would take a limit out of a config. Errors give the line and the column. */
 rs_status rs_json_parse(json_t **out, const char *text, rs_error *err);
-/* Parses the value that opens at `text + *offset`, whatever follows it, and moves `*offset` past it. */
+/* Parses the value that opens at `text + *offset`, whatever follows it, and moves `*offset` past it.
+ * It is for results, in which other tools write a bare NaN or Infinity: that becomes null. */
 rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err);
 /* rs_load_text and rs_json_parse in one. Errors name the path. */
 rs_status rs_json_load(json_t **out, const char *path, rs_error *err);
@@ -22,7 +23,7 @@ rs_status rs_json_load(json_t **out, const char *path, rs_error *err);
 void rs_json_write(rs_text *out, const json_t *value);
 /* The same on a single line, with no newline. */
 void rs_json_write_line(rs_text *out, const json_t *value);
-/* Replaces `path` atomically. */
+/* Replaces `path` atomically, unless the document is more than rs_json_load would read back. */
 rs_status rs_json_save(const char *path, const json_t *value, rs_error *err);
 
 /* A new number, or null where `value` is not finite. Whole numbers become integers. */

@@ -15,6 +15,7 @@ typedef struct {
     const char *unsent;      /* the text from here to `end`, and then `mending`, are still to be fed */
     const char *mending;
     int values, containers;
+    bool allows_nan;
 } feed;
 
 static const char *end_of_token(const char *token) {
@@ -42,7 +43,7 @@ static void cut_token(feed *f) {
     /* The space ends a bare token, so that jansson never has to look at the next one. */
     if (!strchr(",:[]{}\"", *f->token)) f->mending = " ";
     if (size > 18 && strspn(word, "0123456789") == size) f->mending = ".0 ";
-    if (isalpha((unsigned char)*word) && is_non_finite(word, size)) f->mending = "null ";
+    if (f->allows_nan && isalpha((unsigned char)*word) && is_non_finite(word, size)) f->mending = "null ";
 }
 
 static size_t feed_jansson(void *buffer, size_t capacity, void *context) {
@@ -101,9 +102,9 @@ static rs_status explain(const json_error_t *cause, const feed *f, const char *t
                    cause->text, remedy(text, f->token));
 }
 
-rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err) {
+static rs_status parse_at(json_t **out, const char *text, size_t *offset, bool allows_nan, rs_error *err) {
     const char *start = text + *offset;
-    feed f = {.token = start, .end = start, .unsent = start, .mending = ""};
+    feed f = {.token = start, .end = start, .unsent = start, .mending = "", .allows_nan = allows_nan};
     json_error_t cause;
     errno = 0;
     *out =
@@ -113,10 +114,14 @@ rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_er
     return RS_OK;
 }
 
+rs_status rs_json_parse_at(json_t **out, const char *text, size_t *offset, rs_error *err) {
+    return parse_at(out, text, offset, true, err);
+}
+
 rs_status rs_json_parse(json_t **out, const char *text, rs_error *err) {
     if (!text[strspn(text, SPACE)]) return rs_fail(err, RS_INVALID, "it is empty, where JSON was expected");
     size_t end = 0;
-    RS_TRY(rs_json_parse_at(out, text, &end, err));
+    RS_TRY(parse_at(out, text, &end, false, err));
     end += strspn(text + end, SPACE);
     if (!text[end]) return RS_OK;
     json_decref(*out);

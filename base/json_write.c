@@ -1,5 +1,6 @@
 /* jansson writes the values, and this file lays them out: jansson would put each sample on a line of its own, and has
  * one precision for all numbers, which either rounds some or spells 7.48 as 7.4800000000000004. */
+#include "base/decode.h"
 #include "base/file.h"
 #include "base/json.h"
 
@@ -78,10 +79,26 @@ void rs_json_write(rs_text *out, const json_t *value) {
 
 void rs_json_write_line(rs_text *out, const json_t *value) { write_value(out, value, ONE_LINE); }
 
+/* As the parser counts them, which takes a key for a value. */
+static void count_values(size_t *values, size_t *containers, const json_t *value) {
+    const char *key;
+    json_t *member;
+    *values += 1 + json_object_size(value);
+    *containers += json_is_object(value) || json_is_array(value);
+    for (size_t i = 0; i < json_array_size(value); i++) count_values(values, containers, json_array_get(value, i));
+    json_object_foreach((json_t *)value, key, member) count_values(values, containers, member);
+}
+
 rs_status rs_json_save(const char *path, const json_t *value, rs_error *err) {
     rs_text text = {0};
+    size_t values = 0, containers = 0;
+    count_values(&values, &containers, value);
     rs_json_write(&text, value);
-    rs_status status = text.failed ? rs_fail_memory(err) : rs_file_write(path, text.data, text.size, err);
+    rs_status status = text.failed ? rs_fail_memory(err) : RS_OK;
+    if (values > RS_JSON_MAX_VALUES || containers > RS_JSON_MAX_CONTAINERS || text.size > RS_MAX_TEXT_BYTES)
+        status = rs_fail(err, RS_INVALID, "%s: not written, as it would be too large to read back; " RS_TOO_MUCH_REMEDY,
+                         path);
+    if (status == RS_OK) status = rs_file_write(path, text.data, text.size, err);
     rs_text_free(&text);
     return status;
 }

@@ -10,7 +10,7 @@
 
 static rs_status parse(rs_result *out, const char *text, rs_error *err) {
     json_t *json;
-    RS_TRY(rs_json_parse(&json, text, err));
+    RS_TRY(rs_json_parse_at(&json, text, &(size_t){0}, err));
     rs_status status = rs_result_from_json(out, json, err);
     json_decref(json);
     return status;

@@ -71,7 +71,7 @@ static void assert_rewritten(const char *in, const char *out) {
     rs_error err;
     json_t *json;
     rs_text text = {0};
-    assert_ok(rs_json_parse(&json, in, &err));
+    assert_ok(rs_json_parse_at(&json, in, &(size_t){0}, &err));
     rs_json_write_line(&text, json);
     assert_string_equal(text.data, out);
     rs_text_free(&text);
@@ -90,13 +90,25 @@ static void json_is_forgiving_in_and_strict_out(void **state) {
     json_decref(string);
 }
 
+static void json_that_could_not_be_read_back_is_not_saved(void **state) {
+    (void)state;
+    rs_error err;
+    json_t *list = json_array(), *item = json_array();
+    while (json_array_size(list) < RS_JSON_MAX_CONTAINERS - 1) json_array_append(list, item);
+    assert_ok(rs_json_save("/dev/null", list, &err));
+    json_array_append_new(list, item);
+    assert_refused(rs_json_save("/dev/null", list, &err), "too large to read back");
+    json_decref(list);
+}
+
 static void broken_json_is_located(void **state) {
     (void)state;
     rs_error err;
     json_t *json;
     assert_refused(rs_json_parse(&json, "{\n\"a\": 1,\n}", &err), "line 3, column 1");
     assert_refused(rs_json_parse(&json, "{\"a\": 1, \"a\": 2}", &err), "duplicate");
-    assert_refused(rs_json_parse(&json, "{\"a\": [NaN,\n]}", &err), "remove the comma");
+    assert_refused(rs_json_parse_at(&json, "{\"a\": [NaN,\n]}", &(size_t){0}, &err), "remove the comma");
+    assert_refused(rs_json_parse(&json, "{\"min_speed\": NaN}", &err), "near 'NaN'");
     assert_refused(rs_json_parse(&json, "{\n// why\n\"a\": 1}", &err), "no comments");
     assert_refused(rs_json_parse(&json, "```json\n{}\n```", &err), "markdown fence");
     assert_refused(rs_json_parse(&json, "{\"a\": [1, 2", &err), "cut off");
@@ -202,6 +214,7 @@ int main(void) {
         cmocka_unit_test(binary_data_is_named),
         cmocka_unit_test(any_bytes_decode_to_utf8),
         cmocka_unit_test(json_is_forgiving_in_and_strict_out),
+        cmocka_unit_test(json_that_could_not_be_read_back_is_not_saved),
         cmocka_unit_test(broken_json_is_located),
         cmocka_unit_test(json_has_limits),
         cmocka_unit_test(json_that_does_not_fit_in_memory_is_not_called_broken),

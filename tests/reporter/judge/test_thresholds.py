@@ -1,6 +1,7 @@
 """Thresholds by case, as a config gives them."""
 
 import json
+import math
 
 import pytest
 from comparisons import case, comparison, resnet_case, result
@@ -94,6 +95,12 @@ def test_no_memory_is_not_the_same_as_no_report(report, base, head, verdict, wor
     judged = report.json(comparison(base=suite(**base), head=suite(**head)), "--save", "kept.json", config=config)
     assert judged["verdict"] == verdict and words in judged["summary"]
     assert report.json("kept.json") == judged
+
+
+@pytest.mark.parametrize("config", [{"min_speed": math.nan}, {"thresholds": [{"cases": "*", "max_ms": math.inf}]}])
+def test_a_limit_that_is_no_number_is_refused(report, config):
+    done = report(suite(), suite(2), config=config)
+    assert (done.returncode, done.stdout) == (2, "") and "config.json: line 1" in done.stderr
 
 
 def test_a_loss_given_for_a_minimum_is_refused_wherever_it_comes_from(report):
