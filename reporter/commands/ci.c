@@ -6,6 +6,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "reporter/ci/config.h"
+#include "reporter/ci/creep.h"
 #include "reporter/ci/revisions.h"
 #include "reporter/commands/commands.h"
 #include "reporter/forge/publish.h"
@@ -95,13 +96,19 @@ static rs_status read_checkout(ci_run *ci, rs_error *err) {
     RS_TRY(choose_revisions(ci, err));
     rs_note("relspeed: comparing %.12s with its base %.12s", ci->range.to, ci->range.from);
     RS_TRY(rs_string_format(&ci->range_text, err, "%s..%s", ci->range.from, ci->range.to));
-    RS_TRY(
-        rs_config_use_base(&ci->remark, ci->args, &flags->suite, &flags->gate, ci->head_config, ci->range.from, err));
+    return rs_config_use_base(&ci->remark, ci->args, &flags->suite, &flags->gate, ci->head_config, ci->range.from, err);
+}
+
+static bool is_push(const ci_run *ci) { return !ci->to.change.pull && !ci->to.change.queued; }
+
+static void choose_anchor(rs_compare_flags *flags, ci_run *ci) {
+    const char *anchor = is_push(ci) ? rs_creep_anchor_of_push(flags, ci->args, ci->head_config) : NULL;
+    flags->gate.anchor = anchor;
     /* A shallow clone lacks the tag of a release. If it cannot be had, rs_compare says so. */
-    const char *anchor = flags->gate.anchor;
-    if (anchor && !rs_after(anchor, RS_HISTORY_SIDE) && access(anchor, F_OK) != 0)
-        rs_remote_resolve(&ci->anchor, &ci->remote, anchor, err);
-    return RS_OK;
+    if (!anchor || rs_after(anchor, RS_HISTORY_SIDE) || access(anchor, F_OK) == 0) return;
+    if (rs_remote_resolve(&ci->anchor, &ci->remote, anchor, &(rs_error){0}) != RS_OK) return;
+    flags->gate.labels[RS_ANCHOR] = anchor;
+    flags->gate.anchor = ci->anchor;
 }
 
 static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
@@ -118,11 +125,10 @@ static rs_status measure(rs_comparison *comparison, ci_run *ci, rs_error *err) {
     flags.build.git = builds_nothing(&flags) ? NULL : ci->range_text;
     flags.commits[RS_BASE] = ci->range.from ? ci->range.from : ci->to.change.base;
     flags.commits[RS_HEAD] = ci->range.to ? ci->range.to : ci->to.change.sha;
-    if (ci->anchor) {
-        flags.gate.labels[RS_ANCHOR] = flags.gate.anchor;
-        flags.gate.anchor = ci->anchor;
-    }
+    choose_anchor(&flags, ci);
     RS_TRY(rs_compare(comparison, &flags, ci->args, err));
+    if (ci->to.change.pull && !ci->to.change.queued && ci->range.from)
+        RS_TRY(rs_creep_tell(comparison, history, ci->range.from, ci->settings->compare.gate.anchor, err));
     return ci->remark.size ? rs_comparison_add_note(comparison, err, "%s", ci->remark.data) : RS_OK;
 }
 
@@ -138,7 +144,7 @@ static rs_status record_failure(rs_comparison *comparison, const ci_run *ci, con
 static void add_to_history(int *exit_code, const rs_comparison *comparison, const ci_run *ci) {
     const ci_settings *s = ci->settings;
     rs_error cause;
-    if (!s->history || s->forge.dry_run || ci->to.change.pull || ci->to.change.queued) return;
+    if (!s->history || s->forge.dry_run || !is_push(ci)) return;
     if (!ci->range.to || !comparison->sides[RS_HEAD].n_runs) return;
     if (rs_history_append_head(&s->compare.history, ci->range.to, comparison, &cause) == RS_OK) return;
     rs_note("relspeed: %s", cause.message);

@@ -8,10 +8,11 @@
 
 enum {
     HEIGHT = 132,
-    MARGIN = 18,        /* above and below the data, for the axis's labels */
-    LINE_UNITS = 10000, /* across the line's own coordinates */
-    MAX_DOTS = 200,     /* more could not be told apart, let alone clicked */
-    MAX_SPARSE = 80,    /* up to here, every dot shows without being pointed at */
+    MARGIN = 18,             /* above and below the data, for the axis's labels */
+    LINE_UNITS = 10000,      /* across the line's own coordinates */
+    MAX_DOTS = 200,          /* more could not be told apart, let alone clicked */
+    MAX_DOTS_IN_ALL = 50000, /* which keeps the page of thousands of cases within what a browser opens */
+    MAX_SPARSE = 80,         /* up to here, every dot shows without being pointed at */
 };
 
 static const char style[] = {
@@ -103,7 +104,9 @@ static void put_dot(page *p, const chart *c, size_t point) {
 
 /* Evenly spaced back from the newest, and both sides of every step. */
 static void put_dots(page *p, const chart *c) {
-    size_t count = c->trend->points->n_samples, stride = (count + MAX_DOTS - 1) / MAX_DOTS;
+    size_t count = c->trend->points->n_samples;
+    size_t most = (size_t)fmax(1, fmin(MAX_DOTS, MAX_DOTS_IN_ALL / (double)p->trends->n_trends)),
+           stride = (count + most - 1) / most;
     const rs_step *step = c->trend->steps.items, *end = step + c->trend->steps.count;
     rs_text_add(p->out, count > MAX_SPARSE ? "<g class=\"dense\">" : "<g>");
     for (size_t i = 0; i < count; i++) {

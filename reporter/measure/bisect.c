@@ -14,7 +14,8 @@ typedef struct {
     const rs_compare_flags *flags;
     const rs_args *args;
     rs_git_range range;
-    rs_names sought; /* the cases that the last commit fails */
+    rs_names sought;    /* the cases that the last commit fails */
+    json_t *thresholds; /* the user's, and then one for each of those cases */
 } search;
 
 /* `line` is "ID PARENT [PARENT...]\tSUBJECT". */
@@ -67,6 +68,19 @@ static rs_status classify(rs_commit *commit, const search *s, const rs_judgement
     return rs_string_set(&commit->reason, summary, err);
 }
 
+/* A commit is about as fast as the good one or as the bad one, so halfway between them it is easiest to tell which. */
+static rs_status aim_at_the_middle(search *s, const rs_judgement *judgement, rs_error *err) {
+    json_t *own = judgement->comparison->rules.thresholds;
+    if (!(s->thresholds = own ? json_copy(own) : json_array())) return rs_fail_memory(err);
+    for (const rs_judged_case *c = judgement->cases; c < judgement->cases + judgement->n_cases; c++) {
+        if (!rs_case_lost_speed(c)) continue;
+        double middle = fmax(RS_LEAST_MIN_SPEED, round(1000 * sqrt(fmin(c->tests[RS_VS_BASE].value, 1))) / 1000);
+        RS_TRY(rs_names_add(&s->sought, c->name, err));
+        RS_TRY(rs_json_push(&s->thresholds, json_pack("{ss sf}", "cases", c->name, "min_speed", middle), err));
+    }
+    return RS_OK;
+}
+
 /* Leaves the commit untried if Ctrl-C cut its comparison short. */
 static rs_status try_commit(search *s, size_t index, rs_error *err) {
     rs_bisection *bisection = s->bisection;
@@ -78,13 +92,20 @@ static rs_status try_commit(search *s, size_t index, rs_error *err) {
     flags.gate.anchor = NULL;
     flags.only_cases = s->sought.list;
     bool is_first = index == bisection->n_commits - 1;
+    if (!is_first) {
+        flags.gate.thresholds = s->thresholds;
+        flags.pair.keep_going = true; /* a runner may also give cases that are not sought, and those may fail */
+    }
     rs_comparison comparison;
     rs_judgement judgement = {0};
     rs_status status;
     RS_CHECK(rs_compare(&comparison, &flags, s->args, err));
     RS_CHECK(rs_judge(&judgement, &comparison, err));
     if (!rs_interrupt_signal()) RS_CHECK(classify(commit, s, &judgement, err));
-    if (is_first) RS_CHECK(rs_names_add_judged(&s->sought, &judgement, rs_case_lost_speed, err));
+    if (is_first) RS_CHECK(aim_at_the_middle(s, &judgement, err));
+    if (!is_first)
+        RS_CHECK(
+            rs_comparison_add_note(&comparison, err, "Each minimum lies halfway between the good and the bad commit."));
     if (commit->state == RS_COMMIT_GOOD && !is_first) bisection->first = index + 1;
     if (commit->state == RS_COMMIT_SLOW || is_first) {
         bisection->last = index;
@@ -128,6 +149,7 @@ rs_status rs_bisect(rs_bisection *bisection, const rs_compare_flags *flags, cons
     rs_status status = narrow(&s, tried, err);
     rs_git_range_free(&s.range);
     rs_names_free(&s.sought);
+    json_decref(s.thresholds);
     return status;
 }
 

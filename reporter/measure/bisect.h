@@ -1,4 +1,5 @@
-/* The search for the first slow commit. Each commit tried is held against the good one by the gate's own test. */
+/* The search for the first slow commit. Each commit tried is held against the good one by the gate's own test, with
+ * a minimum halfway to the bad one's speed. */
 #pragma once
 
 #include "reporter/measure/compare.h"

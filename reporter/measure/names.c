@@ -40,7 +40,8 @@ rs_status rs_names_add_for_side(rs_names *names, const char *name, rs_role role,
 }
 
 bool rs_case_lost_speed(const rs_judged_case *c) {
-    return c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL || c->tests[RS_VS_ANCHOR].verdict == RS_VERDICT_FAIL;
+    return c->leans || c->tests[RS_VS_BASE].verdict == RS_VERDICT_FAIL ||
+           c->tests[RS_VS_ANCHOR].verdict == RS_VERDICT_FAIL;
 }
 
 void rs_names_free(rs_names *names) {

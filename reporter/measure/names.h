@@ -20,6 +20,6 @@ rs_status rs_names_add_judged(rs_names *names, const rs_judgement *judgement, bo
  * With `known`, a result of that side, it adds only the names that are in there. */
 rs_status rs_names_add_for_side(rs_names *names, const char *name, rs_role role, const rs_rules *rules,
                                 const rs_result *known, rs_error *err);
-/* A choice for rs_names_add_judged: the case failed against the base or the anchor. */
+/* A choice for rs_names_add_judged: the case failed, or leans to a loss, against the base or the anchor. */
 bool rs_case_lost_speed(const rs_judged_case *c);
 void rs_names_free(rs_names *names);

@@ -1,6 +1,7 @@
 """`relspeed ci`: which commits it measures under each CI, whose thresholds count, and where the token goes."""
 
 import json
+import re
 
 import pytest
 from bot import CONFIG, Project, actions_variables, flags_for, git, pull_variables, relay_variables, relspeed
@@ -145,12 +146,28 @@ def test_a_full_clone_needs_no_origin_and_stays_as_it_is(ci, project, github):
     assert git(project.path, "status", "--porcelain", "--branch") == "## topic"
 
 
-def test_an_anchor_is_fetched(push, project):
-    git(project.path, "tag", "v1")
-    project.commit("main", {"kernel.conf": "cost=125"})
-    git(project.path, "branch", "-f", "topic", "main")
-    run = push(project, {}, "--anchor", "v1")
-    assert run.returncode == 1 and "v1" in run.stdout, run.stderr
+def test_creep_fails_the_branch_until_its_anchor_moves_and_blocks_no_pull_request(ci, push, project, github, tmp_path):
+    def merge(files):
+        before, head = git(project.path, "rev-parse", "main"), project.commit("main", files)
+        variables = actions_variables(github, tmp_path, "push", {"before": before}, head)
+        return ci(project.checkout(head), "--history", **variables)
+
+    def comment_on_a_harmless_change():
+        git(project.path, "branch", "-f", "topic", "main")
+        assert push(project, {"README": "Harmless."}).returncode == 0
+        return github.comments()[0][1]
+
+    assert merge({"relspeed.json": config(anchor="v1", min_speed=0.9)}).returncode == 2, "there is no such tag yet"
+    git(project.path, "tag", "v1", "main")
+    assert merge({"README": "Tagged."}).returncode == 0
+    assert merge({"kernel.conf": "cost=107"}).returncode == 0
+    crept = merge({"kernel.conf": "cost=115"})
+    assert crept.returncode == 1 and "slower than v1" in crept.stdout
+    assert re.search(r"Drift: in the 2 commits since .* has become 1[23]\.\d% slower", comment_on_a_harmless_change())
+
+    moved = git(project.path, "rev-parse", "main")
+    assert merge({"relspeed.json": config(anchor=moved, min_speed=0.9)}).returncode == 0
+    assert re.search(r"Drift: in the 1 commit since .* has become 0\.\d% ", comment_on_a_harmless_change())
 
 
 def test_a_base_that_cannot_be_found_blocks(push, project, github):

@@ -1,4 +1,4 @@
-"""Times `relspeed history` on made-up histories of 500 and 5,000 commits, and `relspeed report` on large results.
+"""Times `relspeed history` on made-up histories, and `relspeed report` on large results and a large comparison.
 
 PYTHONPATH=tests/support python3 tests/reporter/history/benchmark.py build/bin/relspeed
 """
@@ -64,13 +64,22 @@ def in_each_format(result):
     yield "Google Benchmark's aggregates", google_benchmark(aggregates)
 
 
-def main(program, folder):
-    rng = random.Random(1)
-    for count in 500, 5000:
-        repo = Repository(program, folder / str(count))
+def time_histories(program, folder, rng):
+    for count, cases in (500, 30), (5000, 30), (500, 3500):
+        repo = Repository(program, folder / f"{count}x{cases}")
         ids = repo.make_commits([f"Change {i}" for i in range(count)])
-        repo.write_history((commit, made_up(rng, 30, 6, 1 + i // 400 / 10)) for i, commit in enumerate(ids))
-        measure(f"page of {count} commits", repo.folder, program, "history", "--format", "html")
+        repo.write_history((commit, made_up(rng, cases, 6, 1 + i // 400 / 10)) for i, commit in enumerate(ids))
+        measure(f"page of {count} commits, {cases} cases", repo.folder, program, "history", "--format", "html")
+
+
+def time_a_large_comparison(program, folder, rng):
+    (folder / "result").write_text(json.dumps(made_up(rng, 10000, 20) | {"per_process": False}))
+    sides = "--base", "cat result", "--head", "cat result"
+    measure("compare of 10000 cases, 48 pairs", folder, program, "compare", *sides, "--min-pairs=48", "--save=saved")
+    measure(f"report of that, {(folder / 'saved').stat().st_size >> 20} MB", folder, program, "report", "saved")
+
+
+def time_results(program, folder, rng):
     for count in 1000, 10000:
         for form, text in in_each_format(made_up(rng, count, 100)):
             (folder / "result").write_text(text)
@@ -80,4 +89,5 @@ def main(program, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]).resolve(), Path(scratch))
+        for part in time_a_large_comparison, time_histories, time_results:
+            part(Path(sys.argv[1]).resolve(), Path(scratch), random.Random(1))

@@ -131,6 +131,14 @@ def test_bisect_finds_a_loss_among_30_commits_past_one_that_does_not_build(lab):
     assert checkout_state(lab) == before
 
 
+def test_bisect_tells_a_large_step_on_a_machine_too_noisy_for_the_minimum(lab):
+    times = [f"hot={20 if index >= 5 else 10}=0.08" for index in range(9)]
+    commits = [lab.commit({"times": time, "builds": "true"}, "step") for time in times]
+    done = bisect(lab, commits[0], "--max-pairs", 12)
+    assert done.stdout.splitlines()[-1] == f"First slow commit: {commits[5]} step"
+    assert "skipped" not in done.stderr and "halfway" in done.stdout
+
+
 def test_bisect_gives_a_range_where_the_evidence_names_no_single_commit(lab):
     commits = history(lab, 6, slow_from=3, broken=[2, 3])
     done = bisect(lab, commits[0], "--format", "json")

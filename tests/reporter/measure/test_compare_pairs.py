@@ -189,3 +189,21 @@ def test_flags_win_over_the_config(lab):
 )
 def test_bad_usage_gets_one_line_before_anything_runs(lab, args, words):
     assert words in lab.refused("compare", *shlex.split(args))
+
+
+def test_a_large_comparison_is_condensed_and_loses_nothing_that_is_judged(lab):
+    def side(slow):
+        steps = [{"name": f"c{i}", "unit": "ms", "samples": [1] * 700, "memory_bytes": 0} for i in range(250)]
+        steps[0] |= {"samples": [1] * 699 + [701 if slow else 1]}
+        steps[1] |= {"memory_bytes": 8 if slow else 0}
+        return {"relspeed": 1, "cases": steps}
+
+    lab.write("base", side(False)), lab.write("head", side(True))
+    lab.write("odd", lab.read("head").replace('"name": "c2",', '"name": "c2", "error": "late crash",'))
+    lab.write("relspeed.json", {"thresholds": [{"cases": "*", "max_memory_growth": 0}]})
+    head = 'echo >> count; [ "$(wc -l < count)" = 5 ] && cat odd || cat head'
+    report = lab.judged("--base", "cat base", "--head", head, "--cases", "c*", "--no-warmup", "--no-profile", code=2)
+    assert [report["cases"][f"c{i}"]["verdict"] for i in range(4)] == ["fail", "fail", "invalid", "pass"]
+    assert report["cases"]["c0"]["speed"] == pytest.approx(0.5) and report["cases"]["c0"]["pairs"] == 6
+    assert ["medians" in run for run in report["saved"]["sides"]["head"]["runs"]] == [False] * 2 + [True] * 4
+    assert lab.run("report", lab.write("again.json", report["saved"]), "--format", "json").stdout == report["text"]
