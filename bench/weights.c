@@ -1,5 +1,17 @@
 #include "bench/weights.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+const char *rn_weights_path(rs_path *buffer, const char *given) {
+    struct stat info;
+    if (!given || stat(given, &info) != 0 || !S_ISDIR(info.st_mode)) return given;
+    snprintf(buffer->text, sizeof buffer->text, "%s%smodel.safetensors", given, rs_ends_with(given, "/") ? "" : "/");
+    return buffer->text;
+}
+
 rs_status rn_check_model(const rs_args *args, int wanted, const rn_state *state, const char *path, rs_error *err) {
     if (rs_args_source(args, "model") == RS_FROM_DEFAULT || state->net == &rn_nets[wanted]) return RS_OK;
     return rs_fail(err, RS_INVALID, "--model is %s, but %s holds a %s; leave it out", rn_nets[wanted].name, path,

@@ -5,6 +5,9 @@
 #include "model/io/pretrained.h"
 #include "model/io/weights.h"
 
+/* A folder stands for the model.safetensors in it. Gives `given`, which may be NULL, or a path in `buffer`. */
+const char *rn_weights_path(rs_path *buffer, const char *given);
+
 /* Fails if --model was given as rn_nets[wanted], and the `state` that came from `path` is of another network. */
 rs_status rn_check_model(const rs_args *args, int wanted, const rn_state *state, const char *path, rs_error *err);
 

@@ -192,7 +192,7 @@ static rs_status supervise(launch *l, rs_error *err) {
         l->children[i] = NULL;
         running--;
     }
-    return RS_OK;
+    return read_fault(l, err) ? RS_INTERRUPTED : RS_OK;
 }
 
 static rs_status create_file(char **path, rs_error *err) {

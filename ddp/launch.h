@@ -23,5 +23,5 @@ bool rn_launch_asks_to_stop(void);
 /* In such a rank: hands rn_launch its answer. */
 rs_status rn_launch_answer(const json_t *answer, rs_error *err);
 /* Hands rn_launch an error, so that the user reads it once rather than from each rank. False in any other process,
- * which prints the error itself. */
+ * which prints the error itself. A rank that has stopped in good order reports why, and exits with 0. */
 bool rn_launch_report(const rs_error *err);

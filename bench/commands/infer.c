@@ -31,7 +31,7 @@ static const rs_option options[] = {
     {"inputs", RS_OPTION_TEXT, FIELD(inputs), "FILE",
      .help = "in place of pictures: safetensors with `images` (N,3,H,W), already normalised"},
     {"weights", RS_OPTION_TEXT, FIELD(weights), "FILE", .required = true,
-     .help = "a state dict as safetensors, from torchvision, timm or transformers"},
+     .help = "a state dict as safetensors, from torchvision, timm or transformers; or a model's folder"},
     {"model", RS_OPTION_CHOICE, FIELD(model), .choices = RN_NET_CHOICES,
      .help = "what the weights must be; without it, any of these"},
     {"labels", RS_OPTION_TEXT, FIELD(labels), "FILE",
@@ -64,6 +64,7 @@ static const rs_option_group report_group = RS_OPTION_GROUP("Output", report_opt
 typedef struct {
     settings *settings;
     const rs_args *args;
+    rs_path weights_path;
     rn_weights weights;
     rn_pretrained pretrained;
     rn_classes classes;
@@ -171,6 +172,7 @@ static rs_status compute_logits(inference *run, rs_error *err) {
 
 static rs_status infer(inference *run, rs_error *err) {
     settings *s = run->settings;
+    s->weights = rn_weights_path(&run->weights_path, s->weights);
     RS_TRY(check_usage(s, run->args, err));
     RS_TRY(rn_session_open(&run->session, &s->session, err));
     s->precision = rn_session_precision(&run->session, run->args, s->precision);
@@ -209,8 +211,8 @@ const rs_command rn_infer_command = {
     .name = "infer",
     .summary = "Print the likeliest classes of each picture, and the accuracy on labelled ones",
     .details = "A picture that cannot be read is reported and skipped, and the exit status is then 2.",
-    .examples = "rn50 infer --weights resnet-50/model.safetensors cat.jpg photos/\n"
-                "rn50 infer --weights resnet-50/model.safetensors --precision bf16 --top 0 imagenet/val/\n"
+    .examples = "rn50 infer --weights resnet-50/ cat.jpg photos/\n"
+                "rn50 infer --weights resnet-50/ --precision bf16 --top 0 imagenet/val/\n"
                 "rn50 infer --weights model.safetensors --inputs batch.safetensors --save logits.safetensors",
     .settings_size = sizeof(settings),
     .groups = {{&group, 0},

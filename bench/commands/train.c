@@ -29,7 +29,7 @@ typedef struct {
 
 static const rs_option options[] = {
     {"weights", RS_OPTION_TEXT, FIELD(weights), "FILE",
-     .help = "a state dict as safetensors; without it, torchvision's initialisation from --seed"},
+     .help = "a state dict as safetensors, or a model's folder; without it, torchvision's initialisation from --seed"},
     {"inputs", RS_OPTION_TEXT, FIELD(inputs), "FILE",
      .help = "safetensors with `images` (N,3,H,W) and `labels` (N), split over the ranks; without it, seeded data"},
     {"save", RS_OPTION_TEXT, FIELD(save), "FILE", .help = "write rank 0's state dict as safetensors"},
@@ -60,6 +60,7 @@ static const rs_option_group seeded_group = RS_OPTION_GROUP("Without --inputs or
 typedef struct {
     settings *settings;
     const rs_args *args;
+    rs_path weights_path;
     rn_checkpoint progress; /* its momenta and settings exist only with --checkpoint */
     rn_training_data data;
     rn_session session;
@@ -205,14 +206,21 @@ static rs_status train_or_launch(training *t, rs_error *err) {
     return rn_ranks_launch(NULL, session, s->world, s->loop.checkpoint ? RN_ASK_RANKS : RN_END_RANKS, err);
 }
 
-/* A run that was stopped fails only once its ranks have parted in good order, and only in rank 0. */
+/* Only rank 0 says this, once the ranks have parted in good order. Its failure would make our mpirun end the job the
+ * slow way, so there it leaves the failing to rn_launch. */
+static rs_status report_stop(const training *t, rs_error *err) {
+    const rn_loop_options *loop = &t->settings->loop;
+    rs_error_set(err, "interrupted after step %d of %d; the same command goes on from %s", t->progress.step,
+                 loop->steps, loop->checkpoint);
+    return rn_launch_report(err) ? RS_OK : RS_INTERRUPTED;
+}
+
 static rs_status run(int *exit_code, void *given, rs_args *args, rs_error *err) {
     (void)exit_code;
     training t = {.settings = given, .args = args};
+    t.settings->weights = rn_weights_path(&t.weights_path, t.settings->weights);
     rs_status status = rn_session_leave_job(&t.session, train_or_launch(&t, err), err);
-    if (status == RS_OK && t.stopped_early)
-        status = rs_fail(err, RS_INTERRUPTED, "interrupted after step %d of %d; the same command goes on from %s",
-                         t.progress.step, t.settings->loop.steps, t.settings->loop.checkpoint);
+    if (status == RS_OK && t.stopped_early) status = report_stop(&t, err);
     rn_session_close(&t.session);
     rn_training_data_close(&t.data);
     rn_checkpoint_free(&t.progress);

@@ -145,7 +145,7 @@ void rn_recipe_describe(rs_text *out, const rn_recipe *recipe) {
     rs_text_addf(out, "%s to %d px, %s; centre crop of %d px; mean %g %g %g, std %g %g %g",
                  how->squash ? "both sides" : "shorter side", how->resize, filter_name(how), how->crop, how->mean[0],
                  how->mean[1], how->mean[2], how->deviation[0], how->deviation[1], how->deviation[2]);
-    if (!*source) rs_text_add(out, " (no config of the model lies beside its weights)");
+    if (!*source) rs_text_add(out, " (no config beside the weights gives one)");
 }
 
 static json_t *channels_to_json(const float values[3]) {

@@ -25,14 +25,14 @@ def reads_pictures(rn50, folder, small_weights):
 def model(tmp_path, small_weights):
     """A folder of its own, in which the weights are a link, as in Hugging Face's cache."""
     (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "weights").symlink_to(small_weights)
+    (tmp_path / "model" / "model.safetensors").symlink_to(small_weights)
     return tmp_path / "model"
 
 
 @pytest.fixture
 def infer(rn50, tmp_path, model):
     def infer(*args, status=0, size=("--image-size", SIZE), **options):
-        flags = "--device=cpu", "--weights", model / "weights", *size, "--output=out.json"
+        flags = "--device=cpu", "--weights", model, *size, "--output=out.json"
         done = rn50.run("infer", *flags, *args, cwd=tmp_path, **options)
         assert done.returncode == status, done.stderr
         done.json = json.loads((tmp_path / "out.json").read_text()) if (tmp_path / "out.json").exists() else None
