@@ -36,7 +36,7 @@ static size_t first_line_size(const char *name, size_t width) {
     }
     static const char *const best_first[] = {"/:", ",]> ", "_-.[<"};
     for (size_t i = 0; name[fitting] && i < RS_COUNT(best_first); i++)
-        for (size_t size = fitting; size > fitting / 2; size--)
+        for (size_t size = fitting; size > fitting / 3; size--)
             if (ends_part(name, size, best_first[i])) return size;
     return fitting;
 }

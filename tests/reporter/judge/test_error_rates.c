@@ -175,7 +175,8 @@ static void add_baseline(rs_comparison *comparison, rs_role role, size_t n_sitti
 /* Two baselines. Each sitting of each case is off by a normal `day`, and each process by a further 1%. */
 typedef struct {
     size_t sittings[2], runs;
-    double day, stalls, own_slack;
+    double day, stalls;
+    bool own_slack; /* the user has set the slack, to its default of 0.07 */
 } apart;
 
 static void remeasure(rs_result *baseline, const apart *a, double first_loss, rs_random *random) {
@@ -194,8 +195,7 @@ static rs_rates play_apart(const apart *a, double first_loss) {
     rs_random random = {1};
     rs_rates rates = {0};
     rs_comparison_init(&comparison);
-    comparison.rules.own_slack = a->own_slack > 0;
-    if (a->own_slack > 0) comparison.rules.unpaired_slack = a->own_slack;
+    comparison.rules.own_slack = a->own_slack;
     for (rs_role role = RS_BASE; role <= RS_HEAD; role++) add_baseline(&comparison, role, a->sittings[role], a->runs);
     for (; rates.trials < n_trials; rates.trials++) {
         rs_judgement judgement;
@@ -224,17 +224,19 @@ static void another_day_fails_nothing_and_hides_little(void **state) {
         {{{1, 1}, 10, .day = 0.02}, 90, 95},
         {{{5, 1}, 10, .day = 0.02}, 6, 50},
         {{{5, 5}, 10, .day = 0.02}, 6, 99},
-        {{{1, 1}, 10, .day = 0.02, .own_slack = 0.07}, 1, 30},
+        {{{1, 1}, 10, .day = 0.02, .own_slack = true}, 1, 30},
     };
-    puts("| Days differ by | Stalls | Sittings, base and head | Runs a sitting | Own slack | Unchanged: fails | "
-         "blocked | "
-         "One case takes 10% longer: blocked |");
+    puts(
+        "| Days differ by | Stalls | Sittings, base and head | Runs a sitting | Slack set to 0.07 | Unchanged: fails | "
+        "blocked | "
+        "One case takes 10% longer: blocked |");
     for (size_t i = 0; i < RS_COUNT(rows); i++) {
         const apart *a = &rows[i].apart;
         rs_rates same = play_apart(a, 0), slow = play_apart(a, 0.1);
         double fails = percent(same.verdicts[RS_VERDICT_FAIL], n_trials);
-        printf("| %g%% | %g%% | %zu and %zu | %zu | %g | %.2f%% | %.2f%% | %.2f%% |\n", 100 * a->day, 100 * a->stalls,
-               a->sittings[RS_BASE], a->sittings[RS_HEAD], a->runs, a->own_slack, fails, blocked(same), blocked(slow));
+        printf("| %g%% | %g%% | %zu and %zu | %zu | %s | %.2f%% | %.2f%% | %.2f%% |\n", 100 * a->day, 100 * a->stalls,
+               a->sittings[RS_BASE], a->sittings[RS_HEAD], a->runs, a->own_slack ? "yes" : "no", fails, blocked(same),
+               blocked(slow));
         assert_true(fails < 1 && blocked(same) <= rows[i].most_blocked && blocked(slow) >= rows[i].least_caught);
     }
 }
