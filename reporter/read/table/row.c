@@ -20,15 +20,30 @@ static bool is_blank(const json_t *cell) {
     return !cell || json_is_null(cell) || (json_is_string(cell) && !json_string_length(cell));
 }
 
+/* A parameter as a new string. A spreadsheet may have saved 256 as "256,000000". */
+static json_t *spell(const json_t *cell, rs_number_style style) {
+    const char *text = json_string_value(cell);
+    double number;
+    rs_error unread;
+    bool is_styled = text && style.decimal_mark && strchr(text, ',') &&
+                     rs_read_styled_number(&number, text, style, &unread) == RS_OK;
+    json_t *plain = is_styled ? rs_json_number(number) : NULL, *spelt = rs_json_spell(is_styled ? plain : cell);
+    json_decref(plain);
+    return spelt;
+}
+
 /* A bare number says little, so it gets its column's title: "conv/batch=64". */
-static void add_name_part(rs_text *name, const rs_column *column, const json_t *cell) {
+static void add_name_part(row *r, const rs_column *column, const json_t *cell) {
     if (is_blank(cell)) return;
-    if (name->size) rs_text_add_char(name, '/');
-    bool verbatim = json_is_string(cell) && (strcasecmp(column->key, "name") == 0 || isnan(rs_json_to_number(cell)));
-    json_t *spelt = verbatim ? NULL : rs_json_spell(cell);
-    if (spelt) rs_text_addf(name, "%s=", column->key);
-    name->failed |= !verbatim && !spelt;
-    if (verbatim || spelt) rs_text_add(name, json_string_value(verbatim ? cell : spelt));
+    if (r->name.size) rs_text_add_char(&r->name, '/');
+    if (json_is_string(cell) && strcasecmp(column->key, "name") == 0) {
+        rs_text_add(&r->name, json_string_value(cell));
+        return;
+    }
+    json_t *spelt = spell(cell, r->style);
+    r->name.failed |= !spelt;
+    if (!json_is_string(cell) || !isnan(rs_json_to_number(spelt))) rs_text_addf(&r->name, "%s=", column->key);
+    if (spelt) rs_text_add(&r->name, json_string_value(spelt));
     json_decref(spelt);
 }
 
@@ -40,7 +55,7 @@ static rs_status make_name(row *r, rs_error *err) {
     for (size_t rank = 0; rank < n_ranks; rank++)
         for (size_t i = 0; i < layout->n_columns; i++)
             if (layout->columns[i].role == RS_COLUMN_NAME && layout->columns[i].rank == rank)
-                add_name_part(&r->name, &layout->columns[i], json_array_get(r->cells, i));
+                add_name_part(r, &layout->columns[i], json_array_get(r->cells, i));
     if (r->name.failed) return rs_fail_memory(err);
     ptrdiff_t first = rs_layout_find(layout, RS_COLUMN_NAME);
     if (first < 0 || r->name.size > before) return RS_OK;
@@ -60,12 +75,12 @@ static rs_status add_metric(row *r, const char *key, const json_t *cell, rs_erro
     return rs_json_put(&r->metrics, key, rs_json_number(value), err);
 }
 
-/* "Batch" and "batch" are one parameter, but "N" stays as it is. */
-static rs_status add_parameter(json_t **parameters, const char *key, const json_t *cell, rs_error *err) {
+/* "Batch" and "batch" are one parameter, but "N" stays as it is. Takes `spelt` over. */
+static rs_status add_parameter(json_t **parameters, const char *key, json_t *spelt, rs_error *err) {
     rs_text lower = {0};
     for (const char *c = key; *c; c++) rs_text_add_char(&lower, key[1] ? (char)tolower((unsigned char)*c) : *c);
-    rs_status status =
-        lower.failed ? rs_fail_memory(err) : rs_json_put(parameters, rs_text_view(&lower), rs_json_spell(cell), err);
+    rs_status status = rs_json_put(parameters, rs_text_view(&lower), spelt, err);
+    if (lower.failed) status = rs_fail_memory(err);
     rs_text_free(&lower);
     return status;
 }
@@ -82,8 +97,8 @@ static rs_status take_cell(row *r, rs_collector *out, const rs_column *column, c
     if (role == RS_COLUMN_UNIT) r->unit = json_string_value(cell);
     if (role == RS_COLUMN_BETTER) r->better = json_string_value(cell);
     switch (role) {
-    case RS_COLUMN_WORK: return add_parameter(&r->work, column->key, cell, err);
-    case RS_COLUMN_METHOD: return add_parameter(&r->method, column->key, cell, err);
+    case RS_COLUMN_WORK: return add_parameter(&r->work, column->key, spell(cell, r->style), err);
+    case RS_COLUMN_METHOD: return add_parameter(&r->method, column->key, spell(cell, r->style), err);
     case RS_COLUMN_UNSURE: return take_unsure(r, column, cell, err);
     case RS_COLUMN_METRIC: return add_metric(r, column->key, cell, err);
     case RS_COLUMN_ENVIRONMENT: return rs_collect_environment(out, column->key, json_string_value(cell), err);

@@ -47,7 +47,7 @@ static const char *const subjects[] = {
 static const char suffixes[] = "id idx index no nr num number name count c f w celsius degc deg pct percent b kb mb gb "
                                "kib mib gib bytes utc 0 1 2";
 
-static const char measured[] = "mem memory peak rss vram heap measured actual avg mean";
+static const char measured[] = "mem memory peak rss vram heap measured actual avg mean total generated output";
 
 static void add_letter(title_words *out, char letter, bool starts_word) {
     if (starts_word && out->count == MAX_WORDS) memmove(out->word, out->word + 1, --out->count * MAX_WORD_BYTES);

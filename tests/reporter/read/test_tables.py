@@ -57,7 +57,7 @@ def test_a_date_is_known_by_its_cells(desk):
     assert desk.read(with_column("Datum", ["05.01.2026", "06.01.2026", "2026-01-07 10:00"])).values == {"conv": 2}
 
 
-@pytest.mark.parametrize("title", ["flavour", "alpha", "timeout_ms", "memory_size"])
+@pytest.mark.parametrize("title", ["flavour", "alpha", "timeout_ms", "memory_size", "output_tokens"])
 def test_any_other_column_is_asked_about_and_both_answers_work(desk, title):
     said = desk.read(with_column(title)).said
     assert f'differ in "{title}"' in said
@@ -136,6 +136,10 @@ def test_a_table_without_units_gets_them_from_the_config(desk):
     )
     assert desk.read(printed).values == {"matmul/M=256/N=256/cuBLAS": 5.5, "matmul/M=256/N=256/Triton": 4}
     assert desk.compare(saved.format(4), saved.format(2)).speeds == {"M=256/N=256/cuBLAS": 1, "M=256/N=256/Triton": 0.5}
+
+
+def test_a_spreadsheets_decimal_commas_change_no_name(desk):
+    assert desk.read("M;Triton (TFLOPS)\n4.096,000000;5,5\n").values == {"M=4096/Triton": 5.5}
 
 
 def test_every_key_of_a_description_is_used_by_compare_too(desk):
