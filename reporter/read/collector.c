@@ -198,8 +198,8 @@ static rs_status merge_case(rs_case *kept, rs_case *run, rs_error *err) {
 rs_status rs_collect_result(rs_collector *collector, rs_result *result, rs_error *err) {
     rs_result *all = &collector->result;
     if (all->n_cases && result->sittings) return rs_fail(err, RS_INVALID, BASELINE_AMONG_OTHERS);
-    for (rs_case *run = result->cases; run < result->cases + result->n_cases; run++) {
-        rs_case *kept;
+    for (size_t i = 0; i < result->n_cases; i++) {
+        rs_case *run = &result->cases[i], *kept;
         rs_case_id id = {.name = run->name, .unit = run->error ? NULL : run->unit, .per_process = result->per_process};
         RS_TRY(rs_collect_case(&kept, collector, &id, err));
         RS_TRY(merge_case(kept, run, err));

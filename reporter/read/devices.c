@@ -21,7 +21,8 @@ static bool is_from_nvbench(const rs_case *c) {
 
 rs_devices rs_devices_of(const rs_result *result) {
     rs_devices devices = 0;
-    for (const rs_case *c = result->cases; c < result->cases + result->n_cases; c++) {
+    for (size_t i = 0; i < result->n_cases; i++) {
+        const rs_case *c = &result->cases[i];
         const char *index = is_from_nvbench(c) ? find_index(c->name) : NULL;
         if (index) devices |= rs_device_set((double)strtol(index, NULL, 10));
     }

@@ -165,6 +165,7 @@ static rs_status walk_lines(walk *w, bool surveying, rs_error *err) {
     w->n_rows = w->lines->number = 0;
     if (w->headless && !w->has_header) RS_TRY(open_headless_table(w, err));
     for (const char *c = w->text; *c; c += *c == '\n') {
+        if (surveying && w->has_header && w->value_mark) break; /* nothing is left to learn */
         span line = {c, strcspn(c, "\n")};
         w->lines->number++;
         RS_TRY(take_line(w, &line, err));
