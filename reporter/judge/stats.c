@@ -93,11 +93,14 @@ rs_estimate rs_estimate_trimmed(const double *sorted, size_t count) {
 }
 
 int rs_sign_test_rank(size_t count, double risk) {
-    double n = (double)count, log_chance = -n * M_LN2; /* that just `rank + 1` values lie beyond the median */
+    double n = (double)count;
+    double log_term = -n * M_LN2;  /* the chance that exactly `rank + 1` values lie beyond the median */
+    double chance = exp(log_term); /* that no more than that many do */
     int rank = -1;
-    for (double chance = exp(log_chance); chance <= risk; chance += exp(log_chance)) {
+    while (chance <= risk) {
         rank++;
-        log_chance += log((n - rank) / (rank + 1));
+        log_term += log((n - rank) / (rank + 1));
+        chance += exp(log_term);
     }
     return rank;
 }
