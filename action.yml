@@ -24,7 +24,7 @@ inputs:
   args:
     description: Further flags. Quotes group words; nothing is expanded.
   post:
-    description: "`false` only measures. `auto` does so where the token is read-only: for forks and Dependabot."
+    description: "`false` only measures. `auto` does so where the token is read-only, as it is for forks."
     default: auto
   result:
     description: Measure nothing, and post this file, which another job's `result` output named.
@@ -66,5 +66,4 @@ runs:
         INPUT_POST: ${{ inputs.post }}
         INPUT_RESULT: ${{ inputs.result }}
         TOKEN_IS_READ_ONLY: >-
-          ${{ github.event_name == 'pull_request' &&
-          (github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]') }}
+          ${{ github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository }}

@@ -7,7 +7,8 @@ target_link_libraries(reporter PUBLIC base PkgConfig::CURL ${CSV_LIBRARY})
 
 # The program carries these files and the pages' styles inside it, each as the initialiser of a string.
 file(GLOB_RECURSE styles CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.css)
-foreach(embedded templates/github/speed.yml templates/gitlab/speed.yml reporter/isolate/redirect.py
+file(GLOB_RECURSE templates CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/templates/speed*.yml)
+foreach(embedded ${templates} reporter/isolate/redirect.py
                  reporter/read/table/built_in.json ${styles})
   file(READ ${PROJECT_SOURCE_DIR}/${embedded} bytes HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
@@ -15,5 +16,6 @@ foreach(embedded templates/github/speed.yml templates/gitlab/speed.yml reporter/
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${embedded})
 endforeach()
 target_include_directories(reporter PRIVATE ${RELSPEED_GENERATED})
+add_dependencies(reporter commit_header)
 
 add_program(relspeed reporter)

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "commit.h"
 #include "reporter/commands/commands.h"
+#include "reporter/secrets/text.h"
 
 enum { EXIT_INVALID = 2, EXIT_SIGNALLED = 128 };
 
@@ -27,6 +28,8 @@ static const rs_program program = {
 
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN); /* a reader that went away must not cost the saved file or the clean-up */
+    rs_secrets_learn_environment();
+    for (int i = 1; i < argc; i++) rs_secrets_learn_urls(argv[i]);
     rs_error err;
     int exit_code;
     rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);

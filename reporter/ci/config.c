@@ -8,38 +8,110 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "base/progress.h"
+#include "reporter/ci/tighten.h"
+#include "reporter/git/checkout.h"
 #include "reporter/git/git.h"
 
 /* These say which change is judged, and whether it is told. They are needed before the base is known, so a config that
  * set them would be the change's own. */
-static rs_status apply_without_job_keys(rs_args *args, json_t *config, const char *place, rs_error *err) {
-    static const char *const job_keys[] = {"pr", "sha", "dry_run", "dry-run", "no_post", "no-post"};
-    json_t *rest = json_copy(config);
-    if (config && !rest) return rs_fail_memory(err);
-    for (size_t i = 0; i < RS_COUNT(job_keys); i++)
-        if (json_object_del(rest, job_keys[i]) == 0)
-            rs_note("relspeed: %s: \"%s\" is ignored, as `ci` takes it only as a flag", place, job_keys[i]);
-    rs_status status = rs_args_apply_config(args, rest, place, err);
-    json_decref(rest);
+static const char *const job_keys[] = {"pr", "sha", "dry_run", "no_post"};
+
+/* Gives each key one spelling, with _ for -. What is no object is refused by `apply`. */
+static rs_status normalise(json_t **config, rs_error *err) {
+    if (!json_is_object(*config)) return RS_OK;
+    json_t *normal = json_object(), *value;
+    const char *key;
+    rs_status status = RS_OK;
+    json_object_foreach(*config, key, value) {
+        char name[128];
+        snprintf(name, sizeof name, "%s", key);
+        for (char *dash = name; (dash = strchr(dash, '-'));) *dash = '_';
+        RS_CHECK(rs_json_put(&normal, name, json_incref(value), err));
+    }
+done:
+    json_decref(*config);
+    *config = normal;
     return status;
 }
 
-/* `gate` is one of the structs that `args` fills. */
-static rs_status apply(rs_args *args, json_t *config, const char *place, const rs_gate_flags *gate, rs_error *err) {
-    RS_TRY(apply_without_job_keys(args, config, place, err));
+static rs_status apply(rs_ci_config *config, json_t *keys, rs_error *err) {
+    json_decref(config->applied);
+    config->applied = json_copy(keys);
+    if (keys && !config->applied) return rs_fail_memory(err);
+    for (size_t i = 0; i < RS_COUNT(job_keys); i++) json_object_del(config->applied, job_keys[i]);
+    RS_TRY(rs_args_apply_config(config->args, config->applied, config->suite->config, err));
     rs_rules rules = RS_DEFAULT_RULES;
-    rs_status status = rs_rules_set_thresholds(&rules, gate->thresholds, err);
-    if (status != RS_OK) rs_error_prefix(err, "%s", place);
+    rs_status status = rs_flags_apply_lists(&rules, config->gate, err);
+    if (status != RS_OK) rs_error_prefix(err, "%s", config->suite->config);
     rs_rules_free(&rules);
     return status;
 }
 
-rs_status rs_config_use_head(json_t **config, rs_args *args, const rs_suite_flags *suite, const rs_gate_flags *gate,
-                             rs_error *err) {
-    *config = NULL;
-    if (rs_args_source(args, "config") == RS_FROM_DEFAULT && access(suite->config, F_OK) != 0) return RS_OK;
-    RS_TRY(rs_json_load(config, suite->config, err));
-    return apply(args, *config, suite->config, gate, err);
+static bool flags_name_the_benchmark(const rs_ci_config *config) {
+    return rs_args_typed(config->args, "run") || rs_args_typed(config->args, "head");
+}
+
+static rs_status take_commands(json_t *keys, const json_t *from, rs_error *err) {
+    for (const char *const *key = rs_command_keys; *key; key++) {
+        json_t *command = json_object_get(from, *key);
+        if (command) RS_TRY(rs_json_put(&keys, *key, json_incref(command), err));
+    }
+    return RS_OK;
+}
+
+static rs_status replace_commands(json_t *keys, const json_t *from, rs_error *err) {
+    for (const char *const *key = rs_command_keys; *key; key++) json_object_del(keys, *key);
+    return take_commands(keys, from, err);
+}
+
+/* The head's names for cases apply, so that the report has their figures. The label must then accept them. */
+static rs_status apply_with_heads_names(rs_ci_config *config, json_t *keys, rs_error *err) {
+    json_decref(config->renamed);
+    config->renamed = json_incref(json_object_get(keys, "renamed"));
+    json_t *names = json_object_get(config->head, "renamed");
+    if (json_is_object(keys) && json_is_object(names)) {
+        RS_TRY(rs_json_put(&keys, "renamed", json_copy(names), err));
+        if (config->renamed) json_object_update_missing(json_object_get(keys, "renamed"), config->renamed);
+    }
+    return apply(config, keys, err);
+}
+
+/* `why` opens the remark. */
+static rs_status apply_tightening(rs_ci_config *config, const char *why, rs_error *err) {
+    bool typed = rs_args_source(config->args, "min-speed") == RS_FROM_FLAG;
+    rs_leeway leeway = {.min_speed = typed ? config->gate->min_speed : RS_DEFAULT_MIN_SPEED,
+                        .brings_benchmark = !flags_name_the_benchmark(config)};
+    json_t *kept = NULL;
+    rs_text dropped = {0};
+    rs_status status;
+    RS_CHECK(rs_config_keep_tightening(&kept, &dropped, config->head, leeway, err));
+    RS_CHECK(apply_with_heads_names(config, kept, err));
+    if (why) rs_text_addf(&config->remark, "%s, so the head's was used as far as it does not loosen the gate.", why);
+    if (why && dropped.size)
+        rs_text_addf(&config->remark, " These keys apply in full once it is merged: %s.", dropped.data + 2);
+done:
+    rs_text_free(&dropped);
+    json_decref(kept);
+    return status;
+}
+
+rs_status rs_config_use_head(rs_ci_config *config, rs_error *err) {
+    const char *path = config->suite->config;
+    if (rs_args_source(config->args, "config") == RS_FROM_DEFAULT && access(path, F_OK) != 0) return RS_OK;
+    RS_TRY(rs_json_load(&config->head, path, err));
+    RS_TRY(normalise(&config->head, err));
+    for (size_t i = 0; i < RS_COUNT(job_keys); i++)
+        if (json_object_get(config->head, job_keys[i]))
+            rs_note("relspeed: %s: \"%s\" is ignored, as it is taken only as a flag here", path, job_keys[i]);
+    rs_status status = apply(config, config->head, err);
+    if (!rs_git_may_come_from_commit(path)) {
+        config->renamed = json_incref(json_object_get(config->head, "renamed"));
+        return status;
+    }
+    if (status == RS_OK) return apply_tightening(config, NULL, err);
+    rs_error ignored;
+    if (apply_tightening(config, NULL, &ignored) != RS_OK) apply(config, NULL, &ignored); /* for posting the error */
+    return status;
 }
 
 /* `name` starts at the repository's root. The file may be a link, and may hold NULs if it is UTF-16. */
@@ -64,61 +136,94 @@ done:
     return status;
 }
 
-static void remark_on_edits(rs_text *remark, const char *path, json_t *base, json_t *head) {
+/* `*keys` stays NULL if the commit has no such file. */
+static rs_status read_config_of(json_t **keys, const char *commit, const char *path, rs_error *err) {
+    char *name;
+    *keys = NULL;
+    rs_git_context in_english = {.environment = RS_GIT_ARGS("LC_ALL=C")};
+    if (rs_git(&name, &in_english, RS_GIT_ARGS("ls-tree", "-z", "--name-only", "--full-name", commit, "--", path),
+               err) != RS_OK)
+        return strstr(err->message, "outside repository") ? RS_OK : RS_IO;
+    rs_status status = *name ? read_committed(keys, commit, name, err) : RS_OK;
+    free(name);
+    return status == RS_OK ? normalise(keys, err) : status;
+}
+
+static void remark_on_edits(rs_ci_config *config, json_t *base) {
     rs_text keys = {0};
     const char *key;
     json_t *value;
     json_object_foreach(base, key, value) {
-        if (!json_equal(value, json_object_get(head, key))) rs_text_addf(&keys, ", %s", key);
+        if (!json_equal(value, json_object_get(config->head, key))) rs_text_addf(&keys, ", %s", key);
     }
-    json_object_foreach(head, key, value) {
+    json_object_foreach(config->head, key, value) {
         if (!json_object_get(base, key)) rs_text_addf(&keys, ", %s", key);
     }
     if (keys.size)
-        rs_text_addf(remark, "The head's %s differs from the base's (%s). The base's thresholds and settings apply.",
-                     path, keys.data + 2);
+        rs_text_addf(&config->remark,
+                     "The head's %s differs from the base's (%s). The base's thresholds and settings apply.",
+                     config->suite->config, keys.data + 2);
     rs_text_free(&keys);
 }
 
-/* A base that does not say what to measure leaves that to the head. */
-static rs_status borrow_commands(json_t *base, const json_t *head, rs_error *err) {
-    static const char *const keys[] = {"build", "prepare", "run", "base", "head", "reference", "tables"};
-    if (json_object_get(base, "run") || json_object_get(base, "head")) return RS_OK;
-    for (size_t i = 0; i < RS_COUNT(keys); i++) {
-        json_t *command = json_object_get(head, keys[i]);
-        if (command && !json_object_get(base, keys[i])) RS_TRY(rs_json_put(&base, keys[i], json_incref(command), err));
+/* A base that does not say what to measure leaves that to the flags, or else to the head. */
+static rs_status use_committed(rs_ci_config *config, json_t *base, json_t *tip, rs_error *err) {
+    json_t *keys = json_copy(json_is_object(tip) ? tip : base);
+    rs_status status = keys ? RS_OK : rs_fail_memory(err);
+    if (json_is_object(keys)) {
+        if (base) RS_CHECK(replace_commands(keys, base, err));
+        if (!json_object_get(keys, "run") && !json_object_get(keys, "head") && !flags_name_the_benchmark(config)) {
+            RS_CHECK(take_commands(keys, config->head, err));
+            RS_CHECK(take_commands(keys, base, err));
+        }
     }
-    return RS_OK;
+    if (keys) RS_CHECK(apply_with_heads_names(config, keys, err));
+    remark_on_edits(config, base);
+done:
+    json_decref(keys);
+    return status;
 }
 
-static rs_status use_committed(rs_text *remark, rs_args *args, const char *path, const rs_gate_flags *gate,
-                               json_t *head, const char *commit, const char *name, rs_error *err) {
-    rs_status status;
-    json_t *base = NULL;
-    RS_CHECK(read_committed(&base, commit, name, err));
-    if (json_is_object(base)) RS_CHECK(borrow_commands(base, head, err));
-    RS_CHECK(apply(args, base, path, gate, err));
-    remark_on_edits(remark, path, base, head);
-done:
-    json_decref(base);
+rs_status rs_config_use_base(rs_ci_config *config, const char *base, const char *tip, rs_error *err) {
+    const char *path = config->suite->config;
+    json_t *of_base, *of_tip = NULL;
+    rs_error why;
+    if (tip) read_config_of(&of_tip, tip, path, &why);
+    rs_status status = read_config_of(&of_base, base, path, err);
+    if (status == RS_OK && (of_base || json_is_object(of_tip))) {
+        status = use_committed(config, of_base, of_tip, err);
+    } else if (status == RS_OK && config->head && rs_git_may_come_from_commit(path)) {
+        rs_error_set(&why, "The base has no %s", path);
+        status = apply_tightening(config, why.message, err);
+    }
+    json_decref(of_base);
+    json_decref(of_tip);
     if (status != RS_INVALID) return status;
     /* Else no change could ever repair it. */
-    rs_text_addf(remark, "The base's %s is not valid, so the head's thresholds were used: %s", path, err->message);
-    return apply(args, head, path, gate, err);
+    rs_error_set(&why, "The base's %s is not valid (%s)", path, err->message);
+    return apply_tightening(config, why.message, err);
 }
 
-rs_status rs_config_use_base(rs_text *remark, rs_args *args, const rs_suite_flags *suite, const rs_gate_flags *gate,
-                             json_t *head, const char *base, rs_error *err) {
-    const char *path = suite->config;
-    char *name;
-    rs_git_context in_english = {.environment = RS_GIT_ARGS("LC_ALL=C")};
-    rs_status status =
-        rs_git(&name, &in_english, RS_GIT_ARGS("ls-tree", "-z", "--name-only", "--full-name", base, "--", path), err);
-    if (status != RS_OK) return strstr(err->message, "outside repository") ? RS_OK : status;
-    if (*name)
-        status = use_committed(remark, args, path, gate, head, base, name, err);
-    else if (head)
-        rs_text_addf(remark, "The base has no %s, so the head's thresholds were used.", path);
-    free(name);
+bool rs_config_commands_differ(const rs_ci_config *config) {
+    for (const char *const *key = rs_command_keys; config->head && *key; key++) {
+        const json_t *ours = json_object_get(config->applied, *key), *heads = json_object_get(config->head, *key);
+        if ((ours || heads) && !json_equal(ours, heads)) return true;
+    }
+    return false;
+}
+
+rs_status rs_config_use_heads_commands(rs_ci_config *config, rs_error *err) {
+    if (!rs_config_commands_differ(config)) return RS_OK;
+    json_t *keys = config->applied ? json_copy(config->applied) : json_object();
+    rs_status status = keys ? replace_commands(keys, config->head, err) : rs_fail_memory(err);
+    if (status == RS_OK) status = apply(config, keys, err);
+    json_decref(keys);
     return status;
+}
+
+void rs_ci_config_free(rs_ci_config *config) {
+    json_decref(config->head);
+    json_decref(config->applied);
+    json_decref(config->renamed);
+    rs_text_free(&config->remark);
 }

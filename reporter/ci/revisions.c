@@ -30,7 +30,7 @@ bool rs_commit_merges(const rs_git_commit *checkout, const char *sha) {
 
 /* In a shallow clone a nearer common ancestor may hide behind a cut, which git shows as a commit without parents. */
 static bool is_sure(const char *base, const char *head, const char *tip) {
-    if (!rs_checkout_is_shallow()) return true;
+    if (!rs_checkout_is_shallow(NULL)) return true;
     char *cuts = NULL;
     rs_git(&cuts, NULL, RS_GIT_ARGS("rev-list", "--max-parents=0", head, tip, "--not", base), &(rs_error){0});
     bool sure = cuts && !*cuts;
@@ -39,19 +39,21 @@ static bool is_sure(const char *base, const char *head, const char *tip) {
 }
 
 /* Sets `*base` only if the history at hand settles it. */
-static void try_merge_base(char **base, const char *head, const char *target) {
+static void try_merge_base(char **base, char **newest, const char *head, const char *target) {
     char *tip = NULL, *found = NULL;
     rs_error ignored;
     if (rs_git_resolve(&tip, NULL, target, &ignored) == RS_OK &&
-        rs_git(&found, NULL, RS_GIT_ARGS("merge-base", head, tip), &ignored) == RS_OK && is_sure(found, head, tip))
+        rs_git(&found, NULL, RS_GIT_ARGS("merge-base", head, tip), &ignored) == RS_OK && is_sure(found, head, tip)) {
         *base = found;
-    else
-        free(found);
+        *newest = tip;
+        return;
+    }
+    free(found);
     free(tip);
 }
 
 /* Without a `target`, origin's default branch is meant. */
-static rs_status find_merge_base(char **base, const char *head, const char *target, const rs_remote *remote,
+static rs_status find_merge_base(char **base, char **tip, const char *head, const char *target, const rs_remote *remote,
                                  rs_error *err) {
     static const int depths[] = {50, 1000, 0};
     rs_status status;
@@ -59,12 +61,12 @@ static rs_status find_merge_base(char **base, const char *head, const char *targ
     RS_CHECK(rs_string_format(&branch, err, "%s%s", target ? "refs/heads/" : "HEAD", target ? target : ""));
     RS_CHECK(rs_string_format(&tracking, err, "refs/remotes/origin/%s", target ? target : "HEAD"));
     for (size_t i = 0; i < RS_COUNT(depths) && status == RS_OK && !*base; i++) {
-        status = rs_remote_fetch(remote, branch, rs_checkout_is_shallow() ? head : NULL, depths[i], err);
-        if (status == RS_OK) try_merge_base(base, head, "FETCH_HEAD");
+        status = rs_remote_fetch(remote, branch, rs_checkout_is_shallow(NULL) ? head : NULL, depths[i], err);
+        if (status == RS_OK) try_merge_base(base, tip, head, "FETCH_HEAD");
     }
     if (status == RS_INVALID) {
-        try_merge_base(base, head, tracking);
-        if (!*base && target) try_merge_base(base, head, target);
+        try_merge_base(base, tip, head, tracking);
+        if (!*base && target) try_merge_base(base, tip, head, target);
         if (*base) rs_note("relspeed: the checkout's own %s is used, as %s", branch, err->message);
         if (*base) status = RS_OK;
     } else if (status == RS_OK && !*base) {
@@ -87,7 +89,7 @@ static rs_status find_previous(char **base, const char *head, const char *before
     return rs_remote_resolve(base, remote, commit.parents[0], err);
 }
 
-rs_status rs_find_revisions(rs_git_range *range, const rs_git_commit *checkout, const rs_change *change,
+rs_status rs_find_revisions(rs_git_range *range, char **tip, const rs_git_commit *checkout, const rs_change *change,
                             const rs_remote *remote, rs_error *err) {
     *range = (rs_git_range){0};
     bool is_trial = rs_commit_merges(checkout, change->sha) || rs_same_commit(checkout->id, change->merge);
@@ -98,8 +100,9 @@ rs_status rs_find_revisions(rs_git_range *range, const rs_git_commit *checkout, 
                                  checkout->parents[rs_same_commit(checkout->parents[0], change->sha)], err);
     if (change->base) return rs_remote_resolve(&range->from, remote, change->base, err);
 
-    RS_TRY(find_merge_base(&range->from, range->to, change->target, remote, err));
+    RS_TRY(find_merge_base(&range->from, tip, range->to, change->target, remote, err));
     if (strcmp(range->from, range->to) != 0) return RS_OK;
     RS_TRY(rs_string_set(&range->from, NULL, err));
+    RS_TRY(rs_string_set(tip, NULL, err));
     return find_previous(&range->from, range->to, change->before, remote, err);
 }

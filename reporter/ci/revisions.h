@@ -17,6 +17,6 @@ bool rs_commit_merges(const rs_git_commit *checkout, const char *sha);
 
 /* Where the checkout is a trial merge of the change, that is measured against its other parent. Else the change's
  * head is, against its merge base with the target; or, once it is on the target, against what was there before.
- * Free `*range` either way. */
-rs_status rs_find_revisions(rs_git_range *range, const rs_git_commit *checkout, const rs_change *change,
+ * `*tip` is set to the target's newest commit where a merge base was sought. Free it and `*range` either way. */
+rs_status rs_find_revisions(rs_git_range *range, char **tip, const rs_git_commit *checkout, const rs_change *change,
                             const rs_remote *remote, rs_error *err);

@@ -13,6 +13,7 @@
 #include "reporter/measure/baseline_file.h"
 #include "reporter/measure/baselines.h"
 #include "reporter/measure/record.h"
+#include "reporter/secrets/data.h"
 
 typedef struct {
     int runs;
@@ -145,6 +146,7 @@ static rs_status measure_and_save(int *exit_code, rs_result *sitting, rs_result 
     if (n_done == 0) return measured;
     RS_TRY(choose_path(&path, before, sitting, s, err));
     RS_TRY(describe(sitting, s, err));
+    RS_TRY(rs_hide_secrets_in_result(sitting, err));
     if (measured != RS_OK) {
         save_partial(sitting, &path, n_done, err);
         return measured;

@@ -8,6 +8,8 @@
 #include "reporter/forge/url.h"
 
 /* A comment opens with "<!-- relspeed suite=NAME commit=SHA -->". That is a stored format: old ones must be found. */
+#define MEMO_START "\n<!-- relspeed memo " /* on the last line, which never holds users' text */
+
 typedef struct {
     rs_forge *forge;
     const rs_comment *comment;
@@ -50,7 +52,14 @@ static rs_status prepare(writer *w, rs_error *err) {
     w->suite_bytes = text.size;
     rs_text_addf(&text, "commit=%s -->", w->comment->sha);
     w->commit_bytes = text.size;
-    rs_text_addf(&text, "\n\n%s", w->comment->markdown);
+    rs_text_addf(&text, "\n\n%s", w->comment->markdown ? w->comment->markdown : "");
+    if (w->comment->memo) {
+        rs_text_add(&text, MEMO_START);
+        char *memo = json_dumps(w->comment->memo, JSON_REAL_PRECISION(4));
+        rs_text_add(&text, memo ? memo : "");
+        free(memo);
+        rs_text_add(&text, " -->");
+    }
     RS_TRY(rs_text_take(&w->body, &text, err));
     /* GitLab trims what it stores, and an unchanged comment should compare equal. */
     RS_TRY(rs_json_put(&w->request, "body", rs_json_string(rs_trim(w->body)), err));
@@ -86,12 +95,16 @@ static bool may_replace(const writer *w, const json_t *comment) {
     return w->comment->is_current || opens_like_ours(w, comment, w->commit_bytes);
 }
 
+static const json_t *oldest_of(const json_t *comments) {
+    const json_t *oldest = json_array_get(comments, 0);
+    for (size_t i = 1; i < json_array_size(comments); i++)
+        if (id_of(json_array_get(comments, i)) < id_of(oldest)) oldest = json_array_get(comments, i);
+    return oldest;
+}
+
 /* Brings the oldest of our comments up to date and deletes the others. */
 static rs_status settle(rs_comment_fate *fate, const writer *w, const json_t *ours, rs_error *err) {
-    const json_t *oldest = json_array_get(ours, 0);
-    for (size_t i = 1; i < json_array_size(ours); i++)
-        if (id_of(json_array_get(ours, i)) < id_of(oldest)) oldest = json_array_get(ours, i);
-
+    const json_t *oldest = oldest_of(ours);
     if (!may_replace(w, oldest)) {
         *fate = RS_COMMENT_SUPERSEDED;
     } else if (!json_equal(json_object_get(oldest, "body"), json_object_get(w->request, "body"))) {
@@ -148,6 +161,31 @@ static rs_status update_or_create(rs_comment_fate *fate, writer *w, rs_error *er
     return RS_OK;
 }
 
+static void release(writer *w) {
+    json_decref(w->request);
+    free(w->body);
+    free(w->thread_url);
+    free(w->list_url);
+    free(w->login);
+}
+
+rs_status rs_comment_read_memo(json_t **memo, rs_forge *forge, const rs_comment *comment, rs_error *err) {
+    rs_status status;
+    writer w = {.forge = forge, .comment = comment};
+    json_t *ours = NULL;
+    *memo = NULL;
+    RS_CHECK(prepare(&w, err));
+    RS_CHECK(ask_login(&w, err));
+    RS_CHECK(rs_http_list(&ours, forge->http, w.list_url, is_ours, &w, err));
+    const char *body = rs_json_get_string(oldest_of(ours), "body"), *last_line = body ? strrchr(body, '\n') : NULL;
+    const char *text = last_line ? rs_after(last_line, MEMO_START) : NULL;
+    if (text) *memo = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
+done:
+    json_decref(ours);
+    release(&w);
+    return status;
+}
+
 rs_status rs_comment_write(rs_comment_fate *fate, rs_forge *forge, const rs_comment *comment, rs_error *err) {
     rs_status status;
     writer w = {.forge = forge, .comment = comment};
@@ -157,10 +195,6 @@ rs_status rs_comment_write(rs_comment_fate *fate, rs_forge *forge, const rs_comm
     long code = rs_http_last(forge->http).code;
     if (status != RS_OK && (code == 400 || code == 413 || code == 422)) status = RS_INVALID;
 done:
-    json_decref(w.request);
-    free(w.body);
-    free(w.thread_url);
-    free(w.list_url);
-    free(w.login);
+    release(&w);
     return status;
 }

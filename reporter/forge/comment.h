@@ -13,9 +13,13 @@ typedef struct {
     bool is_current;   /* that commit is known to be the head; else no comment on another commit is replaced */
     const char *login; /* who the token is, for one that cannot ask; may be NULL */
     const char *markdown;
+    const json_t *memo; /* kept in the comment, unseen, for the next run; may be NULL */
 } rs_comment;
 
 typedef enum { RS_COMMENT_CREATED, RS_COMMENT_EDITED, RS_COMMENT_UNCHANGED, RS_COMMENT_SUPERSEDED } rs_comment_fate;
+
+/* Sets `*memo`, which the caller owns, to that of the comment as it stands; NULL if there is none. */
+rs_status rs_comment_read_memo(json_t **memo, rs_forge *forge, const rs_comment *comment, rs_error *err);
 
 /* Leaves one comment however often a request fails, and however many runs write at once: the oldest stays.
  * RS_INVALID means that the forge refused the text itself. */

@@ -21,15 +21,16 @@ static const rs_option forge_options[] = {
     {"remove-label", RS_OPTION_TEXT, FIELD(remove_label), .value = "LABEL", .fallback = "automerge",
      .help = "taken off the pull request on fail or invalid; \"\" for none"},
     {"accept-label", RS_OPTION_TEXT, FIELD(accept_label), .value = "LABEL", .fallback = "speed-accepted",
-     .help = "lets a loss or a removed case through; \"\" for none"},
+     .help = "accepts what the comment showed when it was added; \"\" for none"},
     {"bot-login", RS_OPTION_TEXT, FIELD(bot_login), .value = "NAME",
      .help = "the author of the bot's comments, for a token that cannot ask who it is"},
     {"ca-file", RS_OPTION_TEXT, FIELD(ca_file), .value = "FILE", .help = "the certificates of a private CA"},
     {"http-timeout", RS_OPTION_SECONDS, FIELD(http_timeout_s), .fallback = "30s", .min = 0.001, .max = 3600,
      .help = "for one request"},
-    {"retries", RS_OPTION_INT, FIELD(retries), .fallback = "3", .max = 10, .help = "of a request that failed"},
+    {"retries", RS_OPTION_INT, FIELD(retries), .max = 1000,
+     .help = "of a request that failed; else as many as --max-wait allows"},
     {"max-wait", RS_OPTION_SECONDS, FIELD(max_wait_s), .fallback = "5m",
-     .help = "for all pauses together, between retries and for rate limits"},
+     .help = "how long to keep trying while the forge is down or limits our rate"},
     {"dry-run", RS_OPTION_FLAG, FIELD(dry_run), .help = "print what would be sent, and leave the API alone"},
 };
 const rs_option_group rs_forge_options = RS_OPTION_GROUP("Forge", forge_options);
@@ -92,6 +93,9 @@ rs_status rs_destination_find(rs_destination *to, const rs_forge_flags *flags, c
     to->api_url = choose(job->api_url, flags->api_url, args, "api-url");
     to->repo = choose(job->repo, flags->repo, args, "repo");
     to->run_url = choose(to->job.run_url, flags->run_url, args, "run-url");
+    to->ca_file = flags->ca_file ? flags->ca_file : job->ca_file;
+    if (!flags->ca_file && job->api_url && strcmp(to->api_url, job->api_url) != 0) to->ca_file = NULL;
+    to->max_wait_s = flags->max_wait_s;
     to->git_url = to->api_url == job->api_url ? job->server_url : NULL;
     return choose_change(to, &job->change, flags, args, err);
 }
@@ -106,22 +110,25 @@ rs_status rs_destination_check_route(const rs_destination *to, const char *confi
 rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err) {
     if (!choose_kind(&to->kind, &to->job, flags, args))
         return rs_fail(err, RS_INVALID, "this is no CI that names its forge; give --forge " RS_FORGE_NAMES);
+    if (to->repo != to->job.repo && flags->repo) to->repo = flags->repo;
     if (!to->repo) return rs_fail(err, RS_INVALID, "the repository is unknown; give --repo OWNER/NAME");
     /* The token of a private server must not reach the public service for want of a variable. */
     if (!to->api_url && to->job.detected && to->job.forge == to->kind && !flags->dry_run)
         return rs_fail(err, RS_INVALID, "the CI does not name its API; give --api-url");
     rs_http_options http = {.token = to->token,
-                            .ca_file = flags->ca_file,
+                            .ca_file = to->ca_file,
                             .timeout_s = flags->http_timeout_s,
                             .max_wait_s = flags->max_wait_s,
-                            .retries = flags->retries,
+                            .retries = rs_args_source(args, "retries") == RS_FROM_DEFAULT ? -1 : flags->retries,
                             .dry_run = flags->dry_run ? stdout : NULL};
     to->dry_run = flags->dry_run;
+    rs_forge_close(to->forge);
+    to->forge = NULL;
     return rs_forge_open(&to->forge, to->kind, to->api_url, to->repo, &http, err);
 }
 
 rs_remote rs_destination_remote(const rs_destination *to) {
-    return (rs_remote){to->git_url ? to->git_url : to->api_url, to->token};
+    return (rs_remote){to->git_url ? to->git_url : to->api_url, to->token, to->ca_file, to->max_wait_s};
 }
 
 rs_status rs_destination_read_pull(rs_pull *pull, const rs_destination *to, rs_error *err) {

@@ -20,10 +20,13 @@ typedef struct {
     rs_forge_kind kind;
     const char *api_url, *repo, *run_url;
     const char *git_url; /* the server whose git repositories the token opens, or NULL */
+    const char *ca_file;
+    double max_wait_s;
     rs_change change;
     char *token;     /* may be NULL */
     rs_forge *forge; /* NULL until rs_destination_connect */
     bool dry_run;
+    bool only_reads; /* it is connected, but nothing is posted */
 } rs_destination;
 
 /* A flag wins over the CI, and the CI over the config. Takes the token out of the environment. Free either way. */
@@ -32,7 +35,7 @@ rs_status rs_destination_find(rs_destination *to, const rs_forge_flags *flags, c
 /* For a checkout that may be a pull request's: refuses a `config` that says where the token goes. */
 rs_status rs_destination_check_route(const rs_destination *to, const char *config, const rs_args *args, rs_error *err);
 
-/* Checks that enough is known to post. Sends nothing. */
+/* Checks that enough is known to post. Sends nothing. Call it again after another config was applied. */
 rs_status rs_destination_connect(rs_destination *to, const rs_forge_flags *flags, const rs_args *args, rs_error *err);
 
 /* The checkout's origin, with the token for the forge's own server. */

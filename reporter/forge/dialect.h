@@ -13,13 +13,16 @@ typedef struct {
 
     /* Words in paths: REPOS/x/PULLS/1 and REPOS/x/THREADS/1/COMMENTS?PAGING. */
     const char *repos, *pulls, *threads, *comments, *paging;
-    bool encodes_repo;     /* the repository is one segment of the path */
-    bool nests_comments;   /* a comment's address includes its thread's number */
-    const char *edit_verb; /* of a comment */
+    const char *label_events;           /* in place of COMMENTS */
+    const char *commits, *commit_pulls; /* COMMITS/x/COMMIT_PULLS gives a commit's pull request, or a list of them */
+    bool encodes_repo;                  /* the repository is one segment of the path */
+    bool nests_comments;                /* a comment's address includes its thread's number */
+    const char *edit_verb;              /* of a comment */
 
     /* Keys of JSON objects. */
     const char *number_key, *author_key, *login_key, *context_key;
     const char *states[RS_N_STATES];
+    const char *labelling_key, *labelling_value; /* what marks an event that adds a label */
 
     /* Sets `head_sha` and `target` from `json`. */
     void (*read_pull)(rs_pull *pull);
@@ -43,7 +46,7 @@ rs_status rs_forge_call(json_t **reply, rs_forge *forge, const char *method, jso
 
 /* What Gitea's API took from GitHub's. */
 #define RS_GITHUB_SHAPE                                                                                                \
-    .repos = "repos", .pulls = "pulls", .threads = "issues", .comments = "comments", .edit_verb = "PATCH",             \
-    .number_key = "number", .author_key = "user", .login_key = "login", .context_key = "context",                      \
-    .states = {"success", "failure", "error"}, .read_pull = rs_github_read_pull
+    .repos = "repos", .pulls = "pulls", .threads = "issues", .comments = "comments", .commits = "commits",             \
+    .edit_verb = "PATCH", .number_key = "number", .author_key = "user", .login_key = "login",                          \
+    .context_key = "context", .states = {"success", "failure", "error", "pending"}, .read_pull = rs_github_read_pull
 void rs_github_read_pull(rs_pull *pull);

@@ -69,6 +69,8 @@ void rs_forge_close(rs_forge *forge) {
     free(forge);
 }
 
+void rs_forge_set_patient(rs_forge *forge, bool patient) { rs_http_set_patient(forge->http, patient); }
+
 const char *rs_forge_advice(const rs_forge *forge) {
     switch (rs_http_last(forge->http).code) {
     case 401: return "the token is wrong or has expired";
@@ -148,6 +150,19 @@ done:
     return status;
 }
 
+rs_status rs_pull_find_merged(rs_pull *pull, rs_forge *forge, const char *sha, rs_error *err) {
+    const rs_dialect *dialect = forge->dialect;
+    json_t *reply;
+    *pull = (rs_pull){0};
+    RS_TRY(rs_forge_call(&reply, forge, "GET", NULL, err, "%s/%s/%s", dialect->commits, sha, dialect->commit_pulls));
+    for (size_t i = 0; !pull->json && i < (json_is_array(reply) ? json_array_size(reply) : 1); i++) {
+        json_t *item = json_is_array(reply) ? json_array_get(reply, i) : reply;
+        if (rs_json_get_string(item, "merged_at")) *pull = view_pull(dialect, json_incref(item));
+    }
+    json_decref(reply);
+    return RS_OK;
+}
+
 /* A label is an object, or on GitLab just its name. */
 static const json_t *find_label(const rs_pull *pull, const char *wanted) {
     const json_t *labels = json_object_get(pull->json, "labels");
@@ -169,6 +184,39 @@ rs_status rs_pull_remove_label(rs_forge *forge, const rs_pull *pull, const char 
     bool gone = rs_pull_read(&now, forge, pull->number, &(rs_error){0}) == RS_OK && !find_label(&now, label);
     rs_pull_free(&now);
     return gone ? RS_OK : status;
+}
+
+typedef struct {
+    const rs_dialect *dialect;
+    const char *label;
+} labelling_search;
+
+static bool adds_label(const json_t *event, const void *context) {
+    const labelling_search *search = context;
+    const char *kind = rs_json_get_string(event, search->dialect->labelling_key);
+    const char *name = rs_json_get_string(json_object_get(event, "label"), "name");
+    return kind && name && !strcmp(kind, search->dialect->labelling_value) && !strcasecmp(name, search->label);
+}
+
+rs_status rs_pull_find_labelling(rs_label_event *event, rs_forge *forge, long number, const char *label,
+                                 rs_error *err) {
+    const rs_dialect *dialect = forge->dialect;
+    char *url = NULL;
+    json_t *found = NULL;
+    *event = (rs_label_event){0};
+    RS_TRY(
+        rs_string_format(&url, err, "%s/%s/%ld/%s", forge->repo_url, dialect->threads, number, dialect->label_events));
+    rs_status status = rs_http_list(&found, forge->http, url, adds_label, &(labelling_search){dialect, label}, err);
+    for (size_t i = 0; i < json_array_size(found); i++) {
+        json_int_t id = json_integer_value(json_object_get(json_array_get(found, i), "id"));
+        const char *time = rs_json_get_string(json_array_get(found, i), "created_at");
+        if (id <= event->id) continue;
+        event->id = id;
+        snprintf(event->time, sizeof event->time, "%s", time ? time : "");
+    }
+    json_decref(found);
+    free(url);
+    return status;
 }
 
 void rs_pull_free(rs_pull *pull) {
@@ -208,6 +256,7 @@ static rs_status describe_status(json_t **body, const rs_dialect *dialect, const
 
 /* Only the newest status of a context counts, so one that may have arrived is safe to send again. */
 rs_status rs_forge_set_status(rs_forge *forge, const rs_commit_status *commit, rs_error *err) {
+    if (!forge->dialect->states[commit->state]) return RS_OK;
     rs_status status;
     json_t *body = NULL;
     rs_forge owner = {.dialect = forge->dialect, .http = forge->http, .api_url = forge->api_url};

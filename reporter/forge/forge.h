@@ -21,6 +21,9 @@ void rs_forge_close(rs_forge *forge);
 /* After a failed request: what a user can do about a refusal, or NULL if it was none. */
 const char *rs_forge_advice(const rs_forge *forge);
 
+/* For requests that are not worth waiting for: see rs_http_set_patient. */
+void rs_forge_set_patient(rs_forge *forge, bool patient);
+
 typedef struct {
     long number;                   /* 0: none */
     const char *head_sha, *target; /* `target` is the branch to merge into; a dry run knows neither */
@@ -32,13 +35,31 @@ rs_status rs_pull_read(rs_pull *pull, rs_forge *forge, long number, rs_error *er
 /* Finds the open pull request whose head is `sha`, if any. `source` is NULL or, for a fork, "OWNER:BRANCH". */
 rs_status rs_pull_find(rs_pull *pull, rs_forge *forge, const char *sha, const char *source, rs_error *err);
 
+/* Finds the pull request whose merging made the commit `sha`, if any. */
+rs_status rs_pull_find_merged(rs_pull *pull, rs_forge *forge, const char *sha, rs_error *err);
+
 bool rs_pull_has_label(const rs_pull *pull, const char *label);
 /* The label must be on `pull`. That someone else has removed it since is no failure. */
 rs_status rs_pull_remove_label(rs_forge *forge, const rs_pull *pull, const char *label, rs_error *err);
 
+typedef struct {
+    json_int_t id; /* 0: it was never added */
+    char time[40]; /* as the forge writes it */
+} rs_label_event;
+
+/* The last time that `label` was added to the pull request. */
+rs_status rs_pull_find_labelling(rs_label_event *event, rs_forge *forge, long number, const char *label, rs_error *err);
+
 void rs_pull_free(rs_pull *pull);
 
-typedef enum { RS_STATE_SUCCESS, RS_STATE_FAILURE, RS_STATE_ERROR, RS_N_STATES } rs_commit_state;
+typedef enum {
+    RS_STATE_SUCCESS,
+    RS_STATE_FAILURE,
+    RS_STATE_ERROR,
+    RS_STATE_PENDING,
+    RS_STATE_CANCELLED,
+    RS_N_STATES
+} rs_commit_state;
 
 typedef struct {
     const char *sha;
@@ -50,4 +71,9 @@ typedef struct {
     const char *project;     /* GitLab: the id of that pipeline's project, which may be a fork */
 } rs_commit_status;
 
+/* A state that the forge does not have is not sent. */
 rs_status rs_forge_set_status(rs_forge *forge, const rs_commit_status *commit, rs_error *err);
+
+/* Gitea only: whether a status whose context starts with `prefix` had failed on the commit by the time of `event`. */
+rs_status rs_gitea_had_failed(bool *failed, rs_forge *forge, const char *sha, const char *prefix,
+                              const rs_label_event *event, rs_error *err);

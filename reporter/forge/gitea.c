@@ -1,4 +1,7 @@
 /* Gitea and Forgejo. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "reporter/forge/dialect.h"
 
 /* The list by commit knows only merge commits. */
@@ -26,13 +29,46 @@ done:
     return status;
 }
 
+static rs_status delete_label(rs_forge *forge, long number, json_int_t id, rs_error *err) {
+    return rs_forge_call(NULL, forge, "DELETE", NULL, err, "issues/%ld/labels/%" JSON_INTEGER_FORMAT, number, id);
+}
+
 /* Gitea takes no name here. Its 1.25 answers a workflow's own token with 500 (go-gitea/gitea#37011). Setting the other
  * labels works, but comes second, as it would undo a label that is added at the same moment. */
 static rs_status remove_label(rs_forge *forge, long number, const json_t *label, rs_error *err) {
     json_int_t id = json_integer_value(json_object_get(label, "id"));
+    rs_forge_set_patient(forge, false);
+    rs_status status = delete_label(forge, number, id, err);
+    rs_forge_set_patient(forge, true);
+    if (status == RS_OK) return RS_OK;
+    return rs_http_last(forge->http).code == 500 ? set_other_labels(forge, number, id, err)
+                                                 : delete_label(forge, number, id, err);
+}
+
+typedef struct {
+    const char *prefix, *time;
+} failure_search;
+
+/* One server writes all its times in one form, so they compare as text. */
+static bool is_earlier_failure(const json_t *status, const void *context) {
+    const failure_search *search = context;
+    const char *state = rs_json_get_string(status, "status"), *name = rs_json_get_string(status, "context");
+    const char *time = rs_json_get_string(status, "created_at");
+    return state && name && time && !strcmp(state, "failure") && rs_after(name, search->prefix) &&
+           strcmp(time, search->time) <= 0;
+}
+
+rs_status rs_gitea_had_failed(bool *failed, rs_forge *forge, const char *sha, const char *prefix,
+                              const rs_label_event *event, rs_error *err) {
+    char *url = NULL;
+    json_t *found = NULL;
+    RS_TRY(rs_string_format(&url, err, "%s/commits/%s/statuses?limit=50", forge->repo_url, sha));
     rs_status status =
-        rs_forge_call(NULL, forge, "DELETE", NULL, err, "issues/%ld/labels/%" JSON_INTEGER_FORMAT, number, id);
-    return status != RS_OK && rs_http_last(forge->http).code == 500 ? set_other_labels(forge, number, id, err) : status;
+        rs_http_list(&found, forge->http, url, is_earlier_failure, &(failure_search){prefix, event->time}, err);
+    *failed = json_array_size(found) > 0;
+    json_decref(found);
+    free(url);
+    return status;
 }
 
 const rs_dialect rs_gitea = {
@@ -44,6 +80,10 @@ const rs_dialect rs_gitea = {
                    "\"pull-requests: write\", and is read-only for a pull request from a fork",
     RS_GITHUB_SHAPE,
     .paging = "",
+    .commit_pulls = "pull",
+    .label_events = "timeline",
+    .labelling_key = "body",
+    .labelling_value = "1",
     .list_pulls = list_pulls,
     .remove_label = remove_label,
 };

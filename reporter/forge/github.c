@@ -35,6 +35,10 @@ const rs_dialect rs_github = {
                    "fork is read-only: post from a second workflow, as docs/bot.md shows under \"Forks\"",
     RS_GITHUB_SHAPE,
     .paging = "?per_page=100",
+    .commit_pulls = "pulls",
+    .label_events = "events?per_page=100",
+    .labelling_key = "event",
+    .labelling_value = "labeled",
     .list_pulls = list_pulls,
     .remove_label = remove_label,
 };

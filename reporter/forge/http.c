@@ -7,16 +7,19 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/json.h"
+#include "base/progress.h"
 #include "reporter/forge/exchange.h"
 #include "reporter/forge/url.h"
 
 enum { MAX_REDIRECTS = 5, MAX_PAGES = 200 };
 #define FIRST_PAUSE_S 0.25
+#define LONGEST_PAUSE_S 10
 
 struct rs_http {
     rs_http_options options;
     CURL *curl;
     struct curl_slist *headers;
+    bool impatient;
     double waited_s;
     double not_before_s; /* the server wants no request until then */
     rs_http_outcome last;
@@ -72,19 +75,25 @@ void rs_http_destroy(rs_http *http) {
 
 rs_http_outcome rs_http_last(const rs_http *http) { return http->last; }
 
+void rs_http_set_patient(rs_http *http, bool patient) { http->impatient = !patient; }
+
 static double owed_s(const rs_http *http) { return fmax(http->not_before_s - rs_now_s(), 0); }
 
 /* Waits for `seconds`, or longer if the server asked for that. False: out of allowance, or interrupted. */
 static bool pause_for(rs_http *http, double seconds) {
     seconds = fmax(seconds, owed_s(http));
-    if (http->waited_s + seconds > http->options.max_wait_s) return false;
+    if (seconds > (http->impatient ? 0 : fmax(http->options.max_wait_s - http->waited_s, 0))) return false;
     http->waited_s += seconds;
     if (seconds > 0) rs_sleep_s(seconds);
     return !rs_interrupt_signal();
 }
 
+/* The last pause is cut short, so that one try comes at the very end of the allowance. */
 bool rs_http_back_off(rs_http *http, int failed) {
-    return failed <= http->options.retries && pause_for(http, FIRST_PAUSE_S * pow(3, failed - 1));
+    double left_s = http->options.max_wait_s - http->waited_s;
+    if (left_s <= 0 || (http->options.retries >= 0 && failed > http->options.retries)) return false;
+    if (failed == 3) rs_note("relspeed: the forge does not answer; trying for up to %s more", rs_duration(left_s).text);
+    return pause_for(http, fmin(left_s, fmin(FIRST_PAUSE_S * pow(2, failed - 1), LONGEST_PAUSE_S)));
 }
 
 static bool is_redirect(const rs_answer *answer) {
@@ -135,8 +144,10 @@ static rs_status converse(rs_answer *answer, char **url, rs_http *http, const rs
     http->last = (rs_http_outcome){0};
     if (!pause_for(http, 0)) return fail_for(http, NULL, err);
     for (int failed = 0, redirects = 0;; rs_answer_free(answer)) {
+        double start_s = rs_now_s();
         rs_exchange(answer, http->curl, request->method, *url, body);
-        bool repeatable = note_outcome(http, answer, request->once);
+        bool repeatable = note_outcome(http, answer, request->once) && !http->impatient;
+        if (repeatable) http->waited_s += rs_now_s() - start_s;
         if (answer->code / 100 == 2) return RS_OK;
         if (is_redirect(answer)) {
             if (++redirects > MAX_REDIRECTS) return rs_fail(err, RS_IO, "more than %d redirects", MAX_REDIRECTS);

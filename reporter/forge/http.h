@@ -18,9 +18,9 @@ typedef struct {
     const char *const *headers; /* further headers, up to a NULL */
     const char *ca_file;        /* NULL: the system's certificates */
     double timeout_s;           /* for one exchange */
-    double max_wait_s;          /* for all pauses together */
-    int retries;
-    FILE *dry_run; /* if set, nothing is sent: writes are printed here, and every reply is NULL */
+    double max_wait_s;          /* for all pauses and failed exchanges together */
+    int retries;                /* of one request; negative: as many as `max_wait_s` allows */
+    FILE *dry_run;              /* if set, nothing is sent: writes are printed here, and every reply is NULL */
 } rs_http_options;
 
 typedef struct {
@@ -47,6 +47,9 @@ rs_status rs_http_send(json_t **reply, rs_http *http, const rs_http_request *req
 typedef bool rs_http_filter(const json_t *item, const void *context);
 rs_status rs_http_list(json_t **items, rs_http *http, const char *url, rs_http_filter *wanted, const void *context,
                        rs_error *err);
+
+/* A client starts patient. While it is not, nothing is repeated or waited for. */
+void rs_http_set_patient(rs_http *http, bool patient);
 
 rs_http_outcome rs_http_last(const rs_http *http);
 

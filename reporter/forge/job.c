@@ -66,8 +66,10 @@ static void read_payload(rs_job *job) {
         if (!change->pull) change->pull = json_integer_value(value_at(job->payload, "number"));
         change->sha = text_at(pull, "head.sha");
         change->target = either(text_at(pull, "base.ref"), variable("GITHUB_BASE_REF"));
-        job->trusts_fork =
-            strcmp(job->event, "pull_request_target") == 0 && is_fork(job, text_at(pull, "head.repo.full_name"));
+        job->pull = pull;
+        job->of_fork = is_fork(job, text_at(pull, "head.repo.full_name"));
+        job->trusts_fork = job->of_fork && strcmp(job->event, "pull_request_target") == 0;
+        job->on_label = strstr(either(text_at(job->payload, "action"), ""), "label"); /* Gitea's is "label_updated" */
     } else if (json_is_object(group)) {
         change->sha = text_at(group, "head_sha");
         change->base = text_at(group, "base_sha");
@@ -108,12 +110,15 @@ static void read_gitlab(rs_job *job) {
     job->api_url = variable("CI_API_V4_URL");
     job->repo = either(variable("CI_MERGE_REQUEST_PROJECT_ID"), variable("CI_PROJECT_ID"));
     job->run_url = variable("CI_JOB_URL");
+    job->ca_file = variable("CI_SERVER_TLS_CA_FILE");
+    /* A fast-forward merge train makes no merge commit, whose parent would name the base. */
+    bool on_target = source || strcmp(either(variable("CI_MERGE_REQUEST_EVENT_TYPE"), ""), "merge_train") == 0;
     job->change = (rs_change){
         .pull = leading_number(variable("CI_MERGE_REQUEST_IID")),
         .sha = either(source, commit), /* the first is set only for merged results and merge trains */
         .merge = source && commit && strcmp(source, commit) != 0 ? commit : NULL,
         .target = either(variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"), variable("CI_DEFAULT_BRANCH")),
-        .base = source ? NULL : variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+        .base = variable(on_target ? "CI_MERGE_REQUEST_TARGET_BRANCH_SHA" : "CI_MERGE_REQUEST_DIFF_BASE_SHA"),
         .before = variable("CI_COMMIT_BEFORE_SHA"),
         .pipeline = variable("CI_PIPELINE_ID"),
         .pipeline_sha = commit,

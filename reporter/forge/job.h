@@ -24,9 +24,13 @@ typedef struct {
     bool detected;
     rs_forge_kind forge;
     const char *api_url, *server_url, *repo, *run_url;
-    const char *event; /* NULL outside the Actions family */
-    bool relays;       /* it posts what another workflow measured, so the result is a stranger's data */
-    bool trusts_fork;  /* it holds this repository's secrets, though the change comes from a fork */
+    const char *ca_file; /* of the server, where that has a private CA */
+    const char *event;   /* NULL outside the Actions family */
+    bool relays;         /* it posts what another workflow measured, so the result is a stranger's data */
+    bool trusts_fork;    /* it holds this repository's secrets, though the change comes from a fork */
+    bool of_fork;        /* it measures a pull request from a fork, and so has a token that only reads */
+    bool on_label;       /* a change of labels started it */
+    const json_t *pull;  /* the pull request as the event gives it, or NULL */
     rs_change change;
     json_t *payload, *strings; /* own what the fields point to */
 } rs_job;

@@ -7,7 +7,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "reporter/git/git.h"
+#include "reporter/git/lfs.h"
+#include "reporter/git/submodule.h"
 
 static const char *const own_repository[] = {RS_GIT_OWN_REPOSITORY, "GIT_OPTIONAL_LOCKS=0", NULL};
 
@@ -15,6 +16,19 @@ static bool has_entry(const char *folder, const char *name) {
     rs_path path;
     rs_error ignored;
     return rs_path_join(&path, folder, name, &ignored) == RS_OK && access(path.text, F_OK) == 0;
+}
+
+bool rs_git_may_come_from_commit(const char *path) {
+    char *untracked, *tracked = NULL;
+    rs_error err;
+    rs_git_context git = {.environment = RS_GIT_ARGS("LC_ALL=C")};
+    if (rs_git(&untracked, &git, RS_GIT_ARGS("ls-files", "--others", "--", path), &err) != RS_OK)
+        return !strstr(err.message, "outside repository") && !strstr(err.message, "not a git repository");
+    rs_git(&tracked, &git, RS_GIT_ARGS("ls-files", "--", path, ":(exclude)*.gitkeep", ":(exclude)*.gitignore"), &err);
+    bool may = !*untracked || !tracked || *tracked;
+    free(untracked);
+    free(tracked);
+    return may;
 }
 
 static rs_status refuse_changed_submodules(const char *root, rs_error *err) {
@@ -76,35 +90,39 @@ static rs_status link_to_repository(const char *folder, const char *root, const 
 }
 
 /* `entry` is a line of `git ls-files --stage`: "MODE ID STAGE\tPATH". */
-static rs_status check_out_submodule(const char *folder, const char *root, char *entry, rs_error *err) {
+static rs_status check_out_submodule(const char *folder, const char *root, char *entry, const rs_remote *remote,
+                                     rs_error *err) {
     char *commit = entry + strlen("160000 "), *name = strchr(entry, '\t');
     if (!rs_after(entry, "160000 ") || !name++) return RS_OK;
     commit[strcspn(commit, " ")] = '\0';
+    rs_submodule submodule = {.tree = folder, .checkout = root, .path = name, .commit = commit, .remote = remote};
     rs_path source, target;
-    RS_TRY(rs_path_join(&source, root, name, err));
     RS_TRY(rs_path_join(&target, folder, name, err));
-    if (!has_entry(source.text, ".git")) return RS_OK;
-    rs_status status = rs_git_check_out(target.text, source.text, commit, commit, err);
-    if (status == RS_INVALID) rs_error_prefix(err, "submodule %s (try `git fetch` in it)", name);
+    rs_status status = rs_submodule_find_source(&source, &submodule, err);
+    if (status == RS_OK && source.text[0])
+        status = rs_git_check_out(target.text, source.text, commit, commit, remote, err);
+    if (status == RS_INVALID) rs_error_prefix(err, "submodule %s at %.12s", name, commit);
     return status;
 }
 
-rs_status rs_git_check_out(const char *folder, const char *root, const char *commit, const char *tree, rs_error *err) {
-    RS_TRY(link_to_repository(folder, root, commit, err));
-    /* Named outright, so that git can never fall back on a repository further up. */
-    rs_git_context git = {.folder = folder,
-                          .environment =
-                              (const char *const[]){RS_GIT_OWN_REPOSITORY, "GIT_DIR=.git", "GIT_WORK_TREE=.", NULL}};
-    RS_TRY(rs_git(NULL, &git,
-                  RS_GIT_ARGS("-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false", "read-tree",
-                              "--no-recurse-submodules", "--reset", "-u", tree),
-                  err));
-    if (!has_entry(folder, ".gitmodules")) return RS_OK;
-    char *listing, *entry;
-    RS_TRY(rs_git(&listing, &git, RS_GIT_ARGS("-c", "core.quotePath=false", "ls-files", "--stage"), err));
+rs_status rs_git_check_out(const char *folder, const char *root, const char *commit, const char *tree,
+                           const rs_remote *remote, rs_error *err) {
+    /* A repository that was fetched only for this has no commit of the user's, and so gets all its submodules. */
+    bool is_own_repository = !strcmp(folder, root);
+    if (!is_own_repository) RS_TRY(link_to_repository(folder, root, commit, err));
+    rs_git_context git = {.folder = folder, .environment = RS_GIT_ARGS(RS_GIT_IN_FOLDER)};
+    RS_TRY(rs_remote_git_in(NULL, remote, git, /* a partial clone fetches the files now */
+                            RS_GIT_ARGS(RS_GIT_WITHOUT_LFS, "-c", "core.sparseCheckout=false", "-c",
+                                        "core.fsmonitor=false", "read-tree", "--no-recurse-submodules", "--reset", "-u",
+                                        tree),
+                            err));
+    RS_TRY(rs_lfs_fill(&git, root, remote, err));
+    char *listing = NULL, *entry;
+    if (has_entry(folder, ".gitmodules"))
+        RS_TRY(rs_git(&listing, &git, RS_GIT_ARGS("-c", "core.quotePath=false", "ls-files", "--stage"), err));
     rs_status status = RS_OK;
-    for (char *cursor = listing; status == RS_OK && (entry = rs_next_line(&cursor));)
-        status = check_out_submodule(folder, root, entry, err);
+    for (char *cursor = listing; listing && status == RS_OK && (entry = rs_next_line(&cursor));)
+        status = check_out_submodule(folder, root, entry, remote, err);
     free(listing);
-    return status;
+    return status == RS_OK && is_own_repository ? write_line(folder, ".git/HEAD", commit, err) : status;
 }

@@ -16,6 +16,8 @@ typedef struct {
 
 /* Environment changes for whatever runs in a worktree: inside a hook, these would point git at the user's checkout. */
 #define RS_GIT_OWN_REPOSITORY "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"
+/* Names the repository of the folder outright, so that git can never fall back on one further up. */
+#define RS_GIT_IN_FOLDER RS_GIT_OWN_REPOSITORY, "GIT_DIR=.git", "GIT_WORK_TREE=."
 
 /* The arguments after "git": rs_git(&out, NULL, RS_GIT_ARGS("merge-base", a, b), err). */
 #define RS_GIT_ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})

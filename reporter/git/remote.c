@@ -1,20 +1,25 @@
 #include "reporter/git/remote.h"
 
+#include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/progress.h"
 #include "base/text.h"
 
 /* printf is built into the shell, so the token is in no argument list. */
 #define HELPER "!f() { printf 'username=x-access-token\\npassword=%s\\n' \"$RELSPEED_TOKEN\"; }; f"
-#define NO_PROMPT "GIT_TERMINAL_PROMPT=0"
 
-enum { MAX_ARGS = 32 };
+enum { MAX_WORDS = 48, LONGEST_PAUSE_S = 10 };
 
-bool rs_checkout_is_shallow(void) {
+bool rs_checkout_is_shallow(const char *folder) {
     char *answer = NULL;
-    rs_git(&answer, NULL, RS_GIT_ARGS("rev-parse", "--is-shallow-repository"), &(rs_error){0});
+    rs_git(&answer,
+           &(rs_git_context){.folder = folder, .environment = folder ? RS_GIT_ARGS(RS_GIT_OWN_REPOSITORY) : NULL},
+           RS_GIT_ARGS("rev-parse", "--is-shallow-repository"), &(rs_error){0});
     bool shallow = answer && strcmp(answer, "true") == 0;
     free(answer);
     return shallow;
@@ -27,37 +32,83 @@ bool rs_checkout_is_absent(void) {
            strstr(err.message, "not a git repository");
 }
 
+typedef struct {
+    const char *items[MAX_WORDS + 1];
+    size_t count;
+} word_list;
+
+static void append(word_list *list, const char *const *words) {
+    for (; words && *words; words++) {
+        assert(list->count < MAX_WORDS);
+        list->items[list->count++] = *words;
+    }
+}
+
 /* Other helpers are switched off, since they might store the token, and so are hooks, which would inherit it. */
-static rs_status git_with_token(char **output, const rs_remote *remote, const char *const *args, rs_error *err) {
-    rs_status status;
-    char *helper = NULL, *variable = NULL;
-    const char *host = strstr(remote->url, "//");
-    int origin_length = host ? (int)(host + 2 + strcspn(host + 2, "/") - remote->url) : (int)strlen(remote->url);
-    RS_CHECK(rs_string_format(&helper, err, "credential.%.*s.helper=%s", origin_length, remote->url, HELPER));
-    RS_CHECK(rs_string_format(&variable, err, "RELSPEED_TOKEN=%s", remote->token));
-    const char *all[MAX_ARGS + 1] = {"-c", "core.hooksPath=/dev/null", "-c", "credential.helper=", "-c", helper};
-    for (size_t i = 0; i < MAX_ARGS && *args; i++)
-        if (!all[i]) all[i] = *args++;
-    RS_CHECK(*args ? rs_fail(err, RS_INVALID, "git: too many arguments") : RS_OK);
-    status = rs_git(output, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT, variable)}, all, err);
+static rs_status try_git(char **output, const rs_remote *remote, bool with_token, rs_git_context context,
+                         const char *const *args, rs_error *err) {
+    rs_status status = RS_OK;
+    char *authority = NULL, *helper = NULL, *variable = NULL;
+    word_list all = {0}, environment = {0};
+    const char *url = remote->url ? remote->url : "", *host = strstr(url, "//");
+    int origin_length = host ? (int)(host + 2 + strcspn(host + 2, "/") - url) : (int)strlen(url);
+    append(&environment, RS_GIT_ARGS("GIT_TERMINAL_PROMPT=0", "LC_ALL=C"));
+    append(&environment, context.environment);
+    if (remote->url && remote->ca_file) {
+        RS_CHECK(rs_string_format(&authority, err, "http.%.*s.sslCAInfo=%s", origin_length, url, remote->ca_file));
+        append(&all, RS_GIT_ARGS("-c", authority));
+    }
+    if (with_token) {
+        RS_CHECK(rs_string_format(&helper, err, "credential.%.*s.helper=%s", origin_length, url, HELPER));
+        RS_CHECK(rs_string_format(&variable, err, "RELSPEED_TOKEN=%s", remote->token));
+        append(&all, RS_GIT_ARGS("-c", "core.hooksPath=/dev/null", "-c", "credential.helper=", "-c", helper));
+        append(&environment, RS_GIT_ARGS(variable));
+    }
+    append(&all, args);
+    context.environment = environment.items;
+    status = rs_git(output, &context, all.items, err);
 done:
+    free(authority);
     free(helper);
     free(variable);
     return status;
 }
 
+rs_status rs_remote_git_in(char **output, const rs_remote *remote, rs_git_context context, const char *const *args,
+                           rs_error *err) {
+    rs_status status = try_git(output, remote, false, context, args, err);
+    return status == RS_INVALID && remote->url && remote->token ? try_git(output, remote, true, context, args, err)
+                                                                : status;
+}
+
 rs_status rs_remote_git(char **output, const rs_remote *remote, const char *const *args, rs_error *err) {
-    rs_status status = rs_git(output, &(rs_git_context){.environment = RS_GIT_ARGS(NO_PROMPT)}, args, err);
-    return status == RS_INVALID && remote->url && remote->token ? git_with_token(output, remote, args, err) : status;
+    return rs_remote_git_in(output, remote, (rs_git_context){0}, args, err);
+}
+
+static bool tells_of_an_outage(const char *message) {
+    static const char *const signs[] = {"returned error: 5",  "returned error: 429", "Failed to connect",
+                                        "Connection refused", "Connection reset",    "timed out",
+                                        "Empty reply",        "early EOF",           "Could not resolve host"};
+    for (size_t i = 0; i < RS_COUNT(signs); i++)
+        if (strstr(message, signs[i])) return true;
+    return false;
 }
 
 rs_status rs_remote_fetch(const rs_remote *remote, const char *first, const char *second, int depth, rs_error *err) {
     char limit[32] = "--quiet"; /* a full clone must stay one */
-    if (rs_checkout_is_shallow()) snprintf(limit, sizeof limit, depth ? "--depth=%d" : "--unshallow", depth);
-    return rs_remote_git(
-        NULL, remote,
-        RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", limit, "--", "origin", first, second),
-        err);
+    bool shallow = rs_checkout_is_shallow(NULL);
+    if (shallow) snprintf(limit, sizeof limit, depth ? "--depth=%d" : "--unshallow", depth);
+    double deadline_s = rs_now_s() + (shallow ? remote->max_wait_s : 0);
+    for (int failed = 0;; failed++) {
+        rs_status status = rs_remote_git(NULL, remote,
+                                         RS_GIT_ARGS("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", limit,
+                                                     "--", "origin", first, second),
+                                         err);
+        double left_s = deadline_s - rs_now_s();
+        if (status != RS_INVALID || left_s <= 0 || !tells_of_an_outage(err->message)) return status;
+        if (!failed) rs_note("relspeed: trying again for up to %s, as %s", rs_duration(left_s).text, err->message);
+        rs_sleep_s(fmin(left_s, fmin(0.5 * (failed + 1), LONGEST_PAUSE_S)));
+    }
 }
 
 rs_status rs_remote_resolve(char **commit, const rs_remote *remote, const char *revision, rs_error *err) {

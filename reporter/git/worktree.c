@@ -124,14 +124,15 @@ done:
     return status;
 }
 
-rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, rs_error *err) {
+rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, const rs_remote *remote, rs_error *err) {
     rs_path stamp;
     RS_TRY(rs_path_join(&stamp, worktree->slot, "built", err));
     worktree->built = !fresh && stamp_matches(stamp.text, rs_worktree_content(worktree));
     if (worktree->built) return RS_OK;
     unlink(stamp.text);
     if (fresh || !worktree->changes) RS_TRY(empty_slot(worktree->slot, err));
-    RS_TRY(rs_git_check_out(worktree->tree, worktree->checkout, worktree->commit, rs_worktree_content(worktree), err));
+    RS_TRY(rs_git_check_out(worktree->tree, worktree->checkout, worktree->commit, rs_worktree_content(worktree), remote,
+                            err));
     if (access(worktree->folder, F_OK) == 0) return RS_OK;
     return rs_fail(err, RS_INVALID, "%.12s has no folder %s; run from the top of the repository", worktree->commit,
                    worktree->prefix);

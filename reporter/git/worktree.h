@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "reporter/git/remote.h"
 
 typedef struct {
     const char *commit;   /* a full id; NULL: the working tree, with untracked files that are not ignored */
@@ -28,7 +28,7 @@ typedef struct {
 rs_status rs_worktree_open(rs_worktree *worktree, const rs_worktree_spec *spec, rs_error *err);
 /* Checks the files out into an empty slot. Unless `fresh`, a commit that is built already stays as it is, and
  * uncommitted changes go on top of the last ones, so that their builds are incremental. */
-rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, rs_error *err);
+rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, const rs_remote *remote, rs_error *err);
 /* The id of what it holds: `changes`, or else `commit`. */
 const char *rs_worktree_content(const rs_worktree *worktree);
 rs_status rs_worktree_mark_built(const rs_worktree *worktree, rs_error *err);

@@ -95,7 +95,7 @@ rs_status rs_history_note_drift(rs_comparison *comparison, const rs_history_plac
                                 const char *anchor, rs_error *err) {
     rs_error ignored;
     if (!has_records(place, comparison->suite)) return RS_OK;
-    if (rs_checkout_is_shallow()) rs_remote_fetch(&place->access, base, NULL, SHALLOW_DEPTH, &ignored);
+    if (rs_checkout_is_shallow(NULL)) rs_remote_fetch(&place->access, base, NULL, SHALLOW_DEPTH, &ignored);
     rs_history_place fetched = {.branch = place->branch};
     rs_trend_query query = {.suite = comparison->suite, .cases = comparison->rules.cases, .revision = base};
     rs_trends trends;

@@ -1,99 +1,159 @@
 #include "reporter/init/project.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/decode.h"
+#include "base/process.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "reporter/git/git.h"
+#include "reporter/init/cmake.h"
+#include "reporter/init/search.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+-"
-
-bool rs_is_present(const char *path) { return access(path, F_OK) == 0; }
+#define MAKE "make -j \"$(nproc)\""
+enum { MAX_NAMED_FILES = 8 };
 
 const char *rs_guess_build(void) {
     static const struct {
         const char *file, *command;
     } systems[] = {
-        {"CMakeLists.txt", "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build -j \"$(nproc)\""},
+        {"CMakeLists.txt", RS_CMAKE_CONFIGURE " && " RS_CMAKE_BUILD},
         {"meson.build", "meson setup build --buildtype release && meson compile -C build"},
         {"go.mod", NULL}, /* `go test` builds what it runs */
         {"Cargo.toml", "cargo build --release"},
-        {"Makefile", "make -j \"$(nproc)\""},
+        {"Makefile", MAKE},
     };
     for (size_t i = 0; i < RS_COUNT(systems); i++)
         if (rs_is_present(systems[i].file)) return systems[i].command;
     return NULL;
 }
 
-/* The files that hold `text`, one a line; NULL if there are none. The caller frees them. */
-static char *files_with(const char *text, const char *pattern) {
-    char *files = NULL;
-    rs_error ignored;
-    rs_git(&files, NULL, RS_GIT_ARGS("grep", "--untracked", "-lFe", text, "--", pattern), &ignored);
-    return files;
+bool rs_is_python_project(void) {
+    return rs_is_present("setup.py") || rs_any_file_has("^\\[(project|tool\\.poetry)\\]", "pyproject.toml");
 }
 
-static bool any_file_has(const char *text, const char *pattern) {
-    char *files = files_with(text, pattern);
-    bool found = files;
-    free(files);
-    return found;
+/* With this, each side gets the versions that it asks for, and a change of them is measured. Sources alone need none.
+ */
+static const char *python_build(void) {
+    bool has_dependencies = rs_any_file_has("^dependencies *= *\\[ *([^] ]|$)", "pyproject.toml") ||
+                            rs_any_file_has("install_requires", "setup.*");
+    if (!has_dependencies) return NULL;
+    rs_process_result result;
+    bool has_pip =
+        rs_process_run(&result, &(rs_process_spec){.shell = "python3 -m pip --version"}, &(rs_error){0}) == RS_OK &&
+        result.exit_code == 0;
+    free(result.output);
+    return has_pip ? "python3 -m pip install ." : NULL;
 }
 
-/* The flags of the benchmark library that the arguments of one target_link_libraries() name, or NULL. */
-static const char *flags_for_libraries(const char *libraries, size_t size) {
-    static const char gbench[] = "--benchmark_out=\"$RELSPEED_OUTPUT\" --benchmark_filter=\"${RELSPEED_FILTER:-.}\"";
-    static const struct {
-        const char *library, *flags;
-    } known[] = {{"benchmark::benchmark", gbench}, {"nvbench::", "--json \"$RELSPEED_OUTPUT\""}};
-    for (size_t i = 0; i < RS_COUNT(known); i++)
-        if (memmem(libraries, size, known[i].library, strlen(known[i].library))) return known[i].flags;
-    return NULL;
+/* --- pytest-benchmark --- */
+
+/* A folder also takes in the benchmarks that are added later. pytest finds only some files there by itself. */
+static void add_place(rs_text *places, const char *path, bool many) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char place[1024];
+    snprintf(place, sizeof place, " %.*s ", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    bool collected = rs_after(name, "test_") || rs_ends_with(name, "_test.py");
+    if (!collected || !(many || strcasestr(place, "bench") || strcasestr(place, "perf")))
+        snprintf(place, sizeof place, " %s ", path);
+    if (!strstr(rs_text_view(places), place)) rs_text_add(places, place + (places->size > 0));
 }
 
-/* The first benchmark program among the targets of a CMakeLists.txt goes to `*run`, and others are named. */
-static rs_status scan_cmake(char **run, const char *path, char *text, rs_error *err) {
-    static const char call[] = "target_link_libraries(";
-    for (char *comment = text; (comment = strchr(comment, '#'));) memset(comment, ' ', strcspn(comment, "\n"));
-    int folder_length = (int)(strlen(path) - strlen("CMakeLists.txt"));
-    for (const char *target = text; (target = strcasestr(target, call));) {
-        target += strlen(call);
-        target += strspn(target, " \t\n");
-        int length = (int)strspn(target, NAME_CHARACTERS);
-        const char *flags = flags_for_libraries(target, strcspn(target, ")"));
-        if (!flags || !length || !strchr(" \t\n", target[length])) continue; /* a name with a variable is unknown */
-        if (*run)
-            rs_note("relspeed: %.*s in %s is a benchmark too; --run chooses", length, target, path);
-        else
-            RS_TRY(rs_string_format(run, err, "build/%.*s%.*s %s", folder_length, path, length, target, flags));
-    }
-    return RS_OK;
-}
-
-static rs_status guess_from_cmake(char **run, rs_error *err) {
+static rs_status find_pytest(rs_benchmark *found, rs_error *err) {
+    static const char takes_fixture[] =
+        "def test\\w*\\((.*[ ,(])?benchmark *[,:)]|^ +benchmark(: *[A-Za-z_.]+)?,? *$|mark\\.benchmark";
+    char *files = rs_files_with(takes_fixture, "*.py"), *cursor = files;
+    size_t count = 0;
+    for (const char *c = files; c && *c; c++) count += *c == '\n';
+    rs_text places = {0};
+    for (const char *path; files && (path = rs_next_line(&cursor));)
+        if (!rs_ends_with(path, "conftest.py") && rs_any_file_has("def test", path))
+            add_place(&places, path, count >= MAX_NAMED_FILES);
+    /* Coverage and workers spoil the times, and some projects switch their benchmarks off there. */
+    static const char spoiling[] =
+        "addopts.*(--cov|-n|--benchmark-(skip|disable))|^ +\"?(--cov|-n|--benchmark-(skip|disable))";
+    bool spoilt = false;
+    for (const char *const *file = (const char *const[]){"pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", NULL};
+         places.size && *file; file++)
+        spoilt |= rs_any_file_has("addopts", *file) && rs_any_file_has(spoiling, *file);
     rs_status status = RS_OK;
-    char *files = files_with("bench", ":(glob)**/CMakeLists.txt"), *cursor = files;
-    for (const char *path; files && status == RS_OK && (path = rs_next_line(&cursor));) {
-        if (!*path || path[strspn(path, NAME_CHARACTERS "/")]) continue; /* it would become part of a command */
-        char *text = NULL;
-        status = rs_load_text(&text, path, err);
-        if (status == RS_OK) status = scan_cmake(run, path, text, err);
-        free(text);
+    if (places.size) {
+        *found = (rs_benchmark){.tool = "pytest-benchmark", .pip = "pytest pytest-benchmark"};
+        status = rs_string_format(&found->run, err,
+                                  "python3 -m pytest%s%s--benchmark-only --benchmark-json=\"$RELSPEED_OUTPUT\"",
+                                  places.data, spoilt ? "-o addopts= " : "");
     }
+    rs_text_free(&places);
     free(files);
     return status;
 }
 
-rs_status rs_guess_run(char **run, rs_error *err) {
-    *run = NULL;
-    if (rs_is_present("CMakeLists.txt")) RS_TRY(guess_from_cmake(run, err));
-    if (*run) return RS_OK;
-    if (rs_is_present("go.mod") && any_file_has("func Benchmark", "*_test.go"))
-        return rs_string_set(run, "go test -run '^$' -bench . ./...", err);
-    if (any_file_has("(benchmark)", "*test*.py") || any_file_has("(benchmark,", "*test*.py"))
-        return rs_string_set(run, "python3 -m pytest --benchmark-only --benchmark-json=\"$RELSPEED_OUTPUT\"", err);
-    return RS_OK;
+/* --- Tools that one line in one file gives away --- */
+
+typedef struct {
+    const char *tool, *expression, *files;
+    const char *build, *run; /* `run` is NULL where the command needs more than the repository tells */
+    const char *after_file;  /* if set, the command is `run`, the file and this */
+    const char *pip;
+    bool needs_gpu;
+} sign;
+
+#define SCRIPTS ":(exclude)*.md"
+
+static const sign signs[] = {
+    {"the Python package relspeed", "relspeed\\.benchmark\\(|from relspeed import", "*.py", .run = "python3 ",
+     .after_file = "", .pip = ""},
+    {"pyperf", "pyperf\\.Runner\\(", "*.py", .run = "python3 ", .after_file = " --fast --output \"$RELSPEED_OUTPUT\"",
+     .pip = "pyperf"},
+    {"Triton's perf_report", "@(triton\\.)?(testing\\.)?perf_report", "*.py", .run = "python3 ", .after_file = "",
+     .pip = "triton", .needs_gpu = true},
+    {"Go", "^func Benchmark", "*_test.go", .run = "go test -run '^$' -bench . ./..."},
+    {"criterion", "^criterion *[=.]|dependencies\\.criterion\\]", "*Cargo.toml", .build = "cargo bench --no-run",
+     .run = "cargo bench"},
+    {"nccl-tests", "ncclAllReduce", "src/all_reduce.cu", .build = MAKE,
+     .run = "build/all_reduce_perf -b 8 -e 128M -f 2", .needs_gpu = true},
+    {.tool = "Google Benchmark", "include *[<\"]benchmark/benchmark\\.h", "*"},
+    {.tool = "nvbench", "include *[<\"]nvbench/", "*"},
+    {.tool = "llama-bench", "llama-bench", SCRIPTS},
+    {.tool = "vLLM's benchmarks", "vllm bench|benchmark_(serving|throughput|latency)\\.py", SCRIPTS},
+    {.tool = "trtexec", "trtexec ", SCRIPTS},
+    {.tool = "MLPerf LoadGen", "mlperf_loadgen", SCRIPTS},
+    {.tool = "hyperfine", "hyperfine ", SCRIPTS},
+};
+
+static rs_status follow(rs_benchmark *found, const sign *s, const char *files, rs_error *err) {
+    int length = (int)strcspn(files, "\n");
+    if (!s->run)
+        return rs_fail(
+            err, RS_INVALID,
+            "%.*s uses %s, but the command is yours to name: give it with --run, after the recipe in docs/recipes.md",
+            length, files, s->tool);
+    *found = (rs_benchmark){.tool = s->tool, .pip = s->pip, .needs_gpu = s->needs_gpu};
+    RS_TRY(rs_string_set(&found->build, s->build, err));
+    if (!s->after_file) return rs_string_set(&found->run, s->run, err);
+    for (const char *other = files + length; *other++; other += strcspn(other, "\n"))
+        rs_note("relspeed: %.*s is a benchmark too; --run chooses", (int)strcspn(other, "\n"), other);
+    return rs_string_format(&found->run, err, "%s%.*s%s", s->run, length, files, s->after_file);
+}
+
+rs_status rs_find_benchmark(rs_benchmark *found, rs_error *err) {
+    *found = (rs_benchmark){0};
+    RS_TRY(rs_find_cmake_benchmark(found, err));
+    if (!found->run) RS_TRY(find_pytest(found, err));
+    for (const sign *s = signs; !found->run && s < signs + RS_COUNT(signs); s++) {
+        char *files = rs_files_with(s->expression, s->files);
+        rs_status status = files ? follow(found, s, files, err) : RS_OK;
+        free(files);
+        RS_TRY(status);
+    }
+    if (found->pip) return rs_string_set(&found->build, python_build(), err);
+    if (found->run) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "found no benchmark here; name its command, as in `relspeed init --run ./bench`. "
+                   "docs/recipes.md has the commands of the usual tools");
+}
+
+void rs_benchmark_free(rs_benchmark *benchmark) {
+    free(benchmark->build);
+    free(benchmark->run);
 }

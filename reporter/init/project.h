@@ -1,14 +1,15 @@
-/* What `init` can tell from a repository's files. Each guess is only a start, which the user reads and tries. */
+/* Finding the benchmark of the repository in the current folder. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/error.h"
+#include "reporter/init/benchmark.h"
 
-/* The command that builds the project in the current folder, or NULL. */
+/* Fails if there is none whose command it can tell, and then says what it saw. Free `*found` either way. */
+rs_status rs_find_benchmark(rs_benchmark *found, rs_error *err);
+void rs_benchmark_free(rs_benchmark *benchmark);
+
+/* The usual build of such a project, for a benchmark that the user names; or NULL. */
 const char *rs_guess_build(void);
 
-/* Sets `*run`, which the caller frees, to the command of the project's benchmark; NULL if none was found. */
-rs_status rs_guess_run(char **run, rs_error *err);
-
-bool rs_is_present(const char *path);
+/* Whether pip can install the project. */
+bool rs_is_python_project(void);

@@ -1,22 +1,21 @@
-/* The CI's files that `init` writes: those of templates/, fitted to a forge and to a config that holds the commands. */
+/* The CI's files that `init` writes: those of templates/, fitted to the repository in the current folder. */
 #pragma once
 
-#include "base/text.h"
+#include <stddef.h>
 
-#define RS_WORKFLOW_KINDS "github|gitlab|gitea|forgejo|none"
-typedef enum {
-    RS_WORKFLOW_GITHUB,
-    RS_WORKFLOW_GITLAB,
-    RS_WORKFLOW_GITEA,
-    RS_WORKFLOW_FORGEJO,
-    RS_WORKFLOW_NONE
-} rs_workflow_kind;
+#include "reporter/init/benchmark.h"
+#include "reporter/init/source.h"
 
-/* By the host in `origin`, the repository's web address or "", and else by the CI's files in the current folder. */
-rs_status rs_workflow_guess(rs_workflow_kind *kind, const char *origin, rs_error *err);
+enum { RS_MAX_WORKFLOW_FILES = 2 };
 
-/* Where the workflow goes, from the repository's root. */
-const char *rs_workflow_path(rs_workflow_kind kind);
+/* Starts zeroed. The first file is the one that measures. */
+typedef struct {
+    const char *paths[RS_MAX_WORKFLOW_FILES]; /* from the repository's root */
+    char *texts[RS_MAX_WORKFLOW_FILES];
+    size_t count;
+} rs_workflow;
 
-/* `source` is the web address of the repository that the job builds relspeed from. The caller frees `*out`. */
-rs_status rs_workflow_make(char **out, rs_workflow_kind kind, const char *source, rs_error *err);
+/* Free `*workflow` either way. */
+rs_status rs_workflow_make(rs_workflow *workflow, rs_workflow_kind kind, const rs_source *source,
+                           const rs_benchmark *benchmark, rs_error *err);
+void rs_workflow_free(rs_workflow *workflow);

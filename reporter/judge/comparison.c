@@ -48,6 +48,7 @@ void rs_comparison_free(rs_comparison *comparison) {
     for (size_t i = 0; i < comparison->n_failures; i++) {
         free(comparison->failures[i].message);
         free(comparison->failures[i].output);
+        free(comparison->failures[i].waiver);
     }
     free(comparison->failures);
     for (size_t i = 0; i < comparison->n_notes; i++) free(comparison->notes[i]);

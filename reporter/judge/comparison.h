@@ -52,7 +52,12 @@ typedef struct {
 typedef struct {
     char *message; /* one line that names the side and the step: "the head's build exited with status 2" */
     char *output;  /* the end of its stderr, or NULL */
+    char *waiver;  /* NULL, or names something that a maintainer may accept, such as RS_NOT_COMPARED */
 } rs_failure;
+
+#define RS_NOT_COMPARED "not compared"
+/* How `stopped` begins where measuring ended because the change was blocked anyway. */
+#define RS_STOPPED_WHEN_CERTAIN "the verdict was certain"
 
 /* Which change was measured. A job that posts a saved comparison must check these, not trust them. */
 typedef struct {

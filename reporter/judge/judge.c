@@ -66,7 +66,9 @@ static int by_badness(const void *left, const void *right) {
 }
 
 static void conclude(rs_judgement *judgement) {
-    bool broken = judgement->comparison->n_failures || judgement->n_problems;
+    const rs_comparison *comparison = judgement->comparison;
+    bool broken = judgement->n_problems;
+    for (size_t i = 0; i < comparison->n_failures; i++) broken |= !comparison->failures[i].waiver;
     for (size_t i = 0; i < judgement->n_cases; i++) {
         const rs_judged_case *judged = judgement->worst_first[i] = &judgement->cases[i];
         if (judged->verdict > judgement->verdict) judgement->verdict = judged->verdict;
@@ -74,7 +76,7 @@ static void conclude(rs_judgement *judgement) {
         judgement->leans |= judged->leans;
         broken |= judged->problem && !judged->acceptable;
     }
-    if (broken) judgement->verdict = RS_VERDICT_INVALID;
+    if (broken || comparison->n_failures) judgement->verdict = RS_VERDICT_INVALID;
     judgement->leans &= judgement->verdict == RS_VERDICT_INCONCLUSIVE;
     judgement->acceptable = !broken && (judgement->verdict >= RS_VERDICT_FAIL || judgement->leans);
     qsort(judgement->worst_first, judgement->n_cases, sizeof(rs_judged_case *), by_badness);

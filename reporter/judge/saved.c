@@ -45,7 +45,8 @@ static const string_field rules_strings[] = {FIELD(rs_rules, cases), {0}};
 static const string_field side_strings[] = {
     FIELD(rs_side, label), FIELD(rs_side, command), FIELD(rs_side, commit), FIELD(rs_side, file), {0}};
 static const string_field pair_strings[] = {FIELD(rs_pair, dropped), {0}};
-static const string_field failure_strings[] = {FIELD(rs_failure, message), FIELD(rs_failure, output), {0}};
+static const string_field failure_strings[] = {
+    FIELD(rs_failure, message), FIELD(rs_failure, output), FIELD(rs_failure, waiver), {0}};
 static const string_field request_strings[] = {FIELD(rs_pull_request, forge),
                                                FIELD(rs_pull_request, repo),
                                                FIELD(rs_pull_request, sha),
@@ -338,6 +339,8 @@ static rs_status get_remarks(rs_comparison *comparison, const json_t *root, rs_e
         if (!message) return wrong("message", "a string", err);
         RS_TRY(
             rs_comparison_add_failure(comparison, message, rs_json_get_string(json_array_get(list, i), "output"), err));
+        RS_TRY(
+            rs_string_set(&comparison->failures[i].waiver, rs_json_get_string(json_array_get(list, i), "waiver"), err));
     }
     RS_TRY(get_list(&list, root, "notes", JSON_STRING, err));
     for (size_t i = 0; i < json_array_size(list); i++)

@@ -106,7 +106,7 @@ static rs_status check_out(rs_worktree *worktree, rs_path *footprint, rs_rig *ri
     RS_TRY(rs_path_join(footprint, worktree->slot, "footprint", err));
     bool current = !flags->rebuild && rs_footprint_load_current(built, &changed, footprint->text);
     if (changed.text[0]) rs_note("building the %s again, as %s has changed", rs_role_name(runner->role), changed.text);
-    RS_TRY(rs_worktree_fill(worktree, !current, err));
+    RS_TRY(rs_worktree_fill(worktree, !current, &flags->remote, err));
     if (!worktree->built && !worktree->changes) rs_footprint_free(built);
     return RS_OK;
 }

@@ -10,6 +10,7 @@
 #include "reporter/judge/interval.h"
 #include "reporter/measure/session.h"
 #include "reporter/measure/settle.h"
+#include "reporter/secrets/data.h"
 
 static bool something_runs(const rs_session *session) {
     for (rs_role role = 0; role < RS_N_ROLES; role++)
@@ -101,6 +102,8 @@ static rs_status compare(rs_comparison *comparison, rs_comparison *earlier, cons
     if (flags->pair.save) RS_TRY(rs_file_check_writable(flags->pair.save, err));
     RS_TRY(rs_session_choose_sides(&session, args, err));
     RS_TRY(rs_session_write_repeat(&session, args, err));
+    RS_TRY(rs_hide_secrets_in_comparison(comparison, err));
+    RS_TRY(rs_hide_secrets_in_runs(comparison, err));
     if (!something_runs(&session) && !earlier) return RS_OK;
     RS_TRY(plan_pairs(comparison, &flags->pair, args, err));
     rs_status status = rs_rig_open(&session.rig, &flags->runner, err);
@@ -111,7 +114,7 @@ static rs_status compare(rs_comparison *comparison, rs_comparison *earlier, cons
         rs_worktree_close(&session.worktrees[role]);
         json_decref(session.changed[role]);
     }
-    return status;
+    return status == RS_OK ? rs_hide_secrets_in_comparison(comparison, err) : status;
 }
 
 static void swap(rs_comparison *a, rs_comparison *b) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reporter/flags.h"
+#include "reporter/git/remote.h"
 
 typedef struct {
     const char *sides[RS_N_ROLES]; /* --base, --head and --reference: each a command, a file or a folder of baselines */
@@ -13,6 +14,7 @@ typedef struct {
     const char *git, *build, *work_dir;
     double build_timeout_s;
     bool rebuild;
+    rs_remote remote; /* has no flag: for submodules and Git LFS */
 } rs_build_flags;
 extern const rs_option_group rs_build_options;
 

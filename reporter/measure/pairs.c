@@ -171,7 +171,7 @@ static rs_status plan_next_look(loop *l, const rs_judgement *judgement, rs_error
     if (!l->look) return RS_OK;
     if (judgement->verdict < RS_VERDICT_FAIL || flags->keep_going) return narrow_to_undecided(l, judgement, err);
     l->look = 0;
-    return rs_string_format(&comparison->stopped, err, "the verdict was certain, with %zu %s still undecided",
+    return rs_string_format(&comparison->stopped, err, RS_STOPPED_WHEN_CERTAIN ", with %zu %s still undecided",
                             judgement->n_undecided, judgement->n_undecided == 1 ? "case" : "cases");
 }
 

@@ -12,6 +12,8 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "reporter/measure/variables.h"
+#include "reporter/secrets/data.h"
+#include "reporter/secrets/text.h"
 
 #define CACHE_COPY "rn50-cache"
 #define FILE_LOG "files.log"
@@ -111,6 +113,13 @@ static void tick(void *context) {
     show_progress(s);
 }
 
+/* A tail that is full starts in the middle of a word, where the end of a secret could not be known for one. */
+static void clean_tail(char *tail, size_t capacity) {
+    size_t broken = strlen(tail) == capacity - 1 ? strcspn(tail, " \t\r\n") : 0;
+    if (tail[broken]) memmove(tail, tail + broken, strlen(tail + broken) + 1);
+    rs_hide_secrets(tail);
+}
+
 static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
     if (status == RS_OK || status == RS_INTERRUPTED) return status;
     rs_process_join_tails(&s->rig->last);
@@ -150,6 +159,9 @@ static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_
     rig->last = (rs_process_result){0};
     rs_status status = s->variables.failed ? rs_fail_memory(err) : run_process(s, spec, err);
     rs_variables_free(&s->variables);
+    rs_secrets_learn_urls(spec.shell);
+    clean_tail(rig->last.tail, sizeof rig->last.tail);
+    clean_tail(rig->last.output_tail, sizeof rig->last.output_tail);
     if (status == RS_TIMEOUT)
         rs_error_set(err, "did not end within %g s (%s), and was stopped", spec.timeout_s, timeout_flag);
     else if (status != RS_OK && status != RS_INTERRUPTED)
@@ -272,6 +284,7 @@ rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_r
     RS_TRY(run_guarded(&s, rig, runner, purpose, wanted, output.text, err));
     rs_status status = blame_step(&s, read_result(&out->reading, rig, output.text, err), err);
     if (status == RS_OK) status = fill_environment(&out->reading.result, rig, err);
+    if (status == RS_OK) status = blame_step(&s, rs_hide_secrets_in_result(&out->reading.result, err), err);
     if (status == RS_OK)
         snprintf(out->disturbed, sizeof out->disturbed, "%s",
                  rs_gpu_guard_judge_run(&rig->gpus, &out->reading.result).text);

@@ -3,12 +3,12 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "base/scratch.h"
 #include "reporter/isolate/own_code.h"
 #include "reporter/isolate/redirect.h"
 #include "reporter/measure/flags.h"
 #include "reporter/measure/gpu_guard.h"
 #include "reporter/measure/rewrites.h"
-#include "reporter/measure/scratch.h"
 #include "reporter/read/read.h"
 
 /* One side that runs. It owns nothing. */

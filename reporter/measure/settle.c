@@ -59,8 +59,7 @@ static bool names_outside_program(const char *command) {
     return false;
 }
 
-static rs_status check_origin(const origin *o, const rs_comparison *comparison, rs_error *why) {
-    const char *command = comparison->sides[RS_HEAD].command;
+static rs_status check_origin(const origin *o, const rs_comparison *comparison, const char *command, rs_error *why) {
     const char *changed = first_difference(o->environment, rs_comparison_environment(comparison, RS_HEAD));
     if (!o->commit) return rs_fail(why, RS_INVALID, "it was not recorded at a commit");
     if (changed)
@@ -72,13 +71,14 @@ static rs_status check_origin(const origin *o, const rs_comparison *comparison, 
 }
 
 /* Leaves `*commit` NULL if no case leans to a loss against that side. */
-static rs_status find_commit(const char **commit, const rs_judgement *judgement, rs_test_kind kind, rs_error *why) {
+static rs_status find_commit(const char **commit, const rs_judgement *judgement, rs_test_kind kind, const char *command,
+                             rs_error *why) {
     rs_role role = rs_test_side(kind);
     const rs_side *side = &judgement->comparison->sides[role];
     for (const rs_judged_case *c = judgement->cases; side->file && c < judgement->cases + judgement->n_cases; c++) {
         if (!c->leans || !c->tests[kind].leans) continue;
         origin o = find_origin(&side->runs[0].result, c->example[role]);
-        RS_TRY(check_origin(&o, judgement->comparison, why));
+        RS_TRY(check_origin(&o, judgement->comparison, command, why));
         if (*commit && strcmp(*commit, o.commit) != 0)
             return rs_fail(why, RS_INVALID, "its cases were recorded at different commits");
         *commit = o.commit;
@@ -91,7 +91,7 @@ static rs_status plan_side(rs_settlement *plan, const rs_judgement *judgement, r
     const rs_history_place *history = &plan->flags.history;
     const char *commit = NULL;
     char **resolved = &plan->commits[rs_test_side(kind)];
-    RS_TRY(find_commit(&commit, judgement, kind, why));
+    RS_TRY(find_commit(&commit, judgement, kind, plan->flags.runner.run, why));
     if (!commit) return RS_OK;
     bool is_id = !commit[strspn(commit, "0123456789abcdef")];
     if (is_id && rs_git_resolve(resolved, NULL, commit, why) == RS_OK) return RS_OK;
@@ -104,7 +104,6 @@ static rs_status plan_sides(rs_settlement *plan, const rs_judgement *judgement, 
     RS_TRY(plan_side(plan, judgement, RS_VS_BASE, why));
     RS_TRY(plan_side(plan, judgement, RS_VS_ANCHOR, why));
     plan->possible = plan->commits[RS_BASE] || plan->commits[RS_ANCHOR];
-    plan->flags.runner.run = judgement->comparison->sides[RS_HEAD].command;
     if (plan->commits[RS_ANCHOR]) plan->flags.gate.anchor = plan->commits[RS_ANCHOR];
     if (!plan->commits[RS_BASE]) return RS_OK;
     plan->flags.build.git = plan->commits[RS_BASE];
@@ -116,6 +115,8 @@ rs_status rs_settlement_plan(rs_settlement *plan, rs_comparison *comparison, con
                              rs_error *err) {
     *plan = (rs_settlement){.flags = *flags};
     const rs_side *sides = comparison->sides;
+    /* The comparison's own copy of the command has its secrets hidden. */
+    if (flags->side.sides[RS_HEAD]) plan->flags.runner.run = flags->side.sides[RS_HEAD];
     if (!sides[RS_HEAD].command || comparison->rules.own_slack || (!sides[RS_BASE].file && !sides[RS_ANCHOR].file))
         return RS_OK;
     rs_judgement judgement;

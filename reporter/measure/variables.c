@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "reporter/git/git.h"
 #include "reporter/read/case_names.h"
+#include "reporter/secrets/text.h"
 
 enum {
     MAX_VALUE_BYTES = 120000, /* Linux starts no program with a variable of 128 KiB */
@@ -78,7 +79,7 @@ void rs_variables_add_cases(rs_variables *variables, rs_text_list names) {
         size_t stem_size = rs_name_stem_size(name);
         add_wanted(&lines, &pattern, name, strlen(name));
         if (name[stem_size]) add_wanted(&lines, &pattern, name, stem_size);
-        fits = stem_size && lines.size < MAX_VALUE_BYTES && !strchr(name, '\n');
+        fits = stem_size && lines.size < MAX_VALUE_BYTES && !strchr(name, '\n') && !strstr(name, RS_HIDDEN);
     }
     if (fits) rs_variables_add(variables, "RELSPEED_CASES=%s", rs_text_view(&lines));
     if (fits && pattern.size + strlen("^()$") <= MAX_FILTER_BYTES)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/decode.h"
+#include "reporter/git/lfs.h"
 #include "reporter/read/readers.h"
 #include "reporter/read/table/description.h"
 
@@ -73,6 +74,10 @@ rs_status rs_reader_open(rs_reader *reader, const json_t *tables, rs_error *err)
 }
 
 rs_status rs_reader_add_file(rs_reader *reader, const char *text, rs_error *err) {
+    if (rs_after(text, RS_LFS_POINTER_START))
+        return rs_fail(err, RS_INVALID,
+                       "this is a Git LFS pointer, and not the file that it stands for; run `git lfs pull`, or give "
+                       "actions/checkout `lfs: true`");
     rs_collector *found = &reader->found;
     char *rest = copy_without_line_tags(text);
     if (!rest) return rs_fail_memory(err);

@@ -1,10 +1,13 @@
 # Builds on a cheap machine, and spends the GPU only on measuring. Each side installs its own commit's wheel.
 name: Speed
-on: pull_request
+on:
+  pull_request:
+    types: [opened, reopened, synchronize, labeled]
 permissions:
   contents: read
 jobs:
   wheels:
+    if: ${{ !github.event.label || github.event.label.name == 'speed-accepted' }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -35,9 +38,8 @@ jobs:
         with:
           name: wheels
           path: wheels
-      - uses: OWNER/relspeed@main # OWNER: whoever holds your copy of relspeed
+      - uses: OWNER/relspeed@COMMIT
         with:
           prepare: pip install --no-deps --target "$RELSPEED_DIR" "wheels/$RELSPEED_COMMIT"/*.whl
           base: PYTHONPATH="$RELSPEED_DIR" python benchmarks/run.py
           head: PYTHONPATH="$RELSPEED_DIR" python benchmarks/run.py
-          args: --gpus auto

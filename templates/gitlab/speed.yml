@@ -1,22 +1,33 @@
-# Paste into .gitlab-ci.yml, or include it. Put an access token (scope "api", role Developer) in the variable
-# RELSPEED_TOKEN, masked but not protected, and switch on "Pipelines must succeed". That looks at one pipeline only, so
+# Gates merge requests with relspeed, whose commands and limits are in relspeed.json, and records the default branch.
+# Include this in .gitlab-ci.yml. Put an access token (scope "api", role Developer) in the variable RELSPEED_TOKEN,
+# masked but not protected. A status on a protected default branch needs a role that may merge into it: put such a token
+# in RELSPEED_BRANCH_TOKEN, masked and protected. Switch on "Pipelines must succeed". That looks at one pipeline only, so
 # run your other jobs for merge requests too. The job must not be called "relspeed": that is its status.
 speed:
+  stage: test
+  needs: []
   image: debian:12
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  interruptible: true
+      interruptible: true
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
-    RELSPEED_SOURCE: https://HOST/OWNER/relspeed.git # your copy of relspeed, readable without a login
-    RELSPEED_BUILD: make
-    RELSPEED_RUN: ./bench
+    GIT_SUBMODULE_STRATEGY: none
+    RELSPEED_SOURCE: https://HOST/OWNER/relspeed
+    RELSPEED_REVISION: COMMIT
+  cache: # after the label speed-accepted is added, a retry reuses the finished comparison
+    - key: relspeed-comparisons-$CI_MERGE_REQUEST_IID
+      paths: [.relspeed/comparisons]
+      when: always
   before_script:
     - command -v git || { apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git; }
     - tools=$(mktemp -d)
-    - git clone --quiet --depth 1 "$RELSPEED_SOURCE" "$tools/source"
+    - git init -q "$tools/source" && git -C "$tools/source" pull -q --depth 1 "$RELSPEED_SOURCE" "$RELSPEED_REVISION"
     - env -u RELSPEED_TOKEN "$tools/source/scripts/build-reporter" "$tools/build"
+    # Install here what the build and the benchmark need.
   script:
-    - '"$tools/build/bin/relspeed" ci --build "$RELSPEED_BUILD" --run "$RELSPEED_RUN" --save relspeed-result.json'
+    - export RELSPEED_TOKEN="${RELSPEED_BRANCH_TOKEN:-$RELSPEED_TOKEN}"
+    - '"$tools/build/bin/relspeed" ci --history --keep-dir .relspeed/comparisons --save relspeed-result.json'
   artifacts:
     when: always
     paths: [relspeed-result.json]

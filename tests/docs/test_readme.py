@@ -58,4 +58,4 @@ def test_init_needs_no_flag_in_a_usual_repository(bin_dir, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("target_link_libraries(speed benchmark::benchmark_main)\n")
     shell(command, tmp_path, bin_dir)
     assert json.loads((tmp_path / "relspeed.json").read_text())["run"].startswith("build/speed ")
-    assert "uses: acme/relspeed@main" in (tmp_path / ".github/workflows/speed.yml").read_text()
+    assert "id: relspeed" in (tmp_path / ".github/workflows/speed.yml").read_text()

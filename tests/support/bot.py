@@ -120,3 +120,7 @@ def relay_variables(forge, folder, head, owner="visitor", **more):
     source = {"full_name": f"{owner}/engine", "owner": {"login": owner}}
     run = {"event": "pull_request", "head_sha": head, "head_branch": "topic", "head_repository": source, **more}
     return actions_variables(forge, folder, "workflow_run", {"workflow_run": run})
+
+
+def config(**changes):
+    return json.dumps(CONFIG | changes)

@@ -1,5 +1,6 @@
 """A real Gitea on loopback, and repositories on it with a protected main branch."""
 
+import base64
 import contextlib
 import json
 import os
@@ -19,6 +20,7 @@ HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 [security]
@@ -42,6 +44,11 @@ def eventually(attempt, what, seconds=120):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.2)
     return outcome
+
+
+def await_next_second():
+    """Gitea's times have no finer unit."""
+    time.sleep(1)
 
 
 class Server:
@@ -113,18 +120,20 @@ class Repository:
     def __init__(self, server, name, private=True):
         self.server, self.repo, self.token, self.pull = server, f"acme/{name}", server.bot_token, None
         self.origin, self.api_url = server.origin, f"{server.origin}/api/v1"
+        self.label_ids, self.runner = {}, {}
         self.clone_url = f"{server.origin}/{self.repo}.git"
-        self.git_options = ["-c", f"http.extraHeader=Authorization: token {server.owner_token}"]
+        login = base64.b64encode(f"acme:{server.owner_token}".encode()).decode()
+        self.git_options = ["-c", f"http.extraHeader=Authorization: Basic {login}"]
         server.call("POST", "/user/repos", {"name": name, "private": private, "default_branch": "main"})
         self.call("PUT", "/collaborators/relspeed", {"permission": "write"})
 
     def call(self, method, path, body=None):
         return self.server.call(method, f"/repos/{self.repo}{path}", body)
 
-    def open_pull(self, sha, title="Rework the inner loop"):
-        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["relspeed"]}
+    def open_pull(self, sha, title="Rework the inner loop", required="relspeed", source="topic"):
+        rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": [required]}
         self.call("POST", "/branch_protections", rule)
-        path, pull = f"/repos/{self.repo}/pulls", {"head": "topic", "base": "main", "title": title}
+        path, pull = f"/repos/{self.repo}/pulls", {"head": source, "base": "main", "title": title}
         eventually(lambda: self.server.ask("POST", path, pull)[0] == 201, "the pushed branches")
         self.pull = 1
         self.await_head(sha)
@@ -134,22 +143,43 @@ class Repository:
         eventually(lambda: sha in str(self.server.ask("GET", ref)), "the pull request's new head")
 
     def add_label(self, name):
-        self.call("POST", "/labels", {"name": name, "color": "#0e8a16"})
+        if name not in self.label_ids:
+            self.label_ids[name] = self.call("POST", "/labels", {"name": name, "color": "#0e8a16"})["id"]
         self.call("POST", f"/issues/{self.pull}/labels", {"labels": [name]})
 
+    def remove_label(self, name):
+        self.call("DELETE", f"/issues/{self.pull}/labels/{self.label_ids[name]}")
+
+    def fork(self):
+        """Returns the address of a fork that the organisation `visitors` owns."""
+        self.server.ask("POST", "/orgs", {"username": "visitors"})
+        return self.call("POST", "/forks", {"organization": "visitors"})["clone_url"]
+
+    def ask_as_runner(self, method, body):
+        url = f"{self.origin}/api/actions/runner.v1.RunnerService/{method}"
+        request = urllib.request.Request(
+            url, json.dumps(body).encode(), {"Content-Type": "application/json", **self.runner}
+        )
+        with DIRECT.open(request) as reply:
+            return json.load(reply)
+
     def take_job(self):
-        """Registers as a runner, and returns the first job that Gitea hands out: its context, with its own token."""
+        """Returns the next task that Gitea hands to a runner. Its context holds the job's own token."""
+        if not self.runner:
+            registration = self.call("POST", "/actions/runners/registration-token")
+            runner = self.ask_as_runner("Register", {"name": "test", "labels": ["ubuntu-latest"], **registration})[
+                "runner"
+            ]
+            self.runner = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        return eventually(lambda: self.ask_as_runner("FetchTask", {}).get("task"), "a job")
 
-        def ask(method, body, **headers):
-            url = f"{self.origin}/api/actions/runner.v1.RunnerService/{method}"
-            headers["Content-Type"] = "application/json"
-            with DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers)) as reply:
-                return json.load(reply)
+    def end_job(self, task, passed):
+        state = {"id": task["id"], "result": "RESULT_SUCCESS" if passed else "RESULT_FAILURE"}
+        self.ask_as_runner("UpdateTask", {"state": state})
 
-        registration = self.call("POST", "/actions/runners/registration-token")
-        runner = ask("Register", {"name": "test", "labels": ["ubuntu-latest"], **registration})["runner"]
-        headers = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
-        return eventually(lambda: ask("FetchTask", {}, **headers).get("task"), "a job")["context"]
+    def cancel_jobs(self):
+        while task := self.ask_as_runner("FetchTask", {}).get("task"):
+            self.end_job(task, False)
 
     def labels(self):
         return [label["name"] for label in self.call("GET", f"/issues/{self.pull}/labels")]

@@ -23,7 +23,8 @@ class MockForge(MockServer):
     def __init__(self, **options):
         super().__init__(**options)
         self.head, self.is_open = HEAD, True
-        self.label_names, self.posted, self.thread = [], [], []
+        self.label_names, self.labellings, self.posted, self.thread = [], [], [], []
+        self.merged_as = None  # the commit, once the pull request is merged
         self.ids = itertools.count(3_000_000_000)  # past 32 bits, as on the public services
 
     def add_comment(self, author, body):
@@ -32,6 +33,10 @@ class MockForge(MockServer):
 
     def add_label(self, name):
         self.label_names.append(name)
+        self.labellings.append({"id": len(self.labellings) + 1, "label": {"name": name}, **self.labelling})
+
+    def remove_label(self, name):
+        self.label_names.remove(name)
 
     def labels(self):
         return self.label_names
@@ -59,6 +64,9 @@ class MockForge(MockServer):
                 return serve(request, *match.groups())
         return refusal(404, "Not Found")
 
+    def merge_json(self, sha):
+        return {"merged_at": "2026-01-05T09:00:00Z" if sha and sha == self.merged_as else None}
+
     def page(self, request, items):
         size, page = min(int(request.query.get("per_page", 20)), 100), int(request.query.get("page", 1))
         links = {"prev": page - 1, "next": page + 1 if page * size < len(items) else 0, "first": 1}
@@ -84,7 +92,7 @@ class GitHub(MockForge):
     """An Enterprise Server, as a workflow's own token sees it."""
 
     name, prefix, login = "github", "/api/v3", "github-actions[bot]"
-    source = "acme:topic"
+    source, labelling = "acme:topic", {"event": "labeled"}
 
     def routes(self):
         repo = f"/repos/{self.repo}"
@@ -92,12 +100,13 @@ class GitHub(MockForge):
             ("GET", "/user", lambda _: refusal(403, "Resource not accessible by integration")),
             ("GET", f"{repo}/pulls/{PULL}", lambda _: Reply(200, self.pull_json())),
             ("GET", f"{repo}/pulls", lambda r: self.pulls(r.query["head"] == self.source and self.is_open)),
-            ("GET", rf"{repo}/commits/(\w+)/pulls", lambda _, sha: self.pulls(self.source.startswith("acme:"))),
+            ("GET", rf"{repo}/commits/(\w+)/pulls", lambda _, sha: self.pulls(self.source.startswith("acme:"), sha)),
+            ("GET", f"{repo}/issues/{PULL}/events", lambda request: self.page(request, self.labellings)),
             ("GET", f"{repo}/issues/{PULL}/comments", lambda request: self.page(request, self.thread)),
             ("POST", f"{repo}/issues/{PULL}/comments", self.create_comment),
             ("PATCH", rf"{repo}/issues/comments/(\d+)", self.change_comment),
             ("DELETE", rf"{repo}/issues/comments/(\d+)", self.change_comment),
-            ("DELETE", f"{repo}/issues/{PULL}/labels/([^/]+)", self.remove_label),
+            ("DELETE", f"{repo}/issues/{PULL}/labels/([^/]+)", self.delete_label),
             ("POST", rf"{repo}/statuses/(\w{{40}})", self.set_status),
         ]
 
@@ -123,10 +132,10 @@ class GitHub(MockForge):
             "labels": [{"name": name} for name in self.label_names],
         }
 
-    def pulls(self, found):
-        return Reply(200, [self.pull_json()] if found else [])
+    def pulls(self, found, sha=None):
+        return Reply(200, [self.pull_json() | self.merge_json(sha)] if found else [])
 
-    def remove_label(self, request, name):
+    def delete_label(self, request, name):
         if unquote(name) not in self.label_names:
             return refusal(404, "Label does not exist")
         self.label_names.remove(unquote(name))
@@ -134,7 +143,11 @@ class GitHub(MockForge):
 
     def set_status(self, request, sha):
         state, description = request.body["state"], request.body["description"]
-        if state not in ("success", "failure", "error") or len(description) > 140 or max(description) > "\uffff":
+        if (
+            state not in ("success", "failure", "error", "pending")
+            or len(description) > 140
+            or max(description) > "\uffff"
+        ):
             return refusal(422, "Validation Failed")
         self.posted.append((sha, request.body["context"], state))
         return Reply(201, {"state": state})
@@ -143,6 +156,7 @@ class GitHub(MockForge):
 class GitLab(MockForge):
     name, prefix, login = "gitlab", "/api/v4", "project_42_bot"
     project_id, fork_id, pipeline_id = 42, 43, 9001
+    labelling = {"action": "add"}
 
     def routes(self):
         project = f"/projects/(?:{self.project_id}|acme%2Fengine)"
@@ -151,7 +165,12 @@ class GitLab(MockForge):
             ("GET", "/user", lambda _: Reply(200, {"username": self.login})),
             ("GET", merge, lambda _: Reply(200, self.pull_json())),
             ("PUT", merge, self.remove_labels),
-            ("GET", rf"{project}/repository/commits/\w+/merge_requests", lambda _: Reply(200, [self.pull_json()])),
+            (
+                "GET",
+                rf"{project}/repository/commits/(\w+)/merge_requests",
+                lambda _, sha: Reply(200, [self.pull_json() | self.merge_json(sha)]),
+            ),
+            ("GET", f"{merge}/resource_label_events", lambda request: self.page(request, self.labellings)),
             (
                 "GET",
                 f"{merge}/notes",
@@ -184,7 +203,9 @@ class GitLab(MockForge):
         return Reply(200, self.pull_json())
 
     def set_status(self, request, sha):
-        state = {"success": "success", "failed": "failure"}.get(request.body["state"])
+        state = {"success": "success", "failed": "failure", "running": "pending", "canceled": "error"}.get(
+            request.body["state"]
+        )
         if not state or any(len(request.body.get(key, "")) > 255 for key in ("description", "target_url")):
             return Reply(400, {"error": "state does not have a valid value"})
         if request.body.get("pipeline_id", self.pipeline_id) != self.pipeline_id:

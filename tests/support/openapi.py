@@ -9,6 +9,8 @@ from pathlib import Path
 SAMPLES = Path(os.environ.get("RELSPEED_SAMPLES", Path(__file__).resolve().parents[3] / "shared" / "samples"))
 DESCRIPTION = SAMPLES / "github-openapi-subset.json"
 TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool, "number": (int, float)}
+# Operations of GitHub that the description at hand leaves out.
+UNDESCRIBED = r"/repos/[^/]+/[^/]+/issues/\d+/events"
 
 
 @functools.cache
@@ -46,6 +48,8 @@ def json_schema(part):
 def check(request):
     """Returns the operation that a request of the mock's log used, and what is wrong with it and with its reply."""
     method = request.method.lower()
+    if re.fullmatch(UNDESCRIBED, request.path):
+        return UNDESCRIBED, []
     for template, operations in paths().items():
         pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template)
         if (match := re.fullmatch(pattern, request.path)) and method in operations:

@@ -46,7 +46,7 @@ def test_a_fork_is_measured_in_one_step_and_posted_in_another(step, slow_pull, g
     run = step(checkout, variables | {"TOKEN_IS_READ_ONLY": "true"}, build=CONFIG["build"], run="./bench")
     assert run.returncode == 1 and "::notice" in run.stdout and not github.requests
     result = (tmp_path / "outputs").read_text().strip().removeprefix("result=")
-    assert os.path.basename(result) == "result.json", "fork-post.yml relies on the name"
+    assert os.path.basename(result) == "result.json", "speed-forks.yml relies on the name"
     assert step(tmp_path, relay_variables(github, tmp_path, github.head), result=result).returncode == 1
     assert github.states(github.head) == {"relspeed": "failure"} and len(github.comments()) == 1
 
@@ -58,11 +58,8 @@ def test_the_workflows_pass_actionlint(root, tmp_path):
     shutil.copy(root / "action.yml", tmp_path)
     workflows = shutil.copytree(root / ".github" / "workflows", tmp_path / ".github" / "workflows")
     for template in (root / "templates" / "github").iterdir():
-        (workflows / f"template-{template.name}").write_text(template.read_text().replace("OWNER/relspeed@main", "./"))
+        (workflows / f"template-{template.name}").write_text(
+            template.read_text().replace("OWNER/relspeed@COMMIT", "./")
+        )
     run = subprocess.run([actionlint], cwd=tmp_path, text=True, capture_output=True)
     assert run.returncode == 0, run.stdout + run.stderr
-
-
-def test_the_manual_shows_the_short_workflow(root):
-    lines = (root / "templates" / "github" / "speed.yml").read_text().splitlines()[1:]
-    assert len(lines) < 10 and "\n".join(lines) in (root / "docs" / "bot.md").read_text()

@@ -4,47 +4,9 @@ import json
 import re
 
 import pytest
-from bot import CONFIG, Project, actions_variables, flags_for, git, pull_variables, relay_variables, relspeed
+from bot import CONFIG, Project, actions_variables, config, flags_for, git, pull_variables, relay_variables, relspeed
 from mock_forges import TOKEN, refusal
 from mock_server import MockServer
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-@pytest.fixture
-def ci(bin_dir, tmp_path):
-    """Runs in `checkout`, and adds the saved comparison and the commits measured to the outcome."""
-
-    def run(checkout, *flags, **variables):
-        path = tmp_path / "result.json"
-        done = relspeed(bin_dir, checkout, "ci", "--save", path, *flags, **variables)
-        done.saved = path.read_text() if path.exists() else "{}"
-        sides = json.loads(done.saved).get("sides", {})
-        done.commits = tuple(sides.get(role, {}).get("commit") for role in ("base", "head"))
-        assert TOKEN not in done.stdout + done.stderr + done.saved
-        return done
-
-    return run
-
-
-@pytest.fixture
-def push(ci, github, tmp_path):
-    """Commits to the pull request and runs its job."""
-
-    def run(project, files, *flags, head_repo=None, **variables):
-        github.head = project.commit("topic", files)
-        variables = pull_variables(github, tmp_path, github.head, github.head, head_repo) | variables
-        return ci(project.checkout(github.head), *flags, **variables)
-
-    return run
-
-
-def config(**changes):
-    return json.dumps(CONFIG | changes)
-
 
 # --- The base ---
 
@@ -77,9 +39,20 @@ def test_a_trial_merge_is_held_against_its_first_parent(ci, project, mock, tmp_p
     project.commit("main", {"kernel.conf": "cost=50"})
     run = ci(project.checkout(merge), **pull_variables(mock, tmp_path, mock.head, merge))
     assert run.returncode == 0 and run.commits == (tip, merge)
-    [status] = mock.sent("POST", "statuses")
+    [_, status] = mock.sent("POST", "statuses")
     assert status.path.endswith(mock.head if mock.name == "github" else merge), "GitLab's joins the pipeline"
     assert status.body["target_url"].endswith("/555") and mock.head[:7] in mock.comments()[0][1]
+
+
+@pytest.mark.parametrize("rebased", [True, False])
+def test_a_fast_forward_merge_train_is_held_against_the_car_ahead(ci, project, gitlab, tmp_path, rebased):
+    gitlab.head = project.commit("topic", {"README": "Harmless."})
+    git(project.path, "checkout", "-q", "main")
+    ahead, car = project.commit("train", {"kernel.conf": "cost=125"}), project.commit("train", {"README": "Harmless."})
+    variables = pull_variables(gitlab, tmp_path, gitlab.head if rebased else car, car)
+    variables |= {"CI_MERGE_REQUEST_EVENT_TYPE": "merge_train", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": ahead}
+    run = ci(project.checkout(car), **variables)
+    assert run.returncode == 0 and run.commits == (ahead, car)
 
 
 def test_gitlab_names_the_base_and_the_pipeline_of_a_fork(ci, project, gitlab, tmp_path):
@@ -88,12 +61,15 @@ def test_gitlab_names_the_base_and_the_pipeline_of_a_fork(ci, project, gitlab, t
     variables = pull_variables(gitlab, tmp_path, gitlab.head, gitlab.head)
     variables |= {"CI_PROJECT_ID": gitlab.fork_id, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
     assert ci(project.checkout(gitlab.head), **variables).commits == (base, gitlab.head)
-    [status] = gitlab.sent("POST", f"/projects/{gitlab.fork_id}/statuses")
+    [_, status] = gitlab.sent("POST", f"/projects/{gitlab.fork_id}/statuses")
     assert status.body["pipeline_id"] == gitlab.pipeline_id and len(gitlab.comments()) == 1
 
 
 @pytest.mark.parametrize(("label", "state"), [("automerge", "failure"), ("speed-accepted", "success")])
-def test_a_merge_queue_gets_a_status_and_honours_the_label(ci, project, github, tmp_path, label, state):
+def test_a_merge_queue_gets_a_status_and_honours_the_label(ci, push, project, github, tmp_path, label, state):
+    push(project, {"kernel.conf": "cost=125"})
+    github.requests.clear()
+    git(project.path, "checkout", "-q", "main")
     ahead = project.commit("queue", {"README": "Another pull request, further up the queue."})
     project.commit("queue", {"kernel.conf": "cost=125"})
     head = project.commit("queue", {})
@@ -101,7 +77,7 @@ def test_a_merge_queue_gets_a_status_and_honours_the_label(ci, project, github, 
     group = {"head_sha": head, "base_sha": ahead, "head_ref": f"refs/heads/gh-readonly-queue/main/pr-7-{ahead}"}
     run = ci(project.checkout(head), **actions_variables(github, tmp_path, "merge_group", {"merge_group": group}, head))
     assert run.commits == (ahead, head) and github.states(head) == {"relspeed": state}
-    assert len(github.writes()) == 1
+    assert github.writes() == github.sent("POST", "statuses")
 
 
 def test_history_takes_pushes_but_no_pull_requests(ci, push, project, github, tmp_path, bin_dir):
@@ -195,7 +171,8 @@ def test_given_commands_need_no_checkout(ci, github, tmp_path):
     variables = pull_variables(github, tmp_path, github.head, github.head)
     assert ci(folder, "--base", base, "--head", head, **variables).returncode == 1
     assert "no git checkout" in github.comments()[0][1]
-    assert "not a git repository" in ci(folder, "--run", head, **variables).stderr
+    assert "not a git repository" in ci(folder, "--run", head, **variables).stdout
+    assert github.states(github.head) == {"relspeed": "error"}
 
 
 def test_runners_tune_on_a_private_copy_of_the_cache(push, project, tmp_path):
@@ -218,6 +195,7 @@ def test_runners_tune_on_a_private_copy_of_the_cache(push, project, tmp_path):
         config(max_pairs=1, suite="other", accept_label="automerge", remove_label=""),
         config(dry_run=True),
         config(no_post=True),
+        config(http_timeout=0.001, max_wait=0, retries=0),
         config(**{"dry-run": True, "no-post": True}),
         config(run="sed -i s/125/100/ kernel.conf; ./bench"),
         None,
@@ -268,9 +246,66 @@ def test_a_change_cannot_have_another_commit_measured(ci, project, github):
 
 
 @pytest.mark.parametrize(("base", "words"), [(None, "The base has no"), ({"min_sped": 1}, "is not valid")])
-def test_without_a_config_in_the_base_the_heads_is_used(push, github, tmp_path, base, words):
-    run = push(Project(tmp_path, base), {"kernel.conf": "cost=125", "relspeed.json": config(min_speed=0.5)})
-    assert run.returncode == 0 and words in github.comments()[0][1]
+def test_without_a_config_in_the_base_the_heads_may_tighten(push, github, tmp_path, base, words):
+    project = Project(tmp_path, base)
+    for limit in ({"min_speed": 0.99}, {"thresholds": [{"cases": "*", "min_speed": 0.99}]}):
+        assert push(project, {"kernel.conf": "cost=102", "relspeed.json": config(**limit)}).returncode == 1
+        assert words in github.comments()[0][1]
+
+
+@pytest.mark.parametrize(
+    "loose",
+    [
+        {"min-speed": 0.5},
+        {"thresholds": [{"cases": "*", "min_speed": 0.5}, {"cases": "g*", "report_only": True, "max_ms": 900}]},
+        {"thresholds": [{"cases": "*", "min_speed": None}], "max_pairs": 1, "cases": "none", "remove_label": ""},
+        {"base": "echo gemm,9,ms", "head": "echo gemm,1,ms"},
+        {"prepare": "echo cost=100 > kernel.conf", "time_command": True},
+    ],
+)
+def test_but_it_may_not_loosen(push, github, tmp_path, loose):
+    github.add_label("automerge")
+    files = {"kernel.conf": "cost=125", "relspeed.json": json.dumps(loose)}
+    assert push(Project(tmp_path, None), files, "--run", "sh bench.in").returncode == 1
+    assert not github.labels() and next(iter(loose)).replace("-", "_") in github.comments()[0][1]
+
+
+def test_a_branch_from_before_a_limit_meets_it_too(push, project):
+    project.commit("main", {"relspeed.json": config(min_speed=0.99, run="./renamed-since")})
+    assert push(project, {"kernel.conf": "cost=102"}).returncode == 1
+
+
+def test_a_post_of_what_compare_measured_goes_by_the_base_too(project, github, bin_dir, tmp_path):
+    github.head = project.commit("topic", {"kernel.conf": "cost=125", "relspeed.json": config(min_speed=0.5)})
+    assert relspeed(bin_dir, project.path, "compare", "--git", "main", "--save", tmp_path / "a.json").returncode == 0
+    variables = pull_variables(github, tmp_path, github.head, github.head)
+    assert relspeed(bin_dir, project.checkout(github.head), "post", tmp_path / "a.json", **variables).returncode == 1
+
+
+def times(ms):
+    return f"name,value,unit\ngemm,{ms},ms\n"
+
+
+@pytest.mark.parametrize("swap", ["edit", "link", "delete"])
+def test_a_baseline_comes_from_the_base(push, github, tmp_path, swap):
+    project = Project(tmp_path, {"base": "old.csv", "head": "cat now.csv"})
+    project.commit("main", {"old.csv": times(10), "now.csv": times(10)})
+    git(project.path, "branch", "-f", "topic", "main")
+    project.commit("topic", {"old.csv": times(20) if swap == "edit" else None})
+    if swap == "link":
+        (project.path / "old.csv").symlink_to("now.csv")
+    run = push(project, {"now.csv": times(20)})
+    assert run.returncode == 1 and "old.csv at " in run.saved
+
+
+def test_a_baseline_that_the_base_lacks_counts_only_if_the_job_put_it_there(ci, push, github, tmp_path):
+    project = Project(tmp_path, {"base": "old.csv", "head": "cat now.csv"})
+    assert push(project, {"old.csv": times(20), "now.csv": times(20)}).returncode == 2
+    assert "cannot bring its own" in github.comments()[0][1]
+    github.head = project.commit("topic", {"old.csv": None})
+    checkout = project.checkout(github.head)
+    (checkout / "old.csv").write_text(times(20))
+    assert ci(checkout, **pull_variables(github, tmp_path, github.head, github.head)).returncode == 0
 
 
 def test_a_base_with_thresholds_alone_borrows_the_commands(push, tmp_path):
@@ -329,10 +364,11 @@ def test_the_result_outlives_a_forge_that_is_down(push, project, github):
     assert run.returncode == 4 and "gemm" in run.stdout and "gemm" in run.saved
 
 
-def test_a_cancelled_job_posts_nothing(push, project, github, tmp_path):
+def test_a_cancelled_job_leaves_its_status_pending(push, project, github, tmp_path):
     cancel = './bench; if [ "$(wc -l < .runs)" = 4 ]; then kill -TERM $TESTED_PID; sleep 60; fi'
     run = push(project, {}, "--run", cancel)
-    assert run.returncode == 143 and "gemm" in run.saved and not github.writes()
+    assert run.returncode == 143 and "gemm" in run.saved and not github.comments()
+    assert github.posted == [(github.head, "relspeed", "pending")]
 
 
 # --- Forks ---

@@ -4,16 +4,9 @@ import itertools
 
 import gitea
 import pytest
-import requirements
 from bot import Project, actions_variables, git, pull_variables, relspeed
 
 NAMES = (f"engine{number}" for number in itertools.count())
-
-
-@pytest.fixture(scope="module")
-def gitea_server():
-    with gitea.serve(requirements.program("gitea")) as server:
-        yield server
 
 
 @pytest.fixture(params=["gitea", "github", "gitlab"])
@@ -72,9 +65,11 @@ def test_a_slowdown_is_blocked_until_it_is_fixed(bin_dir, forge, tmp_path):
     assert forge.merge()
 
 
-def test_a_label_accepts_a_loss_but_not_a_broken_build(bin_dir, forge, tmp_path):
+def test_a_label_accepts_the_loss_shown_but_no_broken_build_and_no_larger_loss(bin_dir, forge, tmp_path):
     pull = PullRequest(bin_dir, forge, tmp_path, "cost=125")
+    assert pull.run_ci().returncode == 1
     forge.add_label("speed-accepted")
+    assert pull.run_ci().returncode == 0
     bench = (pull.project.path / "bench.in").read_text()
     pull.push({"bench.in": None})
     run = pull.run_ci()
@@ -89,6 +84,13 @@ def test_a_label_accepts_a_loss_but_not_a_broken_build(bin_dir, forge, tmp_path)
     assert run.returncode == 0, run.stderr
     [(_, body)] = forge.comments()
     assert "`speed-accepted`" in body.splitlines()[2] and "0.80" in body
+
+    pull.push({"kernel.conf": "cost=150"})
+    assert [pull.run_ci().returncode for _ in range(2)] == [1, 1] and not forge.merge()
+    assert "larger than the one that was accepted" in forge.comments()[0][1]
+    forge.remove_label("speed-accepted")
+    forge.add_label("speed-accepted")
+    assert pull.run_ci().returncode == 0
     assert forge.merge()
 
 
@@ -100,27 +102,6 @@ def test_flags_reach_a_renamed_repository_and_find_its_pull_request(bin_dir, git
     run = relspeed(bin_dir, checkout, "ci", *flags, GITEA_TOKEN=forge.token)
     assert run.returncode == 1, run.stdout + run.stderr
     assert forge.states(pull.head) == {"relspeed": "failure"} and len(forge.comments()) == 1 and not forge.labels()
-
-
-def test_gitea_starts_the_workflow_of_init_whose_own_token_is_enough(bin_dir, gitea_server, tmp_path):
-    forge = gitea.Repository(gitea_server, next(NAMES))
-    pull = PullRequest(bin_dir, forge, tmp_path, "cost=125")
-    assert relspeed(bin_dir, pull.project.path, "init", "--forge", "gitea").returncode == 0
-    pull.push({})
-    forge.add_label("docs")
-    job = forge.take_job()
-    names = ["api_url", "server_url", "repository", "event_name", "sha", "run_id", "run_number", "token"]
-    variables = actions_variables(forge, tmp_path, job["event_name"], job["event"])
-    variables |= {f"GITHUB_{name.upper()}": job[name] for name in names}
-    for flags, code in (([], 1), (["--min-speed", 0.5], 0)):
-        run = relspeed(bin_dir, pull.project.checkout(job["sha"]), "ci", *flags, **variables)
-        assert run.returncode == code and "could not" not in run.stderr, run.stdout + run.stderr
-
-    [comment] = forge.call("GET", f"/issues/{forge.pull}/comments")
-    assert comment["user"]["login"] == "gitea-actions" and "**Speed: pass**" in comment["body"]
-    statuses = [item for item in forge.call("GET", f"/statuses/{pull.head}") if item["context"] == "relspeed"]
-    assert {item["target_url"] for item in statuses} == {f"{forge.origin}/{forge.repo}/actions/runs/1?by_index=1"}
-    assert forge.labels() == ["docs"] and forge.merge()
 
 
 def test_the_token_pushes_the_history_but_not_in_a_dry_run(bin_dir, gitea_server, tmp_path):

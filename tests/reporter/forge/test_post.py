@@ -8,9 +8,9 @@ import time
 import openapi
 import pytest
 import requirements
-from bot import actions_variables, flags_for, relay_variables, relspeed
+from bot import actions_variables, flags_for, pull_variables, relay_variables, relspeed
 from comparisons import case, result
-from mock_forges import HEAD, TOKEN, GitHub, refusal
+from mock_forges import HEAD, TOKEN, GitHub, GitLab, refusal
 from mock_server import DROP, STALL, MockServer, Reply
 
 OTHER = "b2" * 20
@@ -78,7 +78,9 @@ def test_each_verdict(post, mock, file, flags, code, state, keeps_label):
 
 @pytest.mark.parametrize("file", ["fail", "lost"])
 def test_an_accepted_result_opens_the_gate(post, mock, file):
-    mock.label_names = ["automerge", "Known Loss"]
+    post(mock, file, "--accept-label", "known loss")
+    mock.add_label("automerge")
+    mock.add_label("Known Loss")
     assert post(mock, file, "--accept-label", "known loss").returncode == 0
     assert mock.merge() and "automerge" in mock.labels() and "`known loss`" in only_comment(mock)
 
@@ -232,6 +234,15 @@ def test_retries_are_bounded_and_the_verdict_is_kept(post, mock, path, file, cod
     assert "could not be set" in only_comment(mock) if path == "statuses" else mock.states(HEAD)
 
 
+def test_an_outage_is_waited_out_for_as_long_as_max_wait_allows(post, mock):
+    mock.add_label("automerge")
+    mock.fail("GET", "/7$", refusal(503, "Down"), times=4)
+    assert post(mock, "fail").returncode == 1
+    assert mock.states(HEAD) == {"relspeed": "failure"} and not mock.labels()
+    mock.fail("POST", "statuses", refusal(503, "Down"), times=99)
+    assert post(mock, "pass", "--max-wait", 0.5).returncode == 4
+
+
 @pytest.mark.parametrize("code", [403, 429])
 @pytest.mark.parametrize("header", ["retry-after", "x-ratelimit-reset"])
 def test_a_rate_limit_is_waited_out(post, github, code, header):
@@ -333,6 +344,9 @@ def test_tls_is_verified(post, tmp_path):
         run = post(forge, "pass")
         assert run.returncode == 4 and "--ca-file" in run.stderr and not forge.requests
         assert post(forge, "pass", "--ca-file", pem).returncode == 0
+    with GitLab(certificate=pem) as forge:
+        variables = pull_variables(forge, tmp_path, HEAD, HEAD)
+        assert post(forge, "pass", **variables, CI_SERVER_TLS_CA_FILE=pem).returncode == 0
 
 
 def test_a_proxy_is_honoured(post, github):
@@ -402,6 +416,7 @@ def test_every_request_fits_githubs_description(bin_dir, post, saved, github, tm
     if not openapi.DESCRIPTION.exists():
         requirements.missing("openapi", f"{openapi.DESCRIPTION.name} among the samples")
     github.add_label("automerge")
+    github.add_label("speed-accepted")
     post(github, "fail", "--run-url", f"{github.origin}/run")
     github.add_comment(github.login, only_comment(github))
     relspeed(bin_dir, tmp_path, "post", saved["pass"], **actions_variables(github, tmp_path, "push", {}, HEAD))

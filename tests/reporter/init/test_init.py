@@ -1,11 +1,17 @@
 """relspeed init, in repositories of several kinds."""
 
 import json
+import os
+import pty
+import re
 import subprocess
 
 import pytest
 import requirements
 from bot import environment
+from mock_server import MockServer, Reply
+
+COMMIT = "c0ffee12" * 5
 
 GBENCH = "add_executable(speed speed.cc)\nTARGET_LINK_LIBRARIES(\n  speed PRIVATE core benchmark::benchmark_main)\n"
 
@@ -50,7 +56,26 @@ def repo(bin_dir, tmp_path):
         ({"CMakeLists.txt": "", "perf/CMakeLists.txt": GBENCH}, "cmake", "build/perf/speed --benchmark_out="),
         ({"CMakeLists.txt": "target_link_libraries(k nvbench::main)"}, "cmake", "build/k --json"),
         ({"go.mod": "", "Makefile": "", "a/a_test.go": "func BenchmarkSort("}, "", "go test"),
-        ({"tests/test_a.py": "def test_sort(benchmark):"}, "", "python3 -m pytest"),
+        ({"tests/test_a.py": "def test_sort(benchmark):", "Makefile": ""}, "", "python3 -m pytest tests/test_a.py --"),
+        ({"bench/test_a.py": "class TestA:\n    def test_a(self, benchmark):"}, "", "python3 -m pytest bench --"),
+        ({"perf/sort.py": "def test_a(\n    size,\n    benchmark: Fixture,\n):"}, "", "python3 -m pytest perf/sort.py"),
+        (
+            {"test_a.py": "def test_a(benchmark):", "pytest.ini": "addopts = --cov"},
+            "",
+            "python3 -m pytest test_a.py -o addopts= --",
+        ),
+        ({"CMakeLists.txt": 'target_link_libraries (b core "benchmark_main")'}, "cmake", "build/b --benchmark_out="),
+        (
+            {"CMakeLists.txt": "add_library(a a.cc)\ntarget_link_libraries(a benchmark)\n" + GBENCH},
+            "cmake",
+            "build/speed",
+        ),
+        ({"CMakeLists.txt": "set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)\n" + GBENCH}, "cmake", '"$(find'),
+        ({"Cargo.toml": '[dev-dependencies]\ncriterion = "0.5"'}, "cargo", "cargo bench"),
+        ({"speed.py": "runner = pyperf.Runner()"}, "", "python3 speed.py --fast --output"),
+        ({"speed.py": 'relspeed.benchmark("a", step)'}, "", "python3 speed.py"),
+        ({"k.py": "@triton.testing.perf_report("}, "", "python3 k.py"),
+        ({"src/all_reduce.cu": "ncclAllReduce("}, "make", "build/all_reduce_perf"),
     ],
 )
 def test_the_commands_are_guessed(repo, files, build, run):
@@ -58,6 +83,12 @@ def test_the_commands_are_guessed(repo, files, build, run):
     repo.init("--forge", "none")
     config = json.loads(repo.read("relspeed.json"))
     assert config.get("build", "").split(" ")[0] == build and config["run"].startswith(run)
+
+
+def test_the_switch_that_builds_the_benchmarks_is_turned_on(repo):
+    repo.write({"CMakeLists.txt": 'option(K_BUILD_BENCHMARKS "" OFF)\noption(K_DISABLE_BENCH "" OFF)\n' + GBENCH})
+    repo.init("--forge", "none")
+    assert "Release -DK_BUILD_BENCHMARKS=ON && " in repo.read("relspeed.json")
 
 
 def test_a_second_benchmark_is_named(repo):
@@ -71,6 +102,9 @@ def test_a_second_benchmark_is_named(repo):
         ({"CMakeLists.txt": "# target_link_libraries(old benchmark::benchmark)"}, [], "--run"),
         ({"CMakeLists.txt": "target_link_libraries(b_${name} benchmark::benchmark)"}, [], "--run"),
         ({"CMakeLists.txt": "", "a;b/CMakeLists.txt": GBENCH}, [], "--run"),
+        ({"CMakeLists.txt": "", "third_party/x/CMakeLists.txt": GBENCH}, [], "--run"),
+        ({"time.sh": "trtexec --onnx=a"}, [], "time.sh uses trtexec"),
+        ({}, ["--run", "curl https://me:password@host.invalid"], "holds a secret"),
         ({}, ["--run", "./bench"], "--forge"),
         ({}, ["--run", "./bench", "--forge", "github", "--source", "relspeed"], "--source"),
         ({}, ["--run", "./bench", "--forge", "gitea", "--source", "https://h/a/b\nrun: x"], "--source"),
@@ -89,36 +123,80 @@ def test_it_needs_a_repository(repo):
 
 
 @pytest.mark.parametrize(
-    ("origin", "path", "line"),
+    ("origin", "path", "forge"),
     [
-        ("git@github.com:acme/gitlab.git", ".github/workflows/speed.yml", "uses: acme/relspeed@main"),
-        ("https://me:secret@gitea.test/acme/a", ".gitea/workflows/speed.yml", "https://gitea.test/acme/relspeed@main"),
-        ("ssh://git@codeberg.org:22/acme/a", ".forgejo/workflows/speed.yml", "https://codeberg.org/acme/relspeed@main"),
-        ("https://gitlab.test/acme/team/a.git", ".gitlab/speed.yml", "https://gitlab.test/acme/team/relspeed.git"),
+        ("git@github.com:acme/gitlab.git", ".github/workflows/speed.yml", "GitHub"),
+        ("https://me:secret@gitea.test/acme/a", ".gitea/workflows/speed.yml", "Gitea"),
+        ("ssh://git@codeberg.org:22/acme/a", ".forgejo/workflows/speed.yml", "Forgejo"),
+        ("https://gitlab.test/acme/team/a.git", ".gitlab/speed.yml", "GitLab"),
     ],
 )
-def test_the_workflow_suits_the_origin_and_leaves_the_commands_to_the_config(repo, origin, path, line):
+def test_the_workflow_suits_the_origin_and_is_pinned_to_this_programs_commit(repo, origin, path, forge):
+    own = re.search(r"commit ([0-9a-f]{12})", repo.run("--version").stdout) or pytest.skip("built outside git")
     repo.git("remote", "add", "origin", origin)
+    repo.write({".forgejo/left-over": "", ".github/left-over": "", ".gitmodules": '[submodule "a"]\npath = a\n'})
     done = repo.init("--run", "./speed")
     workflow = repo.read(path)
-    assert line in workflow and "secret" not in workflow + done.stdout
-    assert "./bench" not in workflow and "RELSPEED_RUN" not in workflow
-    assert ("merge_group" in workflow) == path.startswith(".github")
-    assert ("contents: write" in workflow) == path.startswith((".gitea", ".forgejo")), "a status needs it there"
+    assert f"The forge is {forge}, since origin is on" in done.stdout
+    assert re.search(rf'(uses: \S+@|REVISION: "){own[1]}[0-9a-f]{{28}}\b', workflow) and "OWNER" not in workflow
+    assert "secret" not in workflow + done.stdout
+    assert "--history" in workflow and re.search("(submodules|SUBMODULE_STRATEGY): recursive", workflow)
 
 
-def test_a_source_that_cannot_be_guessed_is_pointed_out(repo):
-    advice = repo.init("--run", "./speed", "--forge", "gitea").stdout
-    assert "https://HOST/OWNER/relspeed" in advice and "change the address" in advice
-    assert "https://HOST/OWNER/relspeed@main" in repo.read(".gitea/workflows/speed.yml")
+@pytest.mark.parametrize(("path", "code", "forge"), [("v1/version", 200, "Gitea"), ("v4/version", 401, "GitLab")])
+def test_a_server_whose_name_does_not_tell_is_asked_rather_than_a_left_over_folder(repo, path, code, forge):
+    repo.write({".github/workflows/old.yml": ""})
+    with MockServer() as server:
+        repo.git("remote", "add", "origin", f"{server.origin}/acme/a.git")
+        assert "--forge" in repo.run("init", "--run", "./speed").stderr
+        server.fail("GET", f"^/api/{path}", Reply(code, {}))
+        assert f"The forge is {forge}" in repo.init("--run", "./speed", "--source", f"https://h/a/b@{COMMIT}").stdout
+    assert not [request for request in server.requests if request.headers["Authorization"]]
 
 
-def test_the_workflow_passes_actionlint(repo):
+@pytest.mark.parametrize(
+    ("root", "stage"),
+    [
+        ("stages: [.pre, build, deploy]\n", '"build"'),
+        ("stages:\n- build # first\n- 'unit tests'\n- deploy\nbench:\n  script: [x]\n", '"unit tests"'),
+        ("stages:\n  - test\n\n  - benchmark\n", '"benchmark"'),
+        ("lint:\n  script: x\n", "test"),
+    ],
+)
+def test_the_gitlab_job_joins_a_stage_that_exists(repo, root, stage):
+    repo.write({".gitlab-ci.yml": root})
+    repo.init("--run", "./speed", "--source", f"https://h/a/b@{COMMIT}")
+    assert f"  stage: {stage}\n" in repo.read(".gitlab/speed.yml")
+
+
+def test_the_workflows_pass_actionlint(repo):
     actionlint = requirements.program("actionlint")
-    repo.write({".github/CODEOWNERS": ""})
-    repo.init("--run", "./speed", "--source", "https://github.com/tools/speed.git")
-    assert "uses: tools/speed@main" in repo.read(".github/workflows/speed.yml")
+    repo.git("checkout", "-qb", "trunk")
+    repo.write({".github/CODEOWNERS": "", "setup.py": "", "test_a.py": "def test_a(benchmark):"})
+    repo.init("--source", f"https://github.com/tools/speed.git@{COMMIT}")
+    workflow = repo.read(".github/workflows/speed.yml")
+    assert f"uses: tools/speed@{COMMIT}" in workflow and 'branches: ["trunk"]' in workflow
+    assert workflow.count("pip install . pytest pytest-benchmark") == 2
+    assert f"uses: tools/speed@{COMMIT}" in repo.read(".github/workflows/speed-forks.yml")
     subprocess.run([actionlint], cwd=repo.folder, check=True)
+
+
+def test_a_person_is_offered_an_anchor_and_a_first_comparison(repo):
+    repo.write({"times.csv": "sort,2,ms\n"})
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "Start")
+    ours, terminal = pty.openpty()
+    os.write(ours, b"y\ny\n")
+    command = [repo.program, "init", "--run", "cat times.csv", "--forge", "none"]
+    assert subprocess.run(command, cwd=repo.folder, env=repo.env, stdin=terminal, stdout=terminal).returncode == 0
+    os.close(ours), os.close(terminal)
+    first = json.loads(repo.read("relspeed.json"))["anchor"]
+    assert json.loads(repo.read("noise.json"))["sides"]["anchor"]["commit"] == first
+
+    repo.git("commit", "-qm", "Later", "--allow-empty")
+    repo.init("--anchor", "HEAD")
+    moved = json.loads(repo.read("relspeed.json"))
+    assert moved["anchor"] != first and moved["run"] == "cat times.csv"
 
 
 def test_files_are_replaced_only_by_force(repo):

@@ -1,4 +1,4 @@
-#include "reporter/measure/scratch.h"
+#include "base/scratch.h"
 
 #include <dirent.h>
 #include <fcntl.h>

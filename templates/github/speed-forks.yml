@@ -1,9 +1,9 @@
-# The second of two workflows for forks. It can write, and so runs none of their code: it reads one file as data, checks
-# that it belongs to the commit that was measured, and judges it by the default branch's thresholds.
-name: Post speed
+# Posts what speed.yml measured for a pull request from a fork. It can write, and so runs none of the fork's code: it
+# reads one file as data, checks that it belongs to the commit, and judges it by the default branch's limits.
+name: Speed of forks
 on:
   workflow_run:
-    workflows: [Measure speed]
+    workflows: [Speed]
     types: [completed]
 permissions:
   actions: read
@@ -12,7 +12,9 @@ permissions:
   statuses: write
 jobs:
   post:
-    if: github.event.workflow_run.conclusion == 'success'
+    if: >-
+      github.event.workflow_run.head_repository.full_name != github.repository &&
+      (github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure')
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5 # the default branch, for its relspeed.json
@@ -24,6 +26,6 @@ jobs:
           path: ${{ runner.temp }}/untrusted # outside the checkout, of which it must replace nothing
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - uses: OWNER/relspeed@main # OWNER: whoever holds your copy of relspeed
+      - uses: OWNER/relspeed@COMMIT
         with:
           result: ${{ runner.temp }}/untrusted/result.json

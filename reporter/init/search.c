@@ -1,0 +1,35 @@
+#include "reporter/init/search.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "reporter/git/git.h"
+
+#define NOT_IN(folder) ":(exclude,glob,icase)**/" folder "/**"
+
+bool rs_is_present(const char *path) { return access(path, F_OK) == 0; }
+
+char *rs_files_with(const char *expression, const char *files) {
+    char *listing, *path;
+    if (rs_git(&listing, NULL,
+               RS_GIT_ARGS("grep", "--untracked", "-IlEe", expression, "--", files, NOT_IN("*third*party"),
+                           NOT_IN("3rd*party"), NOT_IN("vendor"), NOT_IN("extern*"), NOT_IN("*deps"),
+                           NOT_IN("*-packages"), NOT_IN("node_modules")),
+               &(rs_error){0}) != RS_OK)
+        return NULL;
+    rs_text plain = {0};
+    for (char *cursor = listing; (path = rs_next_line(&cursor));)
+        if (*path && *path != '-' && !path[strspn(path, RS_PLAIN_CHARACTERS "/")])
+            rs_text_addf(&plain, "%s%s", plain.size ? "\n" : "", path);
+    free(listing);
+    return plain.data;
+}
+
+bool rs_any_file_has(const char *expression, const char *files) {
+    char *found = rs_files_with(expression, files);
+    bool any = found;
+    free(found);
+    return any;
+}
