@@ -10,3 +10,7 @@ else()
 endif()
 list(TRANSFORM left_out PREPEND ${CMAKE_CURRENT_LIST_DIR}/pictures/)
 set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
+
+# These loop over whole tensors, as those that ../CMakeLists.txt optimises do.
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/safetensors.c ${CMAKE_CURRENT_LIST_DIR}/weights.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -267,15 +267,23 @@ rs_status rn_safetensors_write_header(FILE *stream, const rn_to_store *tensors, 
 }
 
 static void write_floats(FILE *stream, const float *values, layout l) {
-    for (size_t n = 0; n < l.matrices; n++, values += l.channels * l.pixels) {
-        if (l.channels == 1 || l.pixels == 1) {
-            fwrite(values, sizeof *values, l.channels * l.pixels, stream);
-            continue;
-        }
-        for (size_t c = 0; c < l.channels; c++)
-            for (size_t p = 0; p < l.pixels; p++)
-                fwrite_unlocked(&values[p * l.channels + c], sizeof *values, 1, stream);
+    if (l.channels == 1 || l.pixels == 1) {
+        fwrite(values, sizeof *values, l.matrices * l.channels * l.pixels, stream);
+        return;
     }
+    float transposed[CHUNK_VALUES];
+    size_t count = 0;
+    for (size_t n = 0; n < l.matrices; n++, values += l.channels * l.pixels) {
+        for (size_t c = 0; c < l.channels; c++) {
+            for (size_t p = 0; p < l.pixels; p++) {
+                transposed[count++] = values[p * l.channels + c];
+                if (count < CHUNK_VALUES) continue;
+                fwrite(transposed, sizeof *transposed, count, stream);
+                count = 0;
+            }
+        }
+    }
+    fwrite(transposed, sizeof *transposed, count, stream);
 }
 
 rs_status rn_safetensors_save(const char *path, const rn_to_store *tensors, size_t count, json_t *metadata,

@@ -1,6 +1,6 @@
 #include "model/io/weights.h"
 
-#include <math.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -171,14 +171,20 @@ done:
     return status;
 }
 
+/* Has no branch, so that it is vectorised. A NaN lies in no range. */
+static bool all_within(const float *values, size_t count, float least, float most) {
+    int within = 1;
+    for (size_t i = 0; i < count; i++) within &= (values[i] >= least) & (values[i] <= most);
+    return within;
+}
+
 static rs_status check_values(const rn_state *state, const spelling *s, const char *suffix, rs_error *err) {
     for (const rn_state_entry *entry = state->entries; entry < state->entries + state->count; entry++) {
-        for (size_t i = 0, count = rn_shape_count(entry->shape); i < count; i++) {
-            float value = entry->values[i];
-            if (isfinite(value) && (value >= 0 || entry->kind != RN_RUNNING_VARIANCE)) continue;
-            return rs_fail(err, RS_INVALID, "\"%s\" holds %s", key_of(s, entry->name, suffix).text,
-                           isfinite(value) ? "a negative variance" : "a value that is not finite");
-        }
+        size_t count = rn_shape_count(entry->shape);
+        if (all_within(entry->values, count, entry->kind == RN_RUNNING_VARIANCE ? 0 : -FLT_MAX, FLT_MAX)) continue;
+        return rs_fail(err, RS_INVALID, "\"%s\" holds %s", key_of(s, entry->name, suffix).text,
+                       all_within(entry->values, count, -FLT_MAX, FLT_MAX) ? "a negative variance"
+                                                                           : "a value that is not finite");
     }
     return RS_OK;
 }

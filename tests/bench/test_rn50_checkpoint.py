@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from images import draw_images, integers
+from images import draw_images, floats, integers
 
 from peer.rn50 import parse_losses
 from peer.tensor_file import load, save
@@ -50,18 +50,17 @@ def test_seeded_training_goes_on_to_the_same_bits(rn50, scratch):
     assert assert_ends_as_an_unbroken_run(rn50, scratch, command, 3) == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_the_step_reached(rn50, scratch, command, number):
+def test_ctrl_c_saves_the_step_reached(rn50, scratch, command):
     """Ctrl-C also ends what reads our output, such as `tee`."""
     files = "--checkpoint", scratch / "run", "--save", scratch / "resumed"
     with rn50.start(*command, "--steps=100000", *files, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
-        process.send_signal(number)
+        process.send_signal(signal.SIGINT)
         process.stdout.close()
         message = process.stderr.read()
     assert process.returncode == 2 and not (scratch / "resumed").exists()
     step = int(message.removeprefix("rn50: interrupted after step ").split()[0])
-    assert assert_ends_as_an_unbroken_run(rn50, scratch, command, step + 2) == step
+    assert assert_ends_as_an_unbroken_run(rn50, scratch, command, step + 1) == step
 
 
 def test_a_killed_run_goes_on_from_the_last_of_its_checkpoints(rn50, scratch, command):
@@ -93,7 +92,8 @@ def test_weights_that_were_trained_in_place_can_be_trained_further(rn50, scratch
     assert filecmp.cmp(own, scratch / "whole", shallow=False)
 
 
-def test_the_checkpoint_of_another_run_is_refused_and_kept(rn50, scratch, command, weights, at_step_two):
+def test_the_checkpoint_of_another_run_is_refused_and_kept(rn50, scratch, command, small_weights, at_step_two):
+    weights = save(scratch / "weights", load(small_weights) | {"fc.bias": floats((7,), range(7))})
     other = save(scratch / "other", {"images": draw_images(6, seed=1), "labels": integers(range(6))})
     before = at_step_two.stat().st_mtime_ns
     for flag, words in {

@@ -33,15 +33,15 @@ def test_saved_weights_are_torchvisions_state_dict(state):
     assert state["layer4.0.downsample.1.num_batches_tracked"] == ((), array("q", [0]))
 
 
-def test_training_learns_counts_batches_and_resumes(rn50, folder, weights, inputs):
+def test_training_learns_counts_batches_and_resumes(rn50, folder, small_weights, inputs):
     def train(start, steps):
         args = ("--inputs", inputs, "--lr", 1e-4, "--momentum", 0, "--save", folder / "trained")
         lines = rn50.output("train", "--weights", start, "--steps", steps, *args).splitlines()
         return [float(line.split()[-1]) for line in lines]
 
-    losses = train(weights, 2)
-    assert losses[1] < losses[0] == pytest.approx(math.log(1000), abs=1)
-    assert train(weights, 1) + train(folder / "trained", 1) == losses
+    losses = train(small_weights, 2)
+    assert losses[1] < losses[0] == pytest.approx(math.log(7), abs=1)
+    assert train(small_weights, 1) + train(folder / "trained", 1) == losses
     assert load(folder / "trained")["bn1.num_batches_tracked"].values[0] == 2
 
 

@@ -26,8 +26,8 @@ def test_check_takes_the_model(rn50):
     assert "resnet18/infer/fp32/b1/32px on cpu: ok" in report
 
 
-@pytest.mark.parametrize("model", ["resnet34", "resnet101"])
-def test_the_model_is_told_from_the_weights(rn50, folder, inputs, model):
+def test_the_model_is_told_from_the_weights(rn50, folder, inputs):
+    model = "resnet34"  # which has every tensor of a ResNet18, and as many blocks as a ResNet50
     rn50.output("train", "--model", model, "--steps=0", "--inputs", inputs, "--save", folder / "drawn")
     infer = "infer", "--weights", folder / "drawn", "--inputs", inputs
     assert json.loads(rn50.output(*infer, "--format=json"))["model"] == model

@@ -92,41 +92,41 @@ def test_a_write_protected_file_stays(rn50, tmp_path):
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])
-def test_weights_are_not_replaced_after_training_on_noise(rn50, tmp_path, weights, link):
-    link(weights, tmp_path / "alias")
-    assert "--inputs" in rn50.refusal("train", *STEP, "--weights", weights, "--save", tmp_path / "alias")
+def test_weights_are_not_replaced_after_training_on_noise(rn50, tmp_path, small_weights, link):
+    link(small_weights, tmp_path / "alias")
+    assert "--inputs" in rn50.refusal("train", *STEP, "--weights", small_weights, "--save", tmp_path / "alias")
     (tmp_path / "alias").unlink()
 
 
-def test_training_given_weights_on_noise_is_said(rn50, weights):
-    done = rn50.run("train", "--device", "cpu", *STEP, "--weights", weights)
+def test_training_given_weights_on_noise_is_said(rn50, small_weights):
+    done = rn50.run("train", "--device", "cpu", *STEP, "--weights", small_weights)
     assert done.returncode == 0 and "trained on noise" in done.stderr
 
 
-def test_statistics_that_overflow_under_a_finite_loss_are_divergence(rn50, folder, weights):
+def test_statistics_that_overflow_under_a_finite_loss_are_divergence(rn50, folder, small_weights):
     """The stem's batch norm hides the size of such images from all that follows it."""
     images = floats((2, 3, SIZE, SIZE), [1e20 * (i % 7 - 3) for i in range(2 * 3 * SIZE * SIZE)])
     huge = save(folder / "huge", {"images": images, "labels": integers([1, 2])})
     for saving in (), ("--save", folder / "diverged"):
-        done = rn50.run("train", "--device", "cpu", "--weights", weights, "--inputs", huge, *saving)
+        done = rn50.run("train", "--device", "cpu", "--weights", small_weights, "--inputs", huge, *saving)
         assert done.returncode == 2 and "step 1 loss" in done.stdout
         assert 'diverged: after step 1, "bn1.running_var"' in done.stderr
     assert not (folder / "diverged").exists()
 
 
-def test_diverged_training_leaves_the_saved_file_alone(rn50, weights, inputs):
-    before = stamp(weights)
-    assert "diverged" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", weights)
-    assert stamp(weights) == before
+def test_diverged_training_leaves_the_saved_file_alone(rn50, small_weights, inputs):
+    before = stamp(small_weights)
+    assert "diverged" in rn50.refusal("train", "--inputs", inputs, "--steps", 20, "--lr", 1e6, "--save", small_weights)
+    assert stamp(small_weights) == before
 
 
 @killed_or_not
-def test_a_write_that_stops_halfway_leaves_the_old_weights(rn50, weights, killed):
-    before = stamp(weights)
-    flags = "--device", "cpu", *STEP, "--steps", 0, "--save", weights
+def test_a_write_that_stops_halfway_leaves_the_old_weights(rn50, small_weights, killed):
+    before = stamp(small_weights)
+    flags = "--device", "cpu", *STEP, "--steps", 0, "--save", small_weights
     done = rn50.run("train", *flags, preexec_fn=room_for(1 << 20, killed))
-    assert done.returncode < 0 if killed else f"{weights}: cannot write it" in done.stderr
-    assert stamp(weights) == before
+    assert done.returncode < 0 if killed else f"{small_weights}: cannot write it" in done.stderr
+    assert stamp(small_weights) == before
 
 
 @pytest.mark.parametrize("device", ["auto", "cpu"])
@@ -150,8 +150,8 @@ def test_library_kernels_need_a_gpu(rn50, command, device):
         ("train", "--rendezvous=localhost:1"),
     ],
 )
-def test_a_flag_that_could_have_no_effect_is_refused(rn50, weights, inputs, command, flag):
-    line = rn50.refusal(command, "--weights", weights, "--inputs", inputs, flag)
+def test_a_flag_that_could_have_no_effect_is_refused(rn50, small_weights, inputs, command, flag):
+    line = rn50.refusal(command, "--weights", small_weights, "--inputs", inputs, flag)
     assert line.startswith(f"rn50: {flag.partition('=')[0]} ")
 
 

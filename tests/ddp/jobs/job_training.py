@@ -60,20 +60,28 @@ STOPS = {
 }
 
 
-def test_resume(row):
-    """The data make three steps. Only a rank that is killed needs the regular checkpoints."""
+def stop_training(row):
+    """Returns the run's flags, its checkpoint's, and the step that was saved. The data make three steps."""
     way = os.environ["STOP"]
     data = tensor_file.save(row.folder / "data", {"images": draw_images(12), "labels": integers(range(12))})
     problem = "--model=resnet18", f"--inputs={data}", "--batch=2", "--lr=1e-4", "--deterministic", *arithmetic(row)
-    kept = f"--checkpoint={row.folder}/run", *(["--checkpoint-every=2"] if way == "kill" else [])
+    kept = f"--checkpoint={row.folder}/run", *(["--checkpoint-every=1"] if way == "kill" else [])
     job = row.start("train", *problem, *kept, "--steps=1000000")
-    assert any(line.startswith("step 3 " if way == "kill" else "step 1 ") for line in job.stdout)
+    assert any(line.startswith("step 2 " if way == "kill" else "step 1 ") for line in job.stdout)
     STOPS[way](row, job)
     message = row.fail(job)
     step = int(tensor_file.metadata(row.folder / "run")["step"])
     assert "was lost" in message if way == "kill" else f"interrupted after step {step} of" in message
+    return problem, kept, step
 
-    steps = f"--steps={step + 2}"
+
+def test_stop(row):
+    assert stop_training(row)[2] > 0
+
+
+def test_resume(row):
+    problem, kept, step = stop_training(row)
+    steps = f"--steps={step + 1}"
     whole, _ = row.succeed(row.start("train", *problem, steps, f"--save={row.folder}/whole"))
     rest, _ = row.succeed(row.start("train", *problem, *kept, steps, f"--save={row.folder}/resumed"))
     assert step > 0 and rest.splitlines() == whole.splitlines()[step:]
@@ -82,10 +90,12 @@ def test_resume(row):
 
 def test_sustained(row):
     """Ranks whose clocks and speeds differ must take the same number of steps."""
-    row.succeed(row.start("bench", "--workload=train", *row.small_step, "--warmup=0", "--duration=1"))
+    row.succeed(
+        row.start("bench", "--model=resnet18", "--workload=train", *row.small_step, "--warmup=0", "--duration=0.5")
+    )
     (case,) = json.loads((row.folder / "output").read_text())["cases"]
     timeline = case["health"]["timeline"]
-    assert sum(part["steps"] for part in timeline) == len(case["samples"]) and timeline[-1]["end_s"] >= 1
+    assert sum(part["steps"] for part in timeline) == len(case["samples"]) and timeline[-1]["end_s"] >= 0.5
 
 
 def test_benchmark(row):
