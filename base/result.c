@@ -213,3 +213,9 @@ double rs_case_mean(const rs_case *c, rs_better better) {
 }
 
 bool rs_case_could_not_run(const rs_case *c) { return c->error && !c->n_samples && !rs_after(c->error, RS_BAD_SAMPLE); }
+
+bool rs_cases_share_measure(const rs_case *a, const rs_case *b) {
+    const json_t *x = json_object_get(a->settings, RS_MEASURE_SETTING),
+                 *y = json_object_get(b->settings, RS_MEASURE_SETTING);
+    return x == y || json_equal(x, y);
+}

@@ -15,6 +15,9 @@ enum { RS_RESULT_VERSION = 1, RS_MAX_CASES = 100000, RS_MAX_NAME_BYTES = 4096 };
 /* How the error of a case opens that ran, but gave a number that has no ratio. */
 #define RS_BAD_SAMPLE "a measurement is "
 
+/* The key of a case's settings that names its measure, unless that is the runner's own figure. */
+#define RS_MEASURE_SETTING "relspeed_measure"
+
 /* A share of one step's time. Parts of two runs correspond when name and phase are equal. */
 typedef struct {
     char *name; /* "layer3.0.conv2" */
@@ -99,6 +102,7 @@ double rs_case_value(const rs_case *c);
 /* The mean step of one process, which a few slow steps raise while the median stays. For a rate it is the harmonic
  * mean. NAN where the case has a single sample, since that may be a median already. */
 double rs_case_mean(const rs_case *c, rs_better better);
+bool rs_cases_share_measure(const rs_case *a, const rs_case *b);
 /* Whether the runner said that the case failed, and gave neither a sample nor a number that was refused. */
 bool rs_case_could_not_run(const rs_case *c);
 

@@ -44,6 +44,9 @@ static rs_status join_case(rs_case **kept, double *factor, rs_result *baseline, 
         return rs_fail(err, RS_INVALID,
                        "case \"%.200s\" is in %s, but the baseline has it in %s; record a new baseline", c->name,
                        c->unit, (*kept)->unit);
+    if ((*kept)->n_samples && !rs_cases_share_measure(*kept, c))
+        return rs_fail(err, RS_INVALID,
+                       "case \"%.200s\" has another --measure than in the baseline; record a new baseline", c->name);
     if ((*kept)->settings && c->settings && !json_equal((*kept)->settings, c->settings))
         return rs_fail(err, RS_INVALID,
                        "case \"%.200s\" has other settings than in the baseline; record a new baseline", c->name);

@@ -19,3 +19,5 @@ target_include_directories(reporter PRIVATE ${RELSPEED_GENERATED})
 add_dependencies(reporter commit_header)
 
 add_program(relspeed reporter)
+set_property(SOURCE measure/injection.c PROPERTY COMPILE_DEFINITIONS RELSPEED_DATA_DIR="${RELSPEED_DATA_DIR}"
+                                                                     RELSPEED_MODULE_DIR="${RELSPEED_MODULE_DIR}")

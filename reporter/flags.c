@@ -15,6 +15,8 @@ const rs_option_group rs_suite_options = RS_OPTION_GROUP("Suite", suite_options)
 static const rs_option gate_options[] = {
     {"min-speed", RS_OPTION_NUMBER, offsetof(rs_gate_flags, min_speed), .fallback = AS_TYPED(RS_DEFAULT_MIN_SPEED),
      .min = 0.001, .max = 1000, .help = "the lowest relative speed (base time / head time) that passes"},
+    {"measure", RS_OPTION_CHOICE, offsetof(rs_gate_flags, measure), .choices = RS_MEASURES, .fallback = "runner",
+     .help = "what is judged: the runner's own figure, the GPU's busy time in a step, or the format's CPU time"},
     {"thresholds", RS_OPTION_JSON, offsetof(rs_gate_flags, thresholds),
      .help = "limits by case: [{\"cases\": \"train/*\", \"min_speed\": 0.98}]"},
     {"renamed", RS_OPTION_JSON, offsetof(rs_gate_flags, renamed),
@@ -53,6 +55,7 @@ rs_status rs_flags_apply(rs_comparison *comparison, const rs_suite_flags *suite,
     rs_rules *rules = &comparison->rules;
     RS_TRY(rs_check_minimum(gate->min_speed, err));
     if (rs_args_source(args, "min-speed") >= weakest) rules->min_speed = gate->min_speed;
+    if (rs_args_source(args, "measure") >= weakest) rules->measure = gate->measure;
     if (rs_args_source(args, "unpaired-slack") >= weakest) {
         rules->unpaired_slack = gate->unpaired_slack;
         rules->own_slack = rs_args_source(args, "unpaired-slack") != RS_FROM_DEFAULT;
@@ -69,10 +72,9 @@ rs_status rs_flags_apply(rs_comparison *comparison, const rs_suite_flags *suite,
         if (gate->labels[role] && rs_args_source(args, name) >= weakest)
             RS_TRY(rs_string_set(&comparison->sides[role].label, gate->labels[role], err));
     }
-    if (weakest == RS_FROM_FLAG) return RS_OK;
-    rs_status status = rs_flags_apply_lists(rules, gate, err);
+    rs_status status = weakest == RS_FROM_FLAG ? RS_OK : rs_flags_apply_lists(rules, gate, err);
     if (status != RS_OK) rs_error_prefix(err, "%s", suite->config);
-    return status;
+    return status == RS_OK ? rs_comparison_apply_measures(comparison, err) : status;
 }
 
 rs_status rs_print_verdict(int *exit_code, const rs_comparison *comparison, const rs_print_flags *print, bool strict,

@@ -13,6 +13,7 @@ typedef struct {
     double min_speed, unpaired_slack;
     json_t *thresholds, *renamed;
     bool allow_unlike_hardware, strict;
+    rs_measure measure;
     const char *anchor;
     const char *labels[RS_N_ROLES];
 } rs_gate_flags;

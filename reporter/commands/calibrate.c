@@ -28,6 +28,7 @@ static rs_status measure(rs_comparison *comparison, const settings *s, const rs_
     flags.against_itself = true;
     flags.gate.anchor = NULL;
     flags.gate.thresholds = NULL;
+    flags.gate.measure = RS_MEASURE_RUNNER; /* the others are noted beside it */
     flags.pair.no_profile = true;
     if (!flags.pair.min_pairs) flags.pair.min_pairs = (int)fmin(DEFAULT_PAIRS, flags.pair.max_pairs);
     flags.pair.max_pairs = flags.pair.min_pairs;

@@ -21,6 +21,8 @@ typedef struct {
     bool append, replace, history;
     bool file_wanted; /* no flag: unless set, `output` only takes what could not go into the history */
     bool in_worktree; /* no flag: `commit` is built there, not in the current folder */
+    rs_measure measure;
+    json_t *thresholds;
     rs_history_place place;
     rs_build_flags build;
     rs_runner_flags runner;
@@ -36,6 +38,9 @@ static const rs_option options[] = {
      .help = "add a sitting, from another day, boot or machine, to the cases' earlier ones"},
     {"replace", RS_OPTION_FLAG, offsetof(settings, replace),
      .help = "also drop the file's cases that this run does not give"},
+    {"measure", RS_OPTION_CHOICE, offsetof(settings, measure), .choices = RS_MEASURES, .fallback = "runner",
+     .help = "what is recorded: the runner's own figure, the GPU's busy time in a step, or the format's CPU time"},
+    {"thresholds", RS_OPTION_JSON, offsetof(settings, thresholds), .help = "only their measures by case count here"},
     {"label", RS_OPTION_TEXT, offsetof(settings, label), .help = "the baseline's name in reports"},
     {"history", RS_OPTION_FLAG, offsetof(settings, history),
      .help = "add the sitting to the history; a file is then written only with --output or --append"},
@@ -139,6 +144,8 @@ static rs_status measure_and_save(int *exit_code, rs_result *sitting, rs_result 
     rs_sitting_plan plan = {.build = &s->build,
                             .runner = &s->runner,
                             .cases = s->suite.cases,
+                            .measure = s->measure,
+                            .thresholds = s->thresholds,
                             .runs = s->runs,
                             .commit = s->in_worktree ? s->commit : NULL,
                             .joins = s->append && !rs_names_folder(s->output) ? before : NULL};

@@ -21,6 +21,7 @@ static rs_status find_trend(rs_case **points, rs_trends *t, const rs_case *c, rs
     t->trends = trends;
     RS_TRY(rs_result_add_case(points, &t->values, c->name, c->unit, err));
     (*points)->better = c->better;
+    (*points)->settings = json_incref(c->settings);
     trends[t->n_trends++] = (rs_trend){0};
     return RS_OK;
 }
@@ -30,6 +31,9 @@ static rs_status add_point(rs_trends *t, const rs_case *c, size_t record, rs_err
         return rs_result_note(&t->values, err, "%.200s failed in some records, which its trend leaves out", c->name);
     rs_case *points;
     RS_TRY(find_trend(&points, t, c, err));
+    if (!rs_cases_share_measure(points, c))
+        return rs_result_note(&t->values, err, "%.200s changed its --measure; see the newer records with --last",
+                              c->name);
     double value = rs_case_value(c) * rs_unit_factor(c->unit, points->unit);
     if (!isfinite(value) || value <= 0)
         return rs_result_note(&t->values, err, "%.200s changed from %.40s to %.40s; see the newer records with --last",

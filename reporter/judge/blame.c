@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "reporter/judge/traced_blame.h"
+#include "reporter/trace/profile.h"
 
 enum { MAX_CULPRITS = 5 };
 
@@ -65,7 +67,7 @@ static bool take_side(part_table *table, const rs_comparison *comparison, rs_rol
     for (size_t i = 0; i < side->n_profiles + side->n_runs && !(n_taken && i == side->n_profiles); i++) {
         const rs_run *run = i < side->n_profiles ? NULL : &side->runs[i - side->n_profiles];
         const rs_case *c = rs_result_find(run ? &run->result : &side->profiles[i], name);
-        if (c && c->n_parts && (!run || rs_run_counts(comparison, run)))
+        if (c && c->n_parts && (run ? rs_run_counts(comparison, run) : !rs_profile_is_traced(&side->profiles[i])))
             take_parts(table, c, role != RS_HEAD, n_taken++);
     }
     return n_taken > 0;
@@ -152,7 +154,10 @@ void rs_find_blame(rs_judgement *judgement, rs_judged_case *judged) {
         take_side(&table, comparison, blame->side, judged->example[blame->side]->name))
         blame->parts = rs_pool_array(judgement->pool, table.count, sizeof *blame->parts);
     json_decref(table.index);
-    if (!blame->parts) return;
+    if (!blame->parts) {
+        rs_find_traced_blame(judgement, judged, &judged->tests[kind]);
+        return;
+    }
     for (; blame->n_parts < table.count; blame->n_parts++)
         blame->parts[blame->n_parts] = summarise(&table.records[blame->n_parts]);
     share_out(judgement->pool, judged, &judged->tests[kind]);

@@ -3,5 +3,5 @@
 
 #include "reporter/judge/judgement.h"
 
-/* Fills in the case's blame where both sides report parts. */
+/* Fills in the case's blame from the parts that both sides report, or else from their traces. */
 void rs_find_blame(rs_judgement *judgement, rs_judged_case *judged);

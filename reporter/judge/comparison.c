@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "reporter/judge/measures.h"
 #include "reporter/read/devices.h"
 
 const char *rs_role_name(rs_role role) {
@@ -95,6 +96,7 @@ rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pai
     rs_side *side = &comparison->sides[role];
     rs_status status = check_turn(comparison, role, pair, err);
     if (status == RS_OK) status = match_devices(comparison, result, err);
+    if (status == RS_OK) status = rs_result_apply_measures(result, &comparison->rules, err);
     rs_run *runs = status == RS_OK ? rs_array_grow(side->runs, side->n_runs, sizeof *runs) : NULL;
     if (!runs) {
         rs_result_free(result);
@@ -104,6 +106,15 @@ rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pai
     runs[side->n_runs++] = (rs_run){.result = *result, .pair = pair};
     *result = (rs_result){0};
     if (pair != RS_APART) comparison->pairs[pair].order[comparison->pairs[pair].n_sides++] = role;
+    return RS_OK;
+}
+
+rs_status rs_comparison_apply_measures(rs_comparison *comparison, rs_error *err) {
+    for (rs_side *side = comparison->sides; side < comparison->sides + RS_N_ROLES; side++) {
+        bool condensed = side->n_runs && side->runs[side->n_runs - 1].figures; /* then only one measure is left */
+        for (size_t i = 0; i < side->n_runs && !condensed; i++)
+            RS_TRY(rs_result_apply_measures(&side->runs[i].result, &comparison->rules, err));
+    }
     return RS_OK;
 }
 

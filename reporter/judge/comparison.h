@@ -36,7 +36,7 @@ typedef struct {
     char *file; /* where its runs were read from, if they were */
     rs_run *runs;
     size_t n_runs;
-    rs_result *profiles; /* untimed runs, of which only the `parts` and `kernels` are used */
+    rs_result *profiles; /* untimed runs, of which only the `parts` and `kernels` are used; some are traced */
     size_t n_profiles;
 } rs_side;
 
@@ -97,6 +97,9 @@ rs_status rs_comparison_add_pair(rs_comparison *comparison, const char *const *w
 /* Both take `*result` over and zero it, on failure too. A side runs at most once in a pair, and pairs come in order. */
 rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err);
 rs_status rs_comparison_add_profile(rs_comparison *comparison, rs_role role, rs_result *result, rs_error *err);
+
+/* After the rules have changed, turns the runs to the measures that they ask for, where the runs hold those. */
+rs_status rs_comparison_apply_measures(rs_comparison *comparison, rs_error *err);
 
 rs_status rs_comparison_add_failure(rs_comparison *comparison, const char *message, const char *output, rs_error *err);
 rs_status rs_comparison_add_note(rs_comparison *comparison, rs_error *err, const char *format, ...)

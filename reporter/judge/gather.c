@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "reporter/judge/measures.h"
 #include "reporter/judge/mismatch.h"
 
 /* The head comes first: its unit, settings and output are what the others are held to. */
@@ -92,6 +93,7 @@ static void open_case(gathering *g, size_t position) {
     rs_judged_case *judged = &g->judgement->cases[position];
     g->evidence[position].judged = judged;
     g->evidence[position].limits = rs_rules_limits(&g->comparison->rules, judged->name);
+    judged->measure = g->evidence[position].limits.measure;
     for (rs_role role = 0; judged->old_name && role < RS_N_ROLES; role++)
         if (goes_by_old_name(g, judged, judged->old_name, role)) g->showings[position][role].name = judged->old_name;
 }
@@ -190,6 +192,12 @@ static void take_case(gathering *g, size_t position, rs_role role, const rs_run_
         return;
     }
     check_repetitions(g, judged, c, role);
+    const char *unfit = rs_measure_problem(g->pool, c, judged->measure);
+    if (!unfit && judged->example[RS_HEAD]) unfit = rs_unlike_steps(judged->example[RS_HEAD], c);
+    if (unfit) {
+        rs_case_reject(judged, rs_pool_format(g->pool, "on the %s, %s", rs_role_name(role), unfit));
+        return;
+    }
     double factor = rs_unit_factor(c->unit, judged->unit);
     if (isnan(factor)) {
         rs_case_reject(judged, rs_pool_format(g->pool, "the %s gives it in \"%s\", which does not convert to \"%s\"",

@@ -54,6 +54,20 @@ typedef enum {
     RS_CASE_CANNOT_RUN, /* neither on the head nor before it */
 } rs_standing;
 
+/* What the traces show of a part. */
+typedef enum {
+    RS_CHANGE_UNTRACED, /* it is a part that the runner reports itself */
+    RS_CHANGE_SLOWER,   /* it is launched as often as before */
+    RS_CHANGE_NEW,
+    RS_CHANGE_MORE,
+    RS_CHANGE_FEWER,
+    RS_CHANGE_GONE,
+    RS_CHANGE_REPLACED,
+    RS_CHANGE_SPREAD,    /* the sum of all that is not named */
+    RS_CHANGE_HOST,      /* the GPU stood idle for longer, or for less */
+    RS_CHANGE_LAUNCHING, /* the same, for no longer than the further launches explain */
+} rs_part_change;
+
 /* One line of blame: a part of the step, or a group of parts. */
 typedef struct {
     const char *name, *phase, *kind;       /* the last two may be NULL */
@@ -61,6 +75,13 @@ typedef struct {
     size_t n_parts;                        /* above 1 for a group */
     double base_ms, head_ms;
     double share; /* of the case's loss */
+    /* Only from traces. Arrays have the older side first, and then the head. */
+    rs_part_change change;
+    const char *full_name, *replaced_name; /* of the part, and of the largest that it replaced */
+    const char *companion;                 /* the copy that goes with each further synchronisation, or NULL */
+    double margin_ms;                      /* half the width of the 95% interval of head_ms - base_ms */
+    double launches[2];                    /* in a step */
+    const json_t *metrics[2];              /* see reporter/trace/parts.h; NULL for a group */
 } rs_culprit;
 
 typedef struct {
@@ -70,12 +91,16 @@ typedef struct {
     rs_culprit *culprits; /* the few that explain the loss, largest first; none unless the speed is under its minimum */
     size_t n_culprits;
     double loss_ms;
-    double unexplained_ms; /* the loss that lies in no part */
+    double unexplained_ms;      /* the loss that lies in no part */
+    bool traced;                /* the parts come from traces */
+    const char *problem;        /* why tracing gave none, or NULL */
+    const json_t *timelines[2]; /* of the other side and of the head, for rs_timeline_read */
 } rs_blame;
 
 typedef struct {
     const char *name, *unit;
     const char *old_name; /* what it is compared with, if the config says that it was renamed; else NULL */
+    rs_measure measure;
     bool higher_is_better;
     bool shared_gpu; /* its ranks shared one GPU */
     rs_verdict verdict;

@@ -26,6 +26,17 @@ static const limit_key limit_keys[] = {
     {"max_memory_growth", offsetof(rs_limits, max_memory_growth), 0, 10, "0.05 allows 5% more"},
 };
 
+const char *rs_measure_name(rs_measure measure) {
+    static const char *const names[] = {"runner", "gpu", "cpu"};
+    return names[measure];
+}
+
+rs_measure rs_measure_from_name(const char *name) {
+    rs_measure measure = name ? 0 : RS_N_MEASURES;
+    while (measure < RS_N_MEASURES && strcmp(name, rs_measure_name(measure)) != 0) measure++;
+    return measure;
+}
+
 static const limit_key *find_limit(const char *key) {
     for (size_t i = 0; i < RS_COUNT(limit_keys); i++)
         if (strcmp(key, limit_keys[i].key) == 0) return &limit_keys[i];
@@ -45,13 +56,17 @@ static rs_status check_entry(const char *key, const json_t *value, rs_error *err
     if (strcmp(key, "cases") == 0 || strcmp(key, "comment") == 0) return RS_OK;
     if (strcmp(key, "report_only") == 0)
         return json_is_boolean(value) ? RS_OK : rs_fail(err, RS_INVALID, "\"report_only\" must be true or false");
+    if (strcmp(key, "measure") == 0) {
+        bool known = rs_measure_from_name(json_string_value(value)) != RS_N_MEASURES;
+        return known ? RS_OK : rs_fail(err, RS_INVALID, "\"measure\" must be \"runner\", \"gpu\" or \"cpu\"");
+    }
     if (strcmp(key, "better") == 0) {
         bool known = json_is_string(value) && rs_better_from_name(json_string_value(value)) != RS_BETTER_UNKNOWN;
         return known ? RS_OK : rs_fail(err, RS_INVALID, "\"better\" must be \"lower\" or \"higher\"");
     }
     return rs_fail(err, RS_INVALID,
                    "unknown key \"%.100s\"; the keys are cases, min_speed, min_vs_anchor, min_vs_reference, max_ms, "
-                   "max_memory_growth, report_only, better and comment",
+                   "max_memory_growth, report_only, measure, better and comment",
                    key);
 }
 
@@ -163,6 +178,8 @@ static void apply_threshold(rs_limits *limits, const json_t *threshold) {
     if (report_only) limits->report_only = json_is_true(report_only);
     const char *better = rs_json_get_string(threshold, "better");
     if (better) limits->better = rs_better_from_name(better);
+    const char *measure = rs_json_get_string(threshold, "measure");
+    if (measure) limits->measure = rs_measure_from_name(measure);
 }
 
 rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) {
@@ -171,12 +188,14 @@ rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) {
                         .min_vs_anchor = as_min_speed,
                         .min_vs_reference = NAN,
                         .max_ms = NAN,
-                        .max_memory_growth = NAN};
+                        .max_memory_growth = NAN,
+                        .measure = rules->measure};
     for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
         const json_t *threshold = json_array_get(rules->thresholds, i);
         if (rs_pattern_matches(rs_json_get_string(threshold, "cases"), case_name)) apply_threshold(&limits, threshold);
     }
     if (limits.min_vs_anchor == as_min_speed) limits.min_vs_anchor = limits.min_speed;
+    if (limits.measure != RS_MEASURE_RUNNER) limits.better = RS_BETTER_LOWER;
     return limits;
 }
 
@@ -188,6 +207,13 @@ bool rs_rules_gate_reference(const rs_rules *rules) {
     for (size_t i = 0; i < json_array_size(rules->thresholds); i++)
         if (!isnan(rs_json_get_number(json_array_get(rules->thresholds, i), "min_vs_reference"))) return true;
     return false;
+}
+
+bool rs_rules_use(const rs_rules *rules, rs_measure measure) {
+    for (size_t i = 0; i < json_array_size(rules->thresholds); i++)
+        if (rs_measure_from_name(rs_json_get_string(json_array_get(rules->thresholds, i), "measure")) == measure)
+            return true;
+    return rules->measure == measure;
 }
 
 void rs_rules_free(rs_rules *rules) {

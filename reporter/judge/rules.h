@@ -12,6 +12,14 @@
 #define RS_LEAST_MIN_SPEED 0.33
 #define RS_DEFAULT_UNPAIRED_SLACK 0.07
 
+/* What is judged: the figure that the runner reports, the time that the GPU is busy in a step, or the CPU's time. */
+typedef enum { RS_MEASURE_RUNNER, RS_MEASURE_GPU, RS_MEASURE_CPU, RS_N_MEASURES } rs_measure;
+#define RS_MEASURES "runner|gpu|cpu"
+
+const char *rs_measure_name(rs_measure measure);
+/* The reverse; RS_N_MEASURES for any other word, and for NULL. */
+rs_measure rs_measure_from_name(const char *name);
+
 /* The limits of one case. NAN stands for a limit that is not set. */
 typedef struct {
     double min_speed;         /* against the base */
@@ -21,12 +29,14 @@ typedef struct {
     double max_memory_growth; /* over the base: 0.05 allows 5% more */
     bool report_only;
     rs_better better; /* for units that do not tell */
+    rs_measure measure;
 } rs_limits;
 
 typedef struct {
     double min_speed, unpaired_slack;
     bool own_slack; /* the user chose the slack, so a loss within it does not block */
     bool allow_unlike_hardware;
+    rs_measure measure;
     char *cases;        /* the glob of --cases, or NULL for all; owned */
     json_t *thresholds; /* the config's "thresholds", or NULL; set it with rs_rules_set_thresholds */
     json_t *renamed;    /* the config's "renamed", or NULL; set it with rs_rules_set_renamed */
@@ -61,5 +71,8 @@ bool rs_rules_select(const rs_rules *rules, const char *case_name);
 
 /* Whether some threshold sets min_vs_reference, so that the reference must be paired as fully as a base. */
 bool rs_rules_gate_reference(const rs_rules *rules);
+
+/* Whether the default or some threshold asks for this measure. */
+bool rs_rules_use(const rs_rules *rules, rs_measure measure);
 
 void rs_rules_free(rs_rules *rules);

@@ -75,6 +75,7 @@ static rs_status put_rules(json_t *root, const rs_rules *rules, rs_error *err) {
     RS_TRY(rs_json_put(&object, "unpaired_slack", rs_json_number(rules->unpaired_slack), err));
     RS_TRY(rs_json_put(&object, "allow_unlike_hardware", json_boolean(rules->allow_unlike_hardware), err));
     RS_TRY(rs_json_put(&object, "own_slack", json_boolean(rules->own_slack), err));
+    if (rules->measure) RS_TRY(rs_json_put(&object, "measure", json_string(rs_measure_name(rules->measure)), err));
     if (rules->renamed) RS_TRY(rs_json_put(&object, "renamed", json_incref(rules->renamed), err));
     if (rules->thresholds) RS_TRY(rs_json_put(&object, "thresholds", json_incref(rules->thresholds), err));
     return put_strings(object, rules, rules_strings, err);
@@ -243,6 +244,8 @@ static rs_status get_rules(rs_rules *rules, const json_t *root, rs_error *err) {
     rules->allow_unlike_hardware = json_is_true(get(object, "allow_unlike_hardware"));
     /* Version 0.1 did not say whose the slack was. */
     rules->own_slack = json_is_true(get(object, "own_slack")) || rules->unpaired_slack != RS_DEFAULT_UNPAIRED_SLACK;
+    if (get(object, "measure")) rules->measure = rs_measure_from_name(rs_json_get_string(object, "measure"));
+    if (rules->measure == RS_N_MEASURES) return wrong("measure", "one of " RS_MEASURES, err);
     RS_TRY(rs_rules_set_renamed(rules, get(object, "renamed"), err));
     RS_TRY(rs_rules_set_thresholds(rules, get(object, "thresholds"), err));
     return get_strings(rules, object, rules_strings, err);

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "reporter/judge/measures.h"
 #include "reporter/measure/baseline_file.h"
 #include "reporter/measure/builds.h"
 #include "reporter/measure/names.h"
+#include "reporter/measure/tracing.h"
 
 typedef struct {
     const rs_sitting_plan *plan;
@@ -45,7 +47,10 @@ static rs_status check_run(const rs_result *run, const rs_result *baseline, rs_e
 
 static rs_status run_once(sitting *s, rs_result *baseline, int *n_done, rs_run_purpose purpose, rs_error *err) {
     rs_outcome outcome;
-    RS_TRY(rs_rig_run(&outcome, &s->rig, &s->runner, purpose, s->wanted.list, err));
+    if (purpose == RS_RUN_WARMUP)
+        RS_TRY(rs_rig_run(&outcome, &s->rig, &s->runner, purpose, s->wanted.list, err));
+    else
+        RS_TRY(rs_rig_measure(&outcome, &s->rig, &s->runner, &s->rules, s->wanted.list, false, err));
     s->rig.last.tail[0] = '\0';
     rs_result *run = &outcome.reading.result;
     rs_status status;
@@ -54,6 +59,7 @@ static rs_status run_once(sitting *s, rs_result *baseline, int *n_done, rs_run_p
     if (s->plan->joins) RS_CHECK(rs_baseline_check_hardware(s->plan->joins, run->environment, err));
     RS_CHECK(rs_names_add_selected(&s->wanted, run, &s->rules, err));
     if (purpose == RS_RUN_WARMUP) goto done;
+    RS_CHECK(rs_result_check_measures(run, &s->rules, err));
     if (outcome.disturbed[0]) {
         status = rs_rig_drop(&s->rig, outcome.disturbed, err);
     } else {
@@ -67,6 +73,8 @@ done:
 
 static rs_status run_all(sitting *s, rs_result *baseline, int *n_done, rs_error *err) {
     RS_TRY(rs_string_set(&s->rules.cases, s->plan->cases, err));
+    s->rules.measure = s->plan->measure;
+    RS_TRY(rs_rules_set_thresholds(&s->rules, s->plan->thresholds, err));
     RS_TRY(rs_baseline_begin_sitting(baseline, err));
     if (s->plan->commit)
         RS_TRY(rs_build_revision(&s->worktree, &s->rig, &s->runner, s->plan->build, err));

@@ -7,6 +7,8 @@ typedef struct {
     const rs_build_flags *build;
     const rs_runner_flags *runner;
     const char *cases; /* a glob, or NULL */
+    rs_measure measure;
+    json_t *thresholds; /* for their measures; or NULL */
     int runs;
     const char *commit;     /* to build in a worktree; NULL: the current folder */
     const rs_result *joins; /* the baseline that it will be added to, whose hardware it must have; or NULL */

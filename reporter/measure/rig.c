@@ -11,6 +11,7 @@
 #include "base/host.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "reporter/measure/injection.h"
 #include "reporter/measure/variables.h"
 #include "reporter/secrets/data.h"
 #include "reporter/secrets/text.h"
@@ -247,6 +248,8 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
     rs_variables_add_cases(&s->variables, wanted);
     if (!flags->time_command) rs_variables_add_decimal_point(&s->variables);
     if (purpose == RS_RUN_PROFILE) rs_variables_add(&s->variables, "RELSPEED_PROFILE=1");
+    rs_inject_python(&s->variables);
+    if (purpose >= RS_RUN_PROBED) rs_inject_tracer(&s->variables, &s->rig->scratch, purpose != RS_RUN_TRACED);
     s->is_run = true;
     rs_rig_side *side = &s->rig->sides[s->runner->role];
     if (purpose == RS_RUN_WARMUP && side->traces_run) s->footprint = &side->traced.ran;
@@ -259,12 +262,16 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
 /* A run beside another job may also have failed for that, as for want of the GPU's memory. */
 static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
                              const char *output, rs_error *err) {
-    static const char *const names[] = {
-        [RS_RUN_TIMED] = "run", [RS_RUN_WARMUP] = "warm-up run", [RS_RUN_PROFILE] = "profiling run"};
+    static const char *const names[] = {[RS_RUN_TIMED] = "run",
+                                        [RS_RUN_WARMUP] = "warm-up run",
+                                        [RS_RUN_PROBED] = "run",
+                                        [RS_RUN_PROFILE] = "profiling run",
+                                        [RS_RUN_TRACED] = "traced run"};
     rs_status status = RS_OK;
     for (bool again = true; again;) {
         rig->last.tail[0] = '\0';
         RS_TRY(rs_path_remove(output, err));
+        if (purpose >= RS_RUN_PROBED) RS_TRY(rs_empty_trace_folder(&rig->scratch, err));
         rs_rewrites_forget(rig->rewrites);
         RS_TRY(rs_gpu_guard_begin_run(&rig->gpus, runner->role, err));
         begin_step(s, rig, runner, names[purpose]);

@@ -52,7 +52,13 @@ rs_status rs_rig_prepare(rs_rig *rig, const rs_runner *runner, rs_error *err);
  * closed. */
 rs_status rs_rig_take_gpus(rs_rig *rig, rs_error *err);
 
-typedef enum { RS_RUN_TIMED, RS_RUN_WARMUP, RS_RUN_PROFILE } rs_run_purpose;
+typedef enum {
+    RS_RUN_TIMED,
+    RS_RUN_WARMUP,
+    RS_RUN_PROBED,  /* a timed run that also shows whether it uses CUDA */
+    RS_RUN_PROFILE, /* it asks for the runner's own parts, and shows that too */
+    RS_RUN_TRACED,
+} rs_run_purpose;
 
 typedef struct {
     rs_reading reading;  /* the caller frees it */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "reporter/measure/names.h"
+#include "reporter/measure/tracing.h"
 
 /* A batch lasts this many times as long as a run of one case, so that starting a runner stays a small part of it. */
 enum { BATCH_IN_SINGLE_RUNS = 8 };
@@ -17,12 +18,20 @@ static rs_status name_for_side(rs_names *names, const rs_session *session, rs_ro
     return RS_OK;
 }
 
+static rs_status run_side(rs_outcome *out, rs_session *session, rs_role role, rs_run_purpose purpose,
+                          rs_text_list names, rs_error *err) {
+    const rs_runner *runner = &session->runners[role];
+    if (purpose != RS_RUN_TIMED) return rs_rig_run(out, &session->rig, runner, purpose, names, err);
+    return rs_rig_measure(out, &session->rig, runner, &session->comparison->rules, names,
+                          session->flags->against_itself, err);
+}
+
 rs_status rs_round_run_side(rs_outcome *out, rs_session *session, rs_role role, rs_run_purpose purpose,
                             rs_text_list wanted, rs_error *err) {
     rs_names names = {0};
     *out = (rs_outcome){0};
     rs_status status = name_for_side(&names, session, role, wanted, NULL, err);
-    if (status == RS_OK) status = rs_rig_run(out, &session->rig, &session->runners[role], purpose, names.list, err);
+    if (status == RS_OK) status = run_side(out, session, role, purpose, names.list, err);
     rs_names_free(&names);
     return status;
 }
@@ -81,7 +90,7 @@ static rs_status run_batch(rs_outcome *whole, bool *complete, rs_session *sessio
     rs_status status;
     RS_CHECK(name_for_side(&asked, session, role, cases, &session->comparison->sides[role].runs[0].result, err));
     if (!asked.list.count) goto done;
-    RS_CHECK(rs_rig_run(&batch, &session->rig, &session->runners[role], RS_RUN_TIMED, asked.list, err));
+    RS_CHECK(run_side(&batch, session, role, RS_RUN_TIMED, asked.list, err));
     for (size_t i = 0; i < asked.list.count; i++)
         *complete &= rs_result_find(&batch.reading.result, asked.list.items[i]) != NULL;
     if (batch.disturbed[0]) memcpy(whole->disturbed, batch.disturbed, sizeof batch.disturbed);

@@ -37,5 +37,5 @@ rs_status rs_session_write_repeat(rs_session *session, const rs_args *args, rs_e
  * the comparison has already. */
 rs_status rs_session_measure(rs_session *session, rs_error *err);
 
-/* profile.c: runs the failing cases three more times on each side, for their `parts`. Trouble there is only noted. */
+/* profile.c: runs the failing cases again on each side, for their own `parts` or else traced. Trouble is only noted. */
 rs_status rs_session_profile(rs_session *session, rs_error *err);

@@ -18,8 +18,9 @@ void rs_variables_init(rs_variables *variables, bool in_worktree) {
     static const char *const tokens[] = {"RELSPEED_TOKEN", "GITHUB_TOKEN",          "GH_TOKEN",
                                          "GITLAB_TOKEN",   "CI_JOB_TOKEN",          "GITEA_TOKEN",
                                          "FORGEJO_TOKEN",  "ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"};
-    static const char *const ours[] = {"RELSPEED_OUTPUT", "RELSPEED_CASES",  "RELSPEED_FILTER", "RELSPEED_PROFILE",
-                                       "RELSPEED_SIDE",   "RELSPEED_COMMIT", "RELSPEED_DIR"};
+    static const char *const ours[] = {"RELSPEED_OUTPUT",      "RELSPEED_CASES",  "RELSPEED_FILTER", "RELSPEED_PROFILE",
+                                       "RELSPEED_SIDE",        "RELSPEED_COMMIT", "RELSPEED_DIR",    "RELSPEED_TRACE",
+                                       "RELSPEED_TRACE_PROBE", "RELSPEED_TRACER"};
     static const char *const git[] = {RS_GIT_OWN_REPOSITORY};
     *variables = (rs_variables){0};
     for (size_t i = 0; i < RS_COUNT(tokens); i++) variables->changes[variables->count++] = tokens[i];

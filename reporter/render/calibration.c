@@ -3,19 +3,31 @@
 #include <math.h>
 #include <string.h>
 
+#include "reporter/judge/measure_advice.h"
+#include "reporter/judge/measures.h"
 #include "reporter/judge/noise.h"
 #include "reporter/render/escape.h"
 
-enum { MAX_NAME_BYTES = 80, MAX_TRIALS = 2000, MAX_CASES_REPLAYED = 100000 };
+enum { MAX_NAME_BYTES = 80, MAX_PROBLEM_BYTES = 400, MAX_TRIALS = 2000, MAX_CASES_REPLAYED = 100000 };
 
 static rs_status add_case(json_t **cases, json_t **thresholds, const rs_judgement *judgement, const rs_judged_case *c,
                           rs_error *err) {
     const rs_test *test = &c->tests[RS_VS_BASE];
-    rs_noise_advice advice = rs_noise_advise(test->noise, judgement->n_cases, judgement->comparison->max_pairs);
-    RS_TRY(rs_json_push(thresholds, json_pack("{s:s, s:f}", "cases", c->name, "min_speed", advice.min_speed), err));
-    json_t *row = json_pack("{s:s, s:i, s:f, s:f, s:f, s:i, s:f}", "name", c->name, "pairs", test->n, "speed",
-                            test->value, "noise", test->noise, "min_speed", advice.min_speed, "pairs_to_pass",
-                            advice.pairs, "detectable_loss", advice.detectable_loss);
+    rs_measure_advice best = rs_measure_advise(judgement, c);
+    const char *measure = rs_measure_name(best.measure);
+    bool is_plain = best.measure == RS_MEASURE_RUNNER && c->measure == RS_MEASURE_RUNNER;
+    RS_TRY(rs_json_push(thresholds,
+                        json_pack("{s:s, s:s*, s:f}", "cases", c->name, "measure", is_plain ? NULL : measure,
+                                  "min_speed", best.advice.min_speed),
+                        err));
+    json_t *noises = json_object();
+    for (rs_measure m = 0; m < RS_N_MEASURES; m++)
+        json_object_set_new(noises, rs_measure_name(m), rs_json_number(best.noises[m]));
+    json_t *row = json_pack("{s:s, s:i, s:f, s:s, s:f, s:o, s:f, s:i, s:f, s:o}", "name", c->name, "pairs", test->n,
+                            "speed", test->value, "measure", measure, "noise", best.noises[best.measure],
+                            "noise_by_measure", noises, "min_speed", best.advice.min_speed, "pairs_to_pass",
+                            best.advice.pairs, "detectable_loss", best.advice.detectable_loss, "trace_problem",
+                            rs_json_string(rs_case_trace_problem(c->example[RS_HEAD])));
     return rs_json_push(cases, row, err);
 }
 
@@ -55,6 +67,38 @@ static size_t add_name(rs_text *out, const char *name, size_t width) {
     return used;
 }
 
+static double noise_of(const json_t *row, rs_measure measure) {
+    return rs_json_get_number(json_object_get(row, "noise_by_measure"), rs_measure_name(measure));
+}
+
+/* Only where there is a choice of measures, or tracing was tried. */
+static void add_measures(rs_text *out, const json_t *cases, size_t width) {
+    const json_t *row;
+    const char *problem = NULL;
+    bool has_choice = false;
+    size_t i;
+    json_array_foreach(cases, i, row) {
+        has_choice |= !isnan(noise_of(row, RS_MEASURE_GPU)) || !isnan(noise_of(row, RS_MEASURE_CPU));
+        if (!problem) problem = rs_json_get_string(row, "trace_problem");
+    }
+    if (has_choice) {
+        add_name(out, "case", width);
+        rs_text_add(out, "  runner noise     gpu noise     cpu noise  measure to use\n");
+    }
+    for (i = 0; has_choice && (row = json_array_get(cases, i)); i++) {
+        add_name(out, rs_json_get_string(row, "name"), width);
+        for (rs_measure m = 0; m < RS_N_MEASURES; m++)
+            rs_text_addf(out, isnan(noise_of(row, m)) ? "              " : "  %11.2f%%", 100 * noise_of(row, m));
+        rs_text_addf(out, "  %s\n", rs_json_get_string(row, "measure"));
+    }
+    if (problem) {
+        rs_text_add(out, "The GPU's time is not known for every case: ");
+        rs_escape_line(out, problem, MAX_PROBLEM_BYTES);
+        rs_text_add(out, ".\n");
+    }
+    if (has_choice || problem) rs_text_add_char(out, '\n');
+}
+
 static void add_table(rs_text *out, const json_t *cases) {
     size_t width = strlen("case"), i;
     const json_t *row;
@@ -64,6 +108,7 @@ static void add_table(rs_text *out, const json_t *cases) {
         if (used > width) width = used;
     }
     rs_text_free(&measured);
+    add_measures(out, cases, width);
     add_name(out, "case", width);
     rs_text_add(out, "  pairs   noise  min speed  pairs to pass  detectable loss\n");
     json_array_foreach(cases, i, row) {

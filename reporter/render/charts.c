@@ -126,7 +126,7 @@ void rs_chart_parts(rs_text *out, const rs_report *report, const rs_blame *blame
     qsort(sorted, blame->n_parts, sizeof *sorted, by_change);
     double longest = 1e-9;
     for (size_t i = 0; i < blame->n_parts; i++) longest = fmax(longest, fmax(sorted[i].base_ms, sorted[i].head_ms));
-    rs_text_add(out, "<h3>Time by layer, the largest losses first</h3>");
+    rs_text_addf(out, "<h3>Time by %s, the largest losses first</h3>", blame->traced ? "kernel" : "layer");
     put_parts(out, report, blame->side, sorted, blame->n_parts < OPEN_PARTS ? blame->n_parts : OPEN_PARTS, longest);
     if (blame->n_parts <= OPEN_PARTS) return;
     size_t count = blame->n_parts < MAX_PARTS ? blame->n_parts : MAX_PARTS;

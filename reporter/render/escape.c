@@ -133,6 +133,7 @@ static bool is_plain(const char *word, size_t size) {
         joins += i > 0 && (c == '-' || c == '\'');
         numeric += i > 0 ? c == '.' || c == '%' : size > 1 && (c == '+' || c == '-');
     }
+    if (size == strlen("±") && memcmp(word, "±", size) == 0) return true;
     if (hex == size && size >= 7) return false;
     return letters + digits == size || letters + joins == size || digits + numeric == size;
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "reporter/render/culprits.h"
+
 #include "reporter/render/figure.h"
 
 enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 26, MAX_OUTPUT_LINE_BYTES = 300 };
@@ -140,7 +142,8 @@ static const char *word_culprit(const rs_report *report, const rs_culprit *culpr
 
 static void word_blame(const rs_report *report, rs_row *row) {
     const rs_blame *blame = &row->judged->blame;
-    if (!(blame->loss_ms > 0)) return;
+    if (blame->traced || blame->problem) rs_word_traced_blame(report, row);
+    if (blame->traced || !(blame->loss_ms > 0)) return;
     double named = 0;
     for (size_t i = 0; i < blame->n_culprits; i++) {
         rs_report_add(report, &row->blame, word_culprit(report, &blame->culprits[i]));

@@ -6,6 +6,7 @@
 #include "reporter/render/formats.h"
 #include "reporter/render/page.h"
 #include "reporter/render/summary.h"
+#include "reporter/render/timelines.h"
 
 static const char style[] = {
 #include "reporter/render/html.css.bytes"
@@ -106,6 +107,7 @@ static void put_case(rs_text *out, const rs_report *report, const rs_row *row, b
     for (size_t i = 0; i < row->findings.count; i++) put_element(out, "p", "", row->findings.items[i]);
     if (row->blame.count) put_element(out, "h3", "", "Where the time went");
     put_list(out, "", &row->blame);
+    rs_chart_timelines(out, report, row->judged);
     rs_chart_runs(out, report, row->judged);
     rs_chart_parts(out, report, &row->judged->blame);
     rs_text_add(out, "</div></details>\n");

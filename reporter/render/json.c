@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "reporter/render/culprits.h"
 #include "reporter/render/findings.h"
 #include "reporter/render/formats.h"
 
@@ -54,18 +55,35 @@ static json_t *memory_to_json(const rs_test *test) {
                      rs_json_string(test->gated ? rs_verdict_name(test->verdict) : NULL));
 }
 
+static json_t *culprit_to_json(const rs_culprit *c) {
+    double ms = c->head_ms - c->base_ms;
+    json_t *object =
+        json_pack("{so so si so so so so so}", "name", rs_json_string(c->name), "phase", rs_json_string(c->phase),
+                  "parts", (int)c->n_parts, "base_ms", rs_json_number(c->base_ms), "head_ms",
+                  rs_json_number(c->head_ms), "share", rs_json_number(c->share), "base_kernel",
+                  rs_json_string(c->base_kernel), "head_kernel", rs_json_string(c->head_kernel));
+    if (!c->change) return object;
+    object = with(object, "full_name", rs_json_string(c->full_name));
+    object = with(object, "kind", rs_json_string(c->kind));
+    object = with(object, "change", json_string(rs_change_name(c->change)));
+    object = with(object, "low_ms", rs_json_number(ms - c->margin_ms));
+    object = with(object, "high_ms", rs_json_number(ms + c->margin_ms));
+    object = with(object, "base_launches", rs_json_number(c->launches[0]));
+    object = with(object, "head_launches", rs_json_number(c->launches[1]));
+    object = with(object, "base_metrics", c->metrics[0] ? json_deep_copy(c->metrics[0]) : json_null());
+    return with(object, "head_metrics", c->metrics[1] ? json_deep_copy(c->metrics[1]) : json_null());
+}
+
 static json_t *blame_to_json(const rs_blame *blame) {
+    if (blame->problem)
+        return json_pack("{sn sn s[] so}", "loss_ms", "unexplained_ms", "culprits", "problem",
+                         rs_json_string(blame->problem));
     if (!(blame->loss_ms > 0)) return json_null();
     json_t *culprits = json_array();
     for (const rs_culprit *c = blame->culprits; c && c < blame->culprits + blame->n_culprits; c++)
-        culprits =
-            append(culprits,
-                   json_pack("{so so si so so so so so}", "name", rs_json_string(c->name), "phase",
-                             rs_json_string(c->phase), "parts", (int)c->n_parts, "base_ms", rs_json_number(c->base_ms),
-                             "head_ms", rs_json_number(c->head_ms), "share", rs_json_number(c->share), "base_kernel",
-                             rs_json_string(c->base_kernel), "head_kernel", rs_json_string(c->head_kernel)));
-    return json_pack("{so so so}", "loss_ms", rs_json_number(blame->loss_ms), "unexplained_ms",
-                     rs_json_number(blame->unexplained_ms), "culprits", culprits);
+        culprits = append(culprits, culprit_to_json(c));
+    return json_pack("{so so so sn}", "loss_ms", rs_json_number(blame->loss_ms), "unexplained_ms",
+                     rs_json_number(blame->unexplained_ms), "culprits", culprits, "problem");
 }
 
 static json_t *case_to_json(const rs_report *report, const rs_row *row) {
@@ -76,6 +94,7 @@ static json_t *case_to_json(const rs_report *report, const rs_row *row) {
                   "low", ratio_to_json(test->low), "high", ratio_to_json(test->high), "pairs",
                   count_or_null(test->method == RS_PAIRED ? test->n : 0), "verdict", row->cells[RS_COLUMN_VERDICT]);
     object = with(object, "gated", json_boolean(judged->standing == RS_CASE_GATED));
+    object = with(object, "measure", json_string(rs_measure_name(judged->measure)));
     object = with(object, "leans", json_boolean(judged->leans));
     object = with(object, "gains", json_boolean(rs_case_gains(report, judged)));
     object = with(object, "old_name", rs_json_string(judged->old_name));

@@ -214,12 +214,14 @@ static void put_blame(const comment *c) {
         const rs_row *row = rs_report_worst(c->report, rank);
         if (!row->blame.count) continue;
         if (!n_listed++) {
-            open_fold(c, "Where the time went");
-            rs_text_add_char(c->out, '\n');
+            bool open = row->judged->blame.traced || row->judged->blame.problem;
+            rs_text_addf(c->out, "\n<details%s>\n<summary>Where the time went</summary>\n\n", open ? " open" : "");
         }
         rs_text_add(c->out, "- ");
         rs_escape_code_span(c->out, row->cells[RS_COLUMN_CASE]);
-        rs_text_addf(c->out, " lost %s\n", rs_word_span(c->report, row->judged->blame.loss_ms));
+        double loss_ms = row->judged->blame.loss_ms;
+        rs_text_addf(c->out, "%s%s\n", loss_ms > 0 ? " lost " : "",
+                     loss_ms > 0 ? rs_word_span(c->report, loss_ms) : "");
         put_list(c, "  - ", NULL, &row->blame);
     }
     if (n_listed) close_fold(c);

@@ -179,6 +179,17 @@ static void word_method(rs_report *report, rs_test_kind kind) {
                                  slack));
 }
 
+static void word_measure(rs_report *report, rs_measure measure, const char *what) {
+    const char *first = NULL;
+    size_t count = 0;
+    for (const rs_row *row = report->rows; row < report->rows + report->n_rows; row++)
+        if (row->judged->measure == measure && !count++) first = row->cells[RS_COLUMN_CASE];
+    if (!count) return;
+    const char *others = count > 1 ? rs_pool_format(report->pool, " and %zu more", count - 1) : "";
+    const char *whose = count < report->n_rows ? rs_pool_format(report->pool, " of %s%s", first, others) : "";
+    rs_report_add(report, &report->remarks, rs_pool_format(report->pool, "the times%s are %s", whose, what));
+}
+
 static void word_remarks(rs_report *report) {
     const rs_judgement *judgement = report->judgement;
     const rs_comparison *comparison = judgement->comparison;
@@ -186,6 +197,8 @@ static void word_remarks(rs_report *report) {
         rs_report_add(report, &report->remarks, rs_pool_format(report->pool, "stopped early: %s", comparison->stopped));
     for (size_t i = 0; i < judgement->n_warnings; i++) rs_report_add(report, &report->remarks, judgement->warnings[i]);
     for (size_t i = 0; i < comparison->n_notes; i++) rs_report_add(report, &report->remarks, comparison->notes[i]);
+    word_measure(report, RS_MEASURE_GPU, "the GPU's busy time in a step, so the host's time is not judged");
+    word_measure(report, RS_MEASURE_CPU, "CPU time, so waiting is not judged");
     word_renamed(report);
     for (rs_test_kind kind = RS_VS_BASE; kind <= RS_VS_ANCHOR; kind++) word_method(report, kind);
 }

@@ -141,7 +141,7 @@ static const char *plain_label(rs_pool *pool, const char *name) {
     return strlen(name) <= SHORT_BYTES ? name : cut(pool, rs_kernel_family(pool, name), MAX_LABEL_BYTES);
 }
 
-const char *rs_kernel_label(rs_pool *pool, const char *name, const char *other) {
+static const char *distinct_label(rs_pool *pool, const char *name, const char *other) {
     const char *label = plain_label(pool, name);
     if (!other || strcmp(label, plain_label(pool, other)) != 0) return label;
     size_t same = 0, outer = strcspn(name, "<");
@@ -149,4 +149,12 @@ const char *rs_kernel_label(rs_pool *pool, const char *name, const char *other) 
     while (same > 0 && isalnum((unsigned char)name[same - 1])) same--;
     if (same < SHORT_BYTES) return cut(pool, name, MAX_LABEL_BYTES);
     return rs_pool_format(pool, "%.*s...%s", (int)(outer < 40 ? outer + 1 : 40), name, cut(pool, name + same, 37));
+}
+
+const char *rs_kernel_label(rs_pool *pool, const char *name, const char *other) {
+    const char *label = distinct_label(pool, name, other);
+    char *tight = rs_pool_array(pool, strlen(label) + 1, 1), *end = tight;
+    for (const char *c = label; tight && *c; c++)
+        if (*c != ' ' || c == label || c[-1] != ',') *end++ = *c;
+    return tight ? tight : label;
 }

@@ -13,5 +13,5 @@ const char *rs_kernel_name(rs_pool *pool, const char *symbol);
 const char *rs_kernel_family(rs_pool *pool, const char *name);
 
 /* The name if it is short, else its family. Where that would look the same as the label of `other`, which may be NULL,
- * the place in which the two differ is kept. */
+ * the place in which the two differ is kept. No space follows a comma, so that prose takes the label for one word. */
 const char *rs_kernel_label(rs_pool *pool, const char *name, const char *other);

@@ -58,7 +58,7 @@ static rs_steps find_unmarked(analysis *a, const rs_case *reported) {
     return rs_choose_steps_among(a->pool, &a->loops, reported, a->reported);
 }
 
-static const char *find_tracer_problem(const rs_trace *trace) {
+const char *rs_trace_problem(const rs_trace *trace) {
     for (size_t i = 0; i < trace->n_processes; i++)
         if (trace->processes[i].problem) return trace->processes[i].problem;
     if (rs_trace_uses_cuda(trace)) return NULL;
@@ -109,7 +109,7 @@ static rs_status add_case(rs_case **out, rs_result *profile, const char *name, r
     return rs_result_add_case(out, profile, name, "ms", err);
 }
 
-rs_status rs_profile_add_problem(rs_result *profile, const char *name, const char *problem, rs_error *err) {
+static rs_status add_problem(rs_result *profile, const char *name, const char *problem, rs_error *err) {
     rs_case *c;
     RS_TRY(add_case(&c, profile, name, err));
     return rs_string_set(&c->error, problem, err);
@@ -126,7 +126,7 @@ static rs_status add_steps(rs_result *profile, const analysis *a, const rs_case 
     RS_TRY(add_case(&c, profile, reported->name, err));
     RS_TRY(rs_trace_parts(c, a->pool, all, count, err));
     if (!c->n_samples) return rs_string_set(&c->error, "its steps gave the GPU no work", err);
-    if (!marked && isnan(rs_unit_factor(reported->unit, "ms")) && reported->better == RS_BETTER_HIGHER) {
+    if (!marked && isnan(rs_unit_factor(reported->unit, "ms")) && reported->better != RS_BETTER_LOWER) {
         double work = rs_case_value(reported) * rs_json_get_number(c->metrics, "step_ms");
         RS_TRY(rs_json_put(&c->metrics, "step_work", rs_json_number(work), err));
     }
@@ -135,21 +135,21 @@ static rs_status add_steps(rs_result *profile, const analysis *a, const rs_case 
 
 static rs_status profile_case(rs_result *profile, analysis *a, const char *name, rs_error *err) {
     const rs_case *reported = rs_result_find(a->reported, name);
-    const char *problem = find_tracer_problem(a->trace);
+    const char *problem = rs_trace_problem(a->trace);
     if (!problem && (!reported || !reported->n_samples))
         problem = rs_pool_format(a->pool, "the traced run gave no time for it%s%s", reported ? ": " : "",
                                  reported && reported->error ? reported->error : "");
-    if (problem) return rs_profile_add_problem(profile, name, problem, err);
+    if (problem) return add_problem(profile, name, problem, err);
     rs_steps steps = find_named(a, name, true);
     bool marked = steps.count > 0;
     if (!marked) steps = find_unmarked(a, reported);
-    if (lacks_work(a->trace, &steps, marked)) return rs_profile_add_problem(profile, name, cut_short, err);
+    if (lacks_work(a->trace, &steps, marked)) return add_problem(profile, name, cut_short, err);
     if (steps.count) return add_steps(profile, a, reported, steps, marked, err);
     problem =
         a->reported->n_cases == 1
             ? "its steps cannot be told, as no launches repeat at the pace that it reports; mark them, or time more"
             : "its steps cannot be told from those of other cases; let the runner obey RELSPEED_CASES, or mark them";
-    return rs_profile_add_problem(profile, name, problem, err);
+    return add_problem(profile, name, problem, err);
 }
 
 rs_status rs_trace_profile(rs_result *profile, const rs_trace *trace, const rs_result *reported, rs_text_list names,
@@ -160,6 +160,12 @@ rs_status rs_trace_profile(rs_result *profile, const rs_trace *trace, const rs_r
     if (status == RS_OK && rs_pool_failed(a.pool)) status = rs_fail_memory(err);
     rs_pool_destroy(a.pool);
     return status;
+}
+
+rs_status rs_profile_give_up(rs_result *profile, rs_text_list names, const char *problem, rs_error *err) {
+    for (size_t i = 0; i < names.count; i++)
+        if (!rs_result_find(profile, names.items[i])) RS_TRY(add_problem(profile, names.items[i], problem, err));
+    return RS_OK;
 }
 
 bool rs_profile_is_traced(const rs_result *profile) { return json_is_true(json_object_get(profile->extra, "traced")); }

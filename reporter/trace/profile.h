@@ -6,6 +6,9 @@
 #include "base/result.h"
 #include "reporter/trace/trace.h"
 
+/* Why no case can be told from this trace, or NULL. */
+const char *rs_trace_problem(const rs_trace *trace);
+
 /* Whether the trace has marks or NVTX ranges that bear the case's name. */
 bool rs_trace_names_case(const rs_trace *trace, const char *name);
 
@@ -13,8 +16,8 @@ bool rs_trace_names_case(const rs_trace *trace, const char *name);
 rs_status rs_trace_profile(rs_result *profile, const rs_trace *trace, const rs_result *reported, rs_text_list names,
                            rs_error *err);
 
-/* Adds a case that could not be traced. */
-rs_status rs_profile_add_problem(rs_result *profile, const char *name, const char *problem, rs_error *err);
+/* Adds those of the cases that the profile lacks, with the reason why they could not be traced. */
+rs_status rs_profile_give_up(rs_result *profile, rs_text_list names, const char *problem, rs_error *err);
 
 bool rs_profile_is_traced(const rs_result *profile);
 

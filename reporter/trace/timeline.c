@@ -36,7 +36,9 @@ static rs_status push_op(json_t *root, rs_pool *pool, const rs_steps *steps, con
                          rs_error *err) {
     json_t *events = json_object_get(root, "events");
     const char *track = rs_pool_format(pool, "GPU %u, stream %u", op->device, op->stream);
-    int64_t start_ns = op->start_ns > origin_ns ? op->start_ns : origin_ns;
+    /* Events of one track must not overlap, or Perfetto drops them. */
+    int64_t start_ns = op->kind == RS_OP_WAIT ? op->start_ns : op->end_ns - op->own_ns;
+    if (start_ns < origin_ns) start_ns = origin_ns;
     RS_TRY(push_index(events, json_object_get(root, "names"), rs_part_name(pool, steps->process, op), err));
     RS_TRY(push_index(events, json_object_get(root, "tracks"), op->kind == RS_OP_WAIT ? "host" : track, err));
     RS_TRY(rs_json_push(&events, json_integer(start_ns - origin_ns), err));

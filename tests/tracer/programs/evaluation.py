@@ -8,6 +8,7 @@ import loop
 import torch
 
 variant = (sys.argv[1:] or [None])[0]
+loop.start()
 batches = torch.randn(12, 4096, 4096, device="cuda")
 
 

@@ -6,14 +6,25 @@ import json
 import os
 import time
 
+TURNS = os.open(os.environ["GPU_TURNS"], os.O_CREAT) if "GPU_TURNS" in os.environ else None
+
+
+def start():
+    """With GPU_TURNS, which names a file, several of these programs can share a GPU and still be timed one at a time.
+
+    They start CUDA side by side, unless GPU_ALONE makes each wait until the one before has exited.
+    """
+    if TURNS is not None:
+        fcntl.flock(TURNS, fcntl.LOCK_EX if "GPU_ALONE" in os.environ else fcntl.LOCK_SH)
+
 
 @contextlib.contextmanager
 def turn_on_gpu():
-    """Lets several of these programs start side by side, and still be timed one at a time."""
-    with open(os.environ.get("GPU_TURNS", os.devnull), "w") as turns:
-        if "GPU_TURNS" in os.environ:
-            fcntl.flock(turns, fcntl.LOCK_EX)
-        yield
+    if TURNS is not None:
+        fcntl.flock(TURNS, fcntl.LOCK_EX)
+    yield
+    if TURNS is not None and "GPU_ALONE" not in os.environ:
+        fcntl.flock(TURNS, fcntl.LOCK_UN)
 
 
 def print_result(name, samples_ms):
@@ -27,8 +38,8 @@ def run(name, step, synchronize, steps=20):
     samples = []
     with turn_on_gpu():
         for _ in range(steps + 3):
-            start = time.perf_counter()
+            began = time.perf_counter()
             step()
             synchronize()
-            samples.append((time.perf_counter() - start) * 1e3)
+            samples.append((time.perf_counter() - began) * 1e3)
     print_result(name, samples[3:])

@@ -17,5 +17,6 @@ def normalise(x):
     return y, x.max(axis=0)
 
 
+loop.start()
 inputs = jnp.arange(16384 * 4096, dtype=jnp.float32).reshape(16384, 4096) % 97
-loop.run("normalise", lambda: jax.block_until_ready(normalise(inputs)), lambda: None, steps=40)
+loop.run("normalise", lambda: jax.block_until_ready(normalise(inputs)), lambda: None, steps=60)

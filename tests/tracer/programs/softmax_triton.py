@@ -16,6 +16,7 @@ def softmax_rows(source, target, COLUMNS: tl.constexpr):
     tl.store(target + offsets, powers / tl.sum(powers, axis=0))
 
 
+loop.start()
 x = torch.randn(4096, 8192, device="cuda")
 y = torch.empty_like(x)
 
@@ -25,6 +26,7 @@ def step():
 
 
 step()
+triton.testing.do_bench(step, warmup=1, rep=1)  # loads the kernel that clears the cache
 with loop.turn_on_gpu():
     samples = triton.testing.do_bench(step, warmup=3, rep=10, return_mode="all")
 loop.print_result("softmax", samples)

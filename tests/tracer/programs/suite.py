@@ -7,10 +7,11 @@ import pytest
 import torch
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def x():
+    loop.start()
     values = torch.randn(4096, 4096, device="cuda")
-    (values @ values).softmax(0).sort()
+    (values @ values).square().sum()
     torch.cuda.synchronize()
     with loop.turn_on_gpu():
         yield values
