@@ -77,7 +77,8 @@ static size_t first_turn(const sequence *s, const rs_repeat *repeat) {
         longest_ns = least_ns;
         best = repeat->end - back;
     }
-    return repeat->first + (best - repeat->first) % repeat->period;
+    while (best >= repeat->first + repeat->period) best -= repeat->period;
+    return best;
 }
 
 static void add_loop(rs_loops *loops, rs_pool *pool, rs_loop loop) {

@@ -126,7 +126,8 @@ static bool is_telling(const char *word) {
 const char *rs_kernel_family(rs_pool *pool, const char *name) {
     int outer = (int)strcspn(name, "<");
     if (!name[outer]) return name;
-    for (const char *c = name + outer; *c && *c != '#'; c += word_size(c) ? word_size(c) : 1) {
+    for (const char *c = name + outer; *c && *c != '#' && c < name + MAX_NAME_BYTES;
+         c += word_size(c) ? word_size(c) : 1) {
         const char *word = rs_pool_format(pool, "%.*s", (int)word_size(c), c);
         if (*word && is_telling(word)) return rs_pool_format(pool, "%.*s<%s>", outer, name, word);
     }

@@ -56,7 +56,7 @@ static void count_launch(tally *part, const rs_trace_op *op, double weight) {
 }
 
 static void count_idle(tallies *t, size_t wait, int64_t from_ns, int64_t until_ns, double weight) {
-    if (wait && until_ns > from_ns) t->parts[wait - 1].ms += weight * (double)(until_ns - from_ns) / 1e6;
+    if (wait && t->parts && until_ns > from_ns) t->parts[wait - 1].ms += weight * (double)(until_ns - from_ns) / 1e6;
 }
 
 static bool count_span(tallies *t, size_t *known, const rs_steps *steps, size_t index, double weight) {

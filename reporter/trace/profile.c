@@ -136,10 +136,11 @@ static rs_status add_steps(rs_result *profile, const analysis *a, const rs_case 
 static rs_status profile_case(rs_result *profile, analysis *a, const char *name, rs_error *err) {
     const rs_case *reported = rs_result_find(a->reported, name);
     const char *problem = rs_trace_problem(a->trace);
-    if (!problem && (!reported || !reported->n_samples))
-        problem = rs_pool_format(a->pool, "the traced run gave no time for it%s%s", reported ? ": " : "",
-                                 reported && reported->error ? reported->error : "");
     if (problem) return add_problem(profile, name, problem, err);
+    if (!reported || !reported->n_samples) {
+        const char *error = reported && reported->error ? reported->error : "it is missing from the result";
+        return add_problem(profile, name, rs_pool_format(a->pool, "it failed in the traced run: %s", error), err);
+    }
     rs_steps steps = find_named(a, name, true);
     bool marked = steps.count > 0;
     if (!marked) steps = find_unmarked(a, reported);

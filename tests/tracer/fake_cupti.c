@@ -47,7 +47,10 @@ static _Atomic uint32_t n_calls;
 static uint8_t *buffer;
 static size_t size, used;
 
-static bool fails(const char *how) { return getenv("FAKE_CUPTI") && strcmp(getenv("FAKE_CUPTI"), how) == 0; }
+static bool fails(const char *how) {
+    const char *wish = getenv("FAKE_CUPTI");
+    return wish && strcmp(wish, how) == 0;
+}
 
 int cuptiGetResultString(int result, const char **text) {
     *text = result ? "CUPTI_ERROR_NOT_SUPPORTED" : "CUPTI_SUCCESS";

@@ -81,7 +81,7 @@ def test_threads_lose_nothing(run):
 
 
 def test_forks_and_closed_descriptors_neither_lose_nor_double_a_line(run):
-    [trace] = run("plain", "fork", "close", "plain")
+    [trace] = run("plain", "fork", "close", "plain", ASAN_OPTIONS="detect_leaks=0")  # a fork has no threads
     assert [len(trace.of(kind)) for kind in "lkx"] == [2, 2, 1]
 
 
