@@ -5,9 +5,7 @@
 
 #include "reporter/judge/measures.h"
 #include "reporter/judge/mismatch.h"
-
-/* The head comes first: its unit, settings and output are what the others are held to. */
-static const rs_role roles_in_turn[] = {RS_HEAD, RS_BASE, RS_REFERENCE, RS_ANCHOR};
+#include "reporter/judge/roster.h"
 
 /* How a case fared on one side, beyond its points. */
 typedef struct {
@@ -21,81 +19,23 @@ typedef struct {
     rs_judgement *judgement;
     const rs_comparison *comparison;
     rs_pool *pool;
-    json_t *index;     /* a case's name to its position */
-    json_t *old_names; /* an old name to a list of the positions of the cases that had it */
+    rs_roster roster;
     rs_evidence *evidence;
     showing (*showings)[RS_N_ROLES];
 } gathering;
 
-static bool side_has(const rs_side *side, const char *name) {
-    for (size_t r = 0; r < side->n_runs; r++)
-        if (rs_result_find(&side->runs[r].result, name)) return true;
-    return false;
-}
-
-/* Once the renaming is merged the base has the new name, and the config's entry is idle. A reference is another
- * program, so that it has both names is no reason to compare unlike cases. */
-static bool goes_by_old_name(const gathering *g, const rs_judged_case *judged, const char *old_name, rs_role role) {
-    const rs_side *side = &g->comparison->sides[role];
-    return role != RS_HEAD && side_has(side, old_name) && !(role == RS_REFERENCE && side_has(side, judged->name));
-}
-
-static bool find_old_name(gathering *g, size_t position) {
-    rs_judged_case *judged = &g->judgement->cases[position];
-    rs_text old = {0};
-    bool used = false;
-    if (rs_rules_old_name(&old, &g->comparison->rules, judged->name) && strcmp(rs_text_view(&old), judged->name) != 0)
-        for (rs_role role = 0; role < RS_N_ROLES; role++) used |= goes_by_old_name(g, judged, rs_text_view(&old), role);
-    if (used) judged->old_name = rs_pool_format(g->pool, "%s", rs_text_view(&old));
-    rs_text_free(&old);
-    if (!used) return true;
-    if (!json_object_get(g->old_names, judged->old_name))
-        json_object_set_new_nocheck(g->old_names, judged->old_name, json_array());
-    return json_array_append_new(json_object_get(g->old_names, judged->old_name), json_integer((json_int_t)position)) ==
-           0;
-}
-
-/* A case of the reference or the anchor alone is nothing that the head lost, unless a threshold asks for it. */
-static bool belongs(const gathering *g, rs_role role, const char *name) {
-    const rs_comparison *comparison = g->comparison;
-    if (!rs_rules_select(&comparison->rules, name)) return false;
-    if (role == RS_HEAD) return true;
-    if (!comparison->sides[RS_HEAD].n_runs || json_object_get(g->old_names, name)) return false;
-    if (role == RS_BASE) return true;
-    if (rs_comparison_has(comparison, RS_BASE)) return false;
-    return role == RS_ANCHOR || !isnan(rs_rules_limits(&comparison->rules, name).min_vs_reference);
-}
-
-static bool list_case(gathering *g, const rs_case *c, rs_role role) {
-    rs_judgement *judgement = g->judgement;
-    rs_judged_case *cases = rs_pool_grow(g->pool, judgement->cases, judgement->n_cases, sizeof *cases);
-    if (!cases) return false;
-    judgement->cases = cases;
-    size_t position = judgement->n_cases++;
-    cases[position] = (rs_judged_case){.name = c->name, .unit = c->unit, .values = {NAN, NAN, NAN, NAN}};
-    if (role == RS_HEAD && g->comparison->rules.renamed && !find_old_name(g, position)) return false;
-    return json_object_set_new_nocheck(g->index, c->name, json_integer((json_int_t)position)) == 0;
-}
-
-static bool list_cases(gathering *g, rs_role role) {
-    const rs_side *side = &g->comparison->sides[role];
-    for (size_t r = 0; r < side->n_runs; r++) {
-        if (!rs_run_counts(g->comparison, &side->runs[r])) continue;
-        rs_run_walk walk = {.side = side, .run = &side->runs[r]};
-        for (const rs_case *c; (c = rs_run_next_case(&walk));)
-            if (!json_object_get(g->index, c->name) && belongs(g, role, c->name) && !list_case(g, c, role))
-                return false;
-    }
-    return true;
-}
-
 static void open_case(gathering *g, size_t position) {
     rs_judged_case *judged = &g->judgement->cases[position];
     g->evidence[position].judged = judged;
-    g->evidence[position].limits = rs_rules_limits(&g->comparison->rules, judged->name);
+    /* A case keeps the limits of its old name, unless that name still belongs to another of the head's. */
+    bool inherits = judged->old_name && !json_object_get(g->roster.index, judged->old_name);
+    g->evidence[position].limits =
+        inherits ? rs_rules_limits_inherited(&g->comparison->rules, judged->name, judged->old_name)
+                 : rs_rules_limits(&g->comparison->rules, judged->name);
     judged->measure = g->evidence[position].limits.measure;
     for (rs_role role = 0; judged->old_name && role < RS_N_ROLES; role++)
-        if (goes_by_old_name(g, judged, judged->old_name, role)) g->showings[position][role].name = judged->old_name;
+        if (rs_roster_goes_by_old_name(&g->roster, judged, judged->old_name, role))
+            g->showings[position][role].name = judged->old_name;
 }
 
 /* `expected` is about how many points the series will have. */
@@ -225,7 +165,8 @@ static void take_run(gathering *g, rs_role role, const rs_run *run) {
     }
     rs_run_walk walk = {.side = &g->comparison->sides[role], .run = run};
     for (const rs_case *c; (c = rs_run_next_case(&walk));) {
-        const json_t *own = json_object_get(g->index, c->name), *heirs = json_object_get(g->old_names, c->name);
+        const json_t *own = json_object_get(g->roster.index, c->name),
+                     *heirs = json_object_get(g->roster.old_names, c->name);
         size_t position = (size_t)json_integer_value(own);
         if (own && !g->showings[position][role].name) take_case(g, position, role, &walk, c);
         for (size_t i = 0; i < json_array_size(heirs); i++) {
@@ -246,7 +187,8 @@ static void check_attendance(gathering *g, rs_role role, const rs_run *run) {
     if (run->pair == RS_APART) return;
     const json_t *wanted = g->comparison->pairs[run->pair].wanted;
     for (size_t i = 0; i < (wanted ? json_array_size(wanted) : g->judgement->n_cases); i++) {
-        const json_t *at = wanted ? json_object_get(g->index, json_string_value(json_array_get(wanted, i))) : NULL;
+        const json_t *at =
+            wanted ? json_object_get(g->roster.index, json_string_value(json_array_get(wanted, i))) : NULL;
         if (wanted && !at) continue;
         size_t position = at ? (size_t)json_integer_value(at) : i;
         rs_evidence *asked = &g->evidence[position];
@@ -259,10 +201,10 @@ static void check_attendance(gathering *g, rs_role role, const rs_run *run) {
 }
 
 static void each_run(gathering *g, void (*visit)(gathering *g, rs_role role, const rs_run *run)) {
-    for (size_t i = 0; i < RS_COUNT(roles_in_turn); i++) {
-        const rs_side *side = &g->comparison->sides[roles_in_turn[i]];
+    for (size_t i = 0; i < RS_N_ROLES; i++) {
+        const rs_side *side = &g->comparison->sides[rs_roles_in_turn[i]];
         for (size_t r = 0; r < side->n_runs; r++)
-            if (rs_run_counts(g->comparison, &side->runs[r])) visit(g, roles_in_turn[i], &side->runs[r]);
+            if (rs_run_counts(g->comparison, &side->runs[r])) visit(g, rs_roles_in_turn[i], &side->runs[r]);
     }
 }
 
@@ -284,8 +226,8 @@ static void report_errors(gathering *g, size_t position, bool others_ran) {
                                                        shown[RS_HEAD].error));
         return;
     }
-    for (size_t i = 0; i < RS_COUNT(roles_in_turn); i++) {
-        rs_role role = roles_in_turn[i];
+    for (size_t i = 0; i < RS_N_ROLES; i++) {
+        rs_role role = rs_roles_in_turn[i];
         if (!shown[role].error) continue;
         if (role == RS_HEAD) judged->problem = NULL;
         (role == RS_HEAD ? rs_case_reject : rs_case_reject_acceptably)(
@@ -350,8 +292,6 @@ static void close_cases(gathering *g) {
 }
 
 static bool gather(gathering *g) {
-    for (size_t i = 0; i < RS_COUNT(roles_in_turn); i++)
-        if (!list_cases(g, roles_in_turn[i])) return false;
     g->evidence = rs_pool_array(g->pool, g->judgement->n_cases, sizeof *g->evidence);
     g->showings = rs_pool_array(g->pool, g->judgement->n_cases, sizeof *g->showings);
     if (!g->evidence || !g->showings) return false;
@@ -363,10 +303,8 @@ static bool gather(gathering *g) {
 }
 
 rs_evidence *rs_gather_cases(rs_judgement *judgement) {
-    gathering g = {judgement, judgement->comparison, judgement->pool, .index = json_object(),
-                   .old_names = json_object()};
-    bool gathered = g.index && g.old_names && gather(&g);
-    json_decref(g.index);
-    json_decref(g.old_names);
+    gathering g = {.judgement = judgement, .comparison = judgement->comparison, .pool = judgement->pool};
+    bool gathered = rs_roster_fill(&g.roster, judgement) && gather(&g);
+    rs_roster_free(&g.roster);
     return gathered ? g.evidence : NULL;
 }

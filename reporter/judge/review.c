@@ -22,8 +22,9 @@ static void review_memory_growth(rs_judgement *judgement, double growth) {
 }
 
 static bool matches_any(const rs_judgement *judgement, const char *pattern) {
-    for (size_t i = 0; i < judgement->n_cases; i++)
-        if (rs_pattern_matches(pattern, judgement->cases[i].name)) return true;
+    for (const rs_judged_case *c = judgement->cases; c < judgement->cases + judgement->n_cases; c++)
+        if (rs_pattern_matches(pattern, c->name) || (c->old_name && rs_pattern_matches(pattern, c->old_name)))
+            return true;
     return false;
 }
 

@@ -182,7 +182,7 @@ static void apply_threshold(rs_limits *limits, const json_t *threshold) {
     if (measure) limits->measure = rs_measure_from_name(measure);
 }
 
-rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) {
+static rs_limits find_limits(const rs_rules *rules, const char *case_name, const char *old_name) {
     const double as_min_speed = -1;
     rs_limits limits = {.min_speed = rules->min_speed,
                         .min_vs_anchor = as_min_speed,
@@ -192,10 +192,20 @@ rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) {
                         .measure = rules->measure};
     for (size_t i = 0; i < json_array_size(rules->thresholds); i++) {
         const json_t *threshold = json_array_get(rules->thresholds, i);
-        if (rs_pattern_matches(rs_json_get_string(threshold, "cases"), case_name)) apply_threshold(&limits, threshold);
+        const char *pattern = rs_json_get_string(threshold, "cases");
+        if (rs_pattern_matches(pattern, case_name) || (old_name && rs_pattern_matches(pattern, old_name)))
+            apply_threshold(&limits, threshold);
     }
     if (limits.min_vs_anchor == as_min_speed) limits.min_vs_anchor = limits.min_speed;
     if (limits.measure != RS_MEASURE_RUNNER) limits.better = RS_BETTER_LOWER;
+    return limits;
+}
+
+rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name) { return find_limits(rules, case_name, NULL); }
+
+rs_limits rs_rules_limits_inherited(const rs_rules *rules, const char *case_name, const char *old_name) {
+    rs_limits limits = find_limits(rules, case_name, old_name);
+    limits.measure = rs_rules_limits(rules, case_name).measure;
     return limits;
 }
 

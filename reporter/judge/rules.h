@@ -62,6 +62,8 @@ rs_status rs_rules_check_minimums(const rs_rules *rules, rs_error *err);
 /* For each limit, the last threshold that matches the case and names that limit wins; null takes a limit away. A
  * threshold that sets a limit ends an earlier one's report_only. */
 rs_limits rs_rules_limits(const rs_rules *rules, const char *case_name);
+/* The same, where a threshold that matches `old_name` matches too, but for the measure, which the runs have taken. */
+rs_limits rs_rules_limits_inherited(const rs_rules *rules, const char *case_name, const char *old_name);
 
 /* Whether a glob, in which * also crosses "/", matches a case. A case's own name always does. */
 bool rs_pattern_matches(const char *pattern, const char *case_name);

@@ -61,7 +61,10 @@ rs_status rs_round_plan_batches(size_t *batch_size, rs_session *session, rs_text
                                 rs_error *err) {
     double batch_s = shortest_batch_s;
     *batch_size = 0;
-    if (cases.count < 2 * BATCH_IN_SINGLE_RUNS) return RS_OK;
+    bool paired = session->runners[RS_HEAD].command &&
+                  (session->runners[RS_BASE].command || session->runners[RS_ANCHOR].command ||
+                   session->runners[RS_REFERENCE].command);
+    if (!paired || cases.count < 2 * BATCH_IN_SINGLE_RUNS) return RS_OK;
     for (rs_role role = 0; role < RS_N_ROLES && 2 * batch_s <= run_s; role++) {
         double single_s = 0;
         if (session->runners[role].command) RS_TRY(time_one_case(&single_s, session, role, err));

@@ -39,6 +39,13 @@ def test_precisions_are_compared_on_purpose_but_batches_are_not(report):
     assert "different work" in smaller["summary"]
 
 
+def test_a_renamed_case_keeps_its_limits(report):
+    config = {"renamed": {"new": "old"}, "thresholds": [{"cases": "old", "min_speed": 0.99}]}
+    saved = comparison(noise=0, base=result(case("old", 100)), head=result(case("new", 102)))
+    found = report.json(saved, config=config)
+    assert (found["exit"], found["cases"][0]["min_speed"], len(found["notes"])) == (1, 0.99, 1)
+
+
 def test_the_map_is_saved_with_the_comparison(report):
     sides = result(case("old", 10)), result(case("new", 20))
     assert report.json(*sides, "--save", "kept.json", config={"renamed": {"new": "old"}}) == report.json("kept.json")
