@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "reporter/render/culprits.h"
 #include "reporter/render/findings.h"
 
 enum { RUNS_HEIGHT = 120, RUNS_MARGIN = 10, MAX_DOTS = 400, OPEN_PARTS = 8, MAX_PARTS = 1000 };

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "reporter/render/culprits.h"
 #include "reporter/render/findings.h"
 
 enum { MAX_NAME_BYTES = 240 };
@@ -75,6 +76,7 @@ void rs_report_build_table(rs_report *report) {
         report->rows[i].judged = &judgement->cases[i];
         fill_row(report, &report->rows[i]);
         rs_word_findings(report, &report->rows[i]);
+        rs_word_blame(report, &report->rows[i]);
     }
     const char *const titles[RS_N_COLUMNS] = {
         [RS_COLUMN_CASE] = "Case",

@@ -109,7 +109,7 @@ static const char *word_culprit(const rs_report *report, const rs_culprit *c) {
                           word_details(pool, c));
 }
 
-void rs_word_traced_blame(const rs_report *report, rs_row *row) {
+static void word_traced_blame(const rs_report *report, rs_row *row) {
     const rs_blame *blame = &row->judged->blame;
     if (blame->problem)
         rs_report_add(report, &row->blame, rs_pool_format(report->pool, "no blame: %s", blame->problem));
@@ -121,4 +121,43 @@ void rs_word_traced_blame(const rs_report *report, rs_row *row) {
             report, &row->blame,
             rs_pool_format(report->pool, "%s, %.0f%% of the loss, cannot be told from the noise of the traces",
                            rs_word_span(report, blame->unexplained_ms), 100 * blame->unexplained_ms / blame->loss_ms));
+}
+
+const char *rs_word_part(const rs_report *report, const rs_culprit *part) {
+    if (part->n_parts > 1) return rs_pool_format(report->pool, "%s (%zu parts)", part->name, part->n_parts);
+    if (!part->phase || strcmp(part->phase, part->name) == 0) return part->name;
+    return rs_pool_format(report->pool, "%s %s", part->name, part->phase);
+}
+
+const char *rs_word_kernel_change(const rs_report *report, const rs_culprit *part) {
+    return part->head_kernel ? rs_pool_format(report->pool, ", %s became %s", part->base_kernel, part->head_kernel)
+                             : "";
+}
+
+static const char *word_own_part(const rs_report *report, const rs_culprit *culprit) {
+    return rs_pool_format(report->pool, "%s +%s, %.0f%% of the loss%s", rs_word_part(report, culprit),
+                          rs_word_span(report, culprit->head_ms - culprit->base_ms), 100 * culprit->share,
+                          rs_word_kernel_change(report, culprit));
+}
+
+void rs_word_blame(const rs_report *report, rs_row *row) {
+    const rs_blame *blame = &row->judged->blame;
+    if (blame->traced || blame->problem) word_traced_blame(report, row);
+    if (blame->traced || !(blame->loss_ms > 0)) return;
+    double named = 0;
+    for (size_t i = 0; i < blame->n_culprits; i++) {
+        rs_report_add(report, &row->blame, word_own_part(report, &blame->culprits[i]));
+        named += blame->culprits[i].share;
+    }
+    if (named > 1.5)
+        rs_report_add(report, &row->blame,
+                      "these far exceed the loss: other parts got faster, or the profile is too noisy to trust");
+    double unexplained = blame->unexplained_ms / blame->loss_ms;
+    if (unexplained >= 0.25)
+        rs_report_add(report, &row->blame,
+                      rs_pool_format(report->pool, "%s, %.0f%% of the loss, is not explained by the parts",
+                                     rs_word_span(report, fmin(blame->unexplained_ms, blame->loss_ms)),
+                                     100 * fmin(unexplained, 1)));
+    else if (!blame->n_culprits)
+        rs_report_add(report, &row->blame, "the loss is spread thinly over many kinds of part");
 }

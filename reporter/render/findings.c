@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "reporter/render/culprits.h"
-
 #include "reporter/render/figure.h"
 
 enum { MAX_PAIRS_NAMED = 1000, MAX_OUTPUT_LINES = 26, MAX_OUTPUT_LINE_BYTES = 300 };
@@ -123,45 +121,6 @@ static const char *word_evidence(const rs_report *report, const rs_judged_case *
                           rs_word_figure(report, bound, judged->unit, test->head));
 }
 
-const char *rs_word_part(const rs_report *report, const rs_culprit *part) {
-    if (part->n_parts > 1) return rs_pool_format(report->pool, "%s (%zu parts)", part->name, part->n_parts);
-    if (!part->phase || strcmp(part->phase, part->name) == 0) return part->name;
-    return rs_pool_format(report->pool, "%s %s", part->name, part->phase);
-}
-
-const char *rs_word_kernel_change(const rs_report *report, const rs_culprit *part) {
-    return part->head_kernel ? rs_pool_format(report->pool, ", %s became %s", part->base_kernel, part->head_kernel)
-                             : "";
-}
-
-static const char *word_culprit(const rs_report *report, const rs_culprit *culprit) {
-    return rs_pool_format(report->pool, "%s +%s, %.0f%% of the loss%s", rs_word_part(report, culprit),
-                          rs_word_span(report, culprit->head_ms - culprit->base_ms), 100 * culprit->share,
-                          rs_word_kernel_change(report, culprit));
-}
-
-static void word_blame(const rs_report *report, rs_row *row) {
-    const rs_blame *blame = &row->judged->blame;
-    if (blame->traced || blame->problem) rs_word_traced_blame(report, row);
-    if (blame->traced || !(blame->loss_ms > 0)) return;
-    double named = 0;
-    for (size_t i = 0; i < blame->n_culprits; i++) {
-        rs_report_add(report, &row->blame, word_culprit(report, &blame->culprits[i]));
-        named += blame->culprits[i].share;
-    }
-    if (named > 1.5)
-        rs_report_add(report, &row->blame,
-                      "these far exceed the loss: other parts got faster, or the profile is too noisy to trust");
-    double unexplained = blame->unexplained_ms / blame->loss_ms;
-    if (unexplained >= 0.25)
-        rs_report_add(report, &row->blame,
-                      rs_pool_format(report->pool, "%s, %.0f%% of the loss, is not explained by the parts",
-                                     rs_word_span(report, fmin(blame->unexplained_ms, blame->loss_ms)),
-                                     100 * fmin(unexplained, 1)));
-    else if (!blame->n_culprits)
-        rs_report_add(report, &row->blame, "the loss is spread thinly over many kinds of part");
-}
-
 void rs_word_findings(const rs_report *report, rs_row *row) {
     const rs_judged_case *judged = row->judged;
     const char *name = row->cells[RS_COLUMN_CASE];
@@ -175,7 +134,6 @@ void rs_word_findings(const rs_report *report, rs_row *row) {
                       rs_pool_format(report->pool, "%s %s%s%s%s", name, rs_word_brief(report, judged, kind),
                                      word_evidence(report, judged, kind), *next ? "; " : "", next));
     }
-    word_blame(report, row);
 }
 
 const char *rs_word_reason(const rs_row *row) {

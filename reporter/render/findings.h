@@ -8,9 +8,6 @@ const char *rs_word_brief(const rs_report *report, const rs_judged_case *judged,
 void rs_word_findings(const rs_report *report, rs_row *row);
 /* Why the case did not pass, or NULL. */
 const char *rs_word_reason(const rs_row *row);
-/* "layer3.0.conv2 wgrad", and ", engine 47 became engine 12" or nothing. */
-const char *rs_word_part(const rs_report *report, const rs_culprit *part);
-const char *rs_word_kernel_change(const rs_report *report, const rs_culprit *part);
 /* "cudnn: 9.14.0 on base, 9.19.0 on head" */
 const char *rs_word_difference(const rs_report *report, const rs_difference *difference);
 /* "precision in train/b1 and 2 more" */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "reporter/trace/trace.h"
+#include "reporter/trace/process_trace.h"
 
 typedef struct {
     uint32_t call;
