@@ -1,8 +1,8 @@
 /* What differs between the forges, and the calls that their code shares. Private to this folder. */
 #pragma once
 
-#include "base/json.h"
-#include "reporter/forge/forge.h"
+#include "reporter/forge/http.h"
+#include "reporter/forge/terms.h"
 
 typedef struct {
     const char *name;

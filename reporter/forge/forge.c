@@ -1,10 +1,11 @@
-#include "reporter/forge/dialect.h"
+#include "reporter/forge/forge.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "reporter/forge/dialect.h"
 #include "reporter/forge/url.h"
 
 /* The tightest limits among the forges: GitHub's and GitLab's. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reporter/forge/http.h"
+#include "reporter/forge/terms.h"
 
 typedef enum { RS_GITHUB, RS_GITLAB, RS_GITEA } rs_forge_kind;
 
@@ -9,8 +10,6 @@ typedef enum { RS_GITHUB, RS_GITLAB, RS_GITEA } rs_forge_kind;
 #define RS_FORGE_NAMES "github|gitlab|gitea"
 
 const char *rs_forge_name(rs_forge_kind kind);
-
-typedef struct rs_forge rs_forge;
 
 /* `repo` is OWNER/NAME or, on GitLab, any project path or id. `api_url` may be NULL for the forge's public service.
  * Sends nothing. */
@@ -23,12 +22,6 @@ const char *rs_forge_advice(const rs_forge *forge);
 
 /* For requests that are not worth waiting for: see rs_http_set_patient. */
 void rs_forge_set_patient(rs_forge *forge, bool patient);
-
-typedef struct {
-    long number;                   /* 0: none */
-    const char *head_sha, *target; /* `target` is the branch to merge into; a dry run knows neither */
-    json_t *json;                  /* owns the strings */
-} rs_pull;
 
 rs_status rs_pull_read(rs_pull *pull, rs_forge *forge, long number, rs_error *err);
 
@@ -51,15 +44,6 @@ typedef struct {
 rs_status rs_pull_find_labelling(rs_label_event *event, rs_forge *forge, long number, const char *label, rs_error *err);
 
 void rs_pull_free(rs_pull *pull);
-
-typedef enum {
-    RS_STATE_SUCCESS,
-    RS_STATE_FAILURE,
-    RS_STATE_ERROR,
-    RS_STATE_PENDING,
-    RS_STATE_CANCELLED,
-    RS_N_STATES
-} rs_commit_state;
 
 typedef struct {
     const char *sha;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "reporter/forge/dialect.h"
+#include "reporter/forge/forge.h"
 
 /* The list by commit knows only merge commits. */
 static void list_pulls(rs_text *path, const char *sha, const char *source) {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/decode.h"
+#include "reporter/read/read.h"
 #include "reporter/read/readers.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reporter/read/collector.h"
-#include "reporter/read/read.h"
+#include "reporter/read/reading.h"
 
 /* The reading of one side, which may take many files. */
 typedef struct {

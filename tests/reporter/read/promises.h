@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/decode.h"
+#include "reporter/read/read.h"
 #include "reporter/read/readers.h"
 #include "tests/support/fuzz.h"
 
