@@ -27,7 +27,7 @@ static rs_changed_part *find_part(rs_changed_parts *parts, rs_pool *pool, json_t
 static void take_run(rs_changed_parts *parts, rs_pool *pool, json_t *index, const rs_traces *traces, int side,
                      size_t run) {
     const rs_case *c = traces->runs[side][run];
-    for (const rs_part *part = c->parts; part < c->parts + c->n_parts; part++) {
+    for (const rs_part *part = c->parts; part && part < c->parts + c->n_parts; part++) {
         rs_changed_part *changed = find_part(parts, pool, index, part);
         if (!changed) return;
         double launches = fmax(0, rs_json_get_number(part->metrics, "launches"));
@@ -39,7 +39,7 @@ static void take_run(rs_changed_parts *parts, rs_pool *pool, json_t *index, cons
 
 static void note_order(rs_changed_parts *parts, const json_t *index, const rs_case *c, int side) {
     const char *last_shared = "";
-    for (const rs_part *part = c->parts; part < c->parts + c->n_parts; part++) {
+    for (const rs_part *part = c->parts; part && part < c->parts + c->n_parts; part++) {
         const json_t *at = json_object_get(index, part->name);
         if (!at) continue;
         rs_changed_part *changed = &parts->items[json_integer_value(at)];

@@ -45,7 +45,7 @@ static bool is_launched_more(const rs_culprit *c) { return c->change != RS_CHANG
 /* Returns why the side has no traces, if it was traced at all. */
 static const char *gather_traces(inquiry *q, rs_blame *blame, const rs_side *side, int which, const char *name) {
     const char *problem = NULL;
-    for (const rs_result *profile = side->profiles; profile < side->profiles + side->n_profiles; profile++) {
+    for (const rs_result *profile = side->profiles; profile && profile < side->profiles + side->n_profiles; profile++) {
         const rs_case *c = rs_profile_is_traced(profile) ? rs_result_find(profile, name) : NULL;
         if (c && c->error) problem = c->error;
         if (!c || c->error || q->traces.n_runs[which] == RS_MAX_TRACES) continue;
@@ -119,7 +119,7 @@ static void blame_host(inquiry *q, double busy_ms) {
                        .base_ms = idle_before_ms,
                        .head_ms = idle_before_ms + q->idle.ms,
                        .margin_ms = q->idle.margin_ms};
-    for (const rs_changed_part *part = q->parts.items; part < q->parts.items + q->parts.count; part++)
+    for (const rs_changed_part *part = q->parts.items; part && part < q->parts.items + q->parts.count; part++)
         for (int side = 0; side < 2 && part->culprit.n_parts && !is_wait(&part->culprit); side++)
             host.launches[side] += part->culprit.launches[side];
     double launch_ms = fmin(max_launch_ms, 3 * q->step_ms / host.launches[0]), more = more_launches(&host);
@@ -135,7 +135,7 @@ static void blame_work(inquiry *q) {
     rs_changed_part rest = {.culprit = {.name = "other kernels and copies",
                                         .full_name = "other kernels and copies",
                                         .kind = RS_KIND_KERNEL}};
-    for (const rs_changed_part *part = q->parts.items; part < q->parts.items + q->parts.count; part++) {
+    for (const rs_changed_part *part = q->parts.items; part && part < q->parts.items + q->parts.count; part++) {
         const rs_culprit *c = &part->culprit;
         if (!c->n_parts || is_wait(c)) continue;
         double ms = rs_culprit_ms(c), weight_ms = ms + (is_launched_more(c) ? q->ms_a_launch * more_launches(c) : 0);

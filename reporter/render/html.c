@@ -98,7 +98,8 @@ static void put_table(rs_text *out, const rs_report *report) {
                                    report->titles[RS_COLUMN_MINIMUM] ? ", and the solid one the minimum" : ""));
 }
 
-static void put_case(rs_text *out, const rs_report *report, const rs_row *row, bool open) {
+static void put_case(rs_text *out, const rs_report *report, const rs_row *row, size_t rank) {
+    bool open = rank == 0 || (rank < 3 && row->judged->verdict != RS_VERDICT_PASS);
     rs_text_addf(out, "<details%s><summary>", open ? " open" : "");
     put_element(out, "b", "", row->judged->name);
     put_element(out, "span", rs_case_has_verdict(row->judged) ? color_of(row->judged) : "muted",
@@ -107,7 +108,7 @@ static void put_case(rs_text *out, const rs_report *report, const rs_row *row, b
     for (size_t i = 0; i < row->findings.count; i++) put_element(out, "p", "", row->findings.items[i]);
     if (row->blame.count) put_element(out, "h3", "", "Where the time went");
     put_list(out, "", &row->blame);
-    rs_chart_timelines(out, report, row->judged);
+    if (rank < RS_MAX_TIMELINE_CASES) rs_chart_timelines(out, report, row->judged);
     rs_chart_runs(out, report, row->judged);
     rs_chart_parts(out, report, &row->judged->blame);
     rs_text_add(out, "</div></details>\n");
@@ -137,7 +138,7 @@ void rs_write_html(rs_text *out, const rs_report *report) {
     if (report->n_rows) put_element(out, "h2", "", "Cases");
     for (size_t rank = 0; rank < report->n_rows; rank++) {
         const rs_row *row = rs_report_worst(report, rank);
-        put_case(out, report, row, rank == 0 || (rank < 3 && row->judged->verdict != RS_VERDICT_PASS));
+        put_case(out, report, row, rank);
     }
     for (size_t g = 0, n_shown = 0; g < RS_N_DIFFERENCE_GROUPS; g++) {
         rs_difference_group group = rs_report_differences(report, g);

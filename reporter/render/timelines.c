@@ -17,7 +17,7 @@ static json_t *to_trace_events(const rs_timeline *timeline, const char *title) {
     for (size_t i = 0; i < timeline->n_tracks; i++)
         json_array_append_new(events, json_pack("{ss ss si si s{ss}}", "ph", "M", "name", "thread_name", "pid", 1,
                                                 "tid", (int)i + 1, "args", "name", timeline->tracks[i]));
-    for (const rs_timeline_event *e = timeline->events; e < timeline->events + timeline->n_events; e++)
+    for (const rs_timeline_event *e = timeline->events; e && e < timeline->events + timeline->n_events; e++)
         json_array_append_new(events, json_pack("{ss ss si si sf sf}", "ph", "X", "name", e->name, "pid", 1, "tid",
                                                 (int)e->track + 1, "ts", e->start_us, "dur", e->duration_us));
     return json_pack("{so ss}", "traceEvents", events, "displayTimeUnit", "ns");
@@ -76,7 +76,7 @@ static void put_side(rs_text *out, const rs_report *report, const rs_judged_case
         rs_escape_markup(out, i ? rs_report_clean(report, timeline->tracks[i], 30) : "host waits");
         rs_text_add(out, "</text>");
     }
-    for (const rs_timeline_event *e = timeline->events; e < timeline->events + timeline->n_events; e++)
+    for (const rs_timeline_event *e = timeline->events; e && e < timeline->events + timeline->n_events; e++)
         if (e->track < n_tracks) put_event(out, report, &judged->blame, e, axis_us);
     rs_text_add(out, "</svg></div>\n");
 }

@@ -177,7 +177,7 @@ rs_steps rs_choose_steps(rs_pool *pool, const rs_loops *loops, const rs_case *re
     candidate best = {.fit = MISFITS};
     int best_rank = 0;
     double best_busy_ms = 0;
-    for (const rs_loop *loop = loops->items; loop < loops->items + loops->count; loop++) {
+    for (const rs_loop *loop = loops->items; loop && loop < loops->items + loops->count; loop++) {
         candidate c = hold_against(pool, loop, time);
         int rank = rank_of(&c, loop, time);
         if (c.fit == MISFITS || (best.fit != MISFITS && rank > best_rank)) continue;

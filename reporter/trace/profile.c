@@ -22,7 +22,7 @@ typedef struct {
 } analysis;
 
 bool rs_trace_names_case(const rs_trace *trace, const char *name) {
-    for (const rs_process_trace *p = trace->processes; p < trace->processes + trace->n_processes; p++)
+    for (const rs_process_trace *p = trace->processes; p && p < trace->processes + trace->n_processes; p++)
         for (size_t i = 0; i < p->n_names; i++)
             if (strcmp(p->names[i], name) == 0)
                 for (size_t r = 0; r < p->n_ranges; r++)
@@ -67,7 +67,7 @@ const char *rs_trace_problem(const rs_trace *trace) {
 
 /* What a process lost may have been the timing loop, so loops count only in a process that ended well. */
 static bool lacks_work(const rs_trace *trace, const rs_steps *steps, bool marked) {
-    for (const rs_process_trace *p = trace->processes; p < trace->processes + trace->n_processes; p++) {
+    for (const rs_process_trace *p = trace->processes; p && p < trace->processes + trace->n_processes; p++) {
         if (!p->cut_short) continue;
         if (!steps->count || (p == steps->process && !marked)) return true;
         bool was_gone = p->last_seen_ns + longest_silence_ns < steps->spans[0].start_ns;
@@ -79,7 +79,7 @@ static bool lacks_work(const rs_trace *trace, const rs_steps *steps, bool marked
 /* The same steps in each other process, or its own marks. Those of a long run reach back as far as all traces do. */
 static size_t add_other_processes(rs_steps *all, const analysis *a, const char *marked_name) {
     size_t count = 1;
-    for (const rs_process_trace *p = a->trace->processes; p < a->trace->processes + a->trace->n_processes; p++) {
+    for (const rs_process_trace *p = a->trace->processes; p && p < a->trace->processes + a->trace->n_processes; p++) {
         if (p == all->process) continue;
         rs_steps steps = marked_name ? rs_steps_named(a->pool, p, marked_name, true) : (rs_steps){0};
         if (!steps.count) steps = (rs_steps){p, all->spans, all->count, false};

@@ -73,7 +73,7 @@ static rs_status find_gaps(rs_process_trace *process, const rs_recording *record
     if (recording->lost_beginning) process->from_ns = recording->n_calls ? recording->calls[0].start_ns : 0;
     if (process->cut_short && recording->flushed_ns < process->until_ns) process->until_ns = recording->flushed_ns;
     bool last_is_lost = false;
-    for (const rs_trace_call *call = recording->calls; call < recording->calls + recording->n_calls; call++) {
+    for (const rs_trace_call *call = recording->calls; call && call < recording->calls + recording->n_calls; call++) {
         if (!call->launches) continue;
         last_is_lost = !call->has_work;
         if (last_is_lost && process->cut_short && call->start_ns < process->until_ns)
@@ -86,7 +86,7 @@ static rs_status find_gaps(rs_process_trace *process, const rs_recording *record
 static void flag_timed_ops(rs_process_trace *process, rs_recording *recording) {
     sort(recording->timed, recording->n_timed, sizeof *recording->timed, by_start);
     size_t i = 0;
-    for (const rs_trace_range *span = recording->timed; span < recording->timed + recording->n_timed; span++)
+    for (const rs_trace_range *span = recording->timed; span && span < recording->timed + recording->n_timed; span++)
         for (; i < process->n_ops && process->ops[i].launch_ns < span->end_ns; i++)
             process->ops[i].timed = process->ops[i].launch_ns >= span->start_ns;
 }
@@ -138,7 +138,8 @@ done:
 }
 
 void rs_trace_free(rs_trace *trace) {
-    for (rs_process_trace *process = trace->processes; process < trace->processes + trace->n_processes; process++) {
+    for (rs_process_trace *process = trace->processes; process && process < trace->processes + trace->n_processes;
+         process++) {
         for (size_t i = 0; i < process->n_names; i++) free(process->names[i]);
         free(process->names);
         free(process->ops);
