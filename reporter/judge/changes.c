@@ -83,7 +83,7 @@ rs_changed_parts rs_list_changes(rs_pool *pool, const rs_traces *traces) {
     for (int side = 1; side >= 0; side--)
         for (size_t run = 0; run < traces->n_runs[side]; run++) take_run(&parts, pool, index, traces, side, run);
     for (int side = 0; side < 2 && parts.items; side++) note_order(&parts, index, traces->runs[side][0], side);
-    for (size_t i = 0; i < parts.count; i++) summarise(&parts.items[i], traces);
+    for (size_t i = 0; parts.items && i < parts.count; i++) summarise(&parts.items[i], traces);
     json_decref(index);
     return parts;
 }
