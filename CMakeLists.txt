@@ -31,9 +31,7 @@ if(RELSPEED_FUZZ)
   add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-
+include(cmake/libraries.cmake)
 include(cmake/program.cmake)
 add_subdirectory(base)
 add_subdirectory(reporter)

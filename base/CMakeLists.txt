@@ -1,6 +1,3 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-find_library(UNISTRING_LIBRARY unistring REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(base STATIC ${sources})
 target_link_libraries(base PUBLIC PkgConfig::JANSSON ${UNISTRING_LIBRARY} Threads::Threads m ${CMAKE_DL_LIBS})

@@ -1,8 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 add_library(reporter STATIC ${sources})
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
-find_library(CSV_LIBRARY csv REQUIRED)
 target_link_libraries(reporter PUBLIC base PkgConfig::CURL ${CSV_LIBRARY})
 
 # The program carries these files and the pages' styles inside it, each as the initialiser of a string.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/run, scripts/test and .ci/run share: installing what is missing, and building.
+# What the scripts and .ci/run share: installing what is missing, and building.
 # Source it from the repository's root.
 
 say() { printf '%s\n' "$*" >&2; }
@@ -13,6 +13,10 @@ die() {
 is_installed() {
     case $1 in
     build-essential) command -v cc && command -v c++ ;;
+    make) command -v make || command -v ninja ;;
+    gcc) command -v cc ;;
+    libc6-dev) cc -E -include stdio.h - </dev/null ;;
+    ca-certificates) test -e /etc/ssl/certs/ca-certificates.crt || ! command -v apt-get ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     groff-base) command -v groff ;;
     iproute2) command -v ip ;;
@@ -54,9 +58,15 @@ install_packages() {
         die "could not install ${missing[*]}; install them yourself, or set RELSPEED_NO_INSTALL=1 to go on without"
 }
 
+# install_for_reporter [DEBIAN_PACKAGE...]: what a build of relspeed alone needs, and these.
+install_for_reporter() {
+    install_packages gcc libc6-dev cmake make pkg-config git ca-certificates libjansson-dev libcurl4-openssl-dev \
+        libcsv-dev libunistring-dev "$@"
+}
+
 install_for_build() {
-    install_packages build-essential cmake ninja-build pkg-config libjansson-dev libcurl4-openssl-dev libunistring-dev \
-        libcsv-dev libopenblas-dev libjpeg-dev libpng-dev libexif-dev openmpi-bin libopenmpi-dev
+    install_for_reporter build-essential ninja-build \
+        libopenblas-dev libjpeg-dev libpng-dev libexif-dev openmpi-bin libopenmpi-dev
 }
 
 # install_python FOLDER REQUIREMENT...: a virtual environment that holds these.

@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/json.h"
 #include "base/progress.h"
+#include "reporter/forge/certificates.h"
 #include "reporter/forge/exchange.h"
 #include "reporter/forge/url.h"
 
@@ -60,7 +61,8 @@ rs_status rs_http_create(rs_http **out, const rs_http_options *options, rs_error
     curl_easy_setopt(http->curl, CURLOPT_USERAGENT, "relspeed/" RELSPEED_VERSION);
     curl_easy_setopt(http->curl, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(http->curl, CURLOPT_TIMEOUT_MS, (long)ceil(options->timeout_s * 1000));
-    if (options->ca_file) curl_easy_setopt(http->curl, CURLOPT_CAINFO, options->ca_file);
+    const char *ca_file = options->ca_file ? options->ca_file : rs_system_certificates();
+    if (ca_file) curl_easy_setopt(http->curl, CURLOPT_CAINFO, ca_file);
     *out = http;
     return RS_OK;
 }

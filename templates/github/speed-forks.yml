@@ -26,6 +26,10 @@ jobs:
           path: ${{ runner.temp }}/untrusted # outside the checkout, of which it must replace nothing
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
+      - uses: actions/cache@v4 # holds relspeed, so that it is built only once
+        with:
+          path: ${{ runner.tool_cache }}/relspeed/programs
+          key: relspeed-${{ runner.arch }}-${{ hashFiles('.github/workflows/*') }}
       - uses: OWNER/relspeed@COMMIT
         with:
           result: ${{ runner.temp }}/untrusted/result.json

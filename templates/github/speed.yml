@@ -33,6 +33,10 @@ jobs:
         with:
           path: ${{ runner.tool_cache }}/relspeed/comparisons
           key: speed-${{ github.event.pull_request.head.sha }}-
+      - uses: actions/cache@v4 # holds relspeed, so that it is built only once
+        with:
+          path: ${{ runner.tool_cache }}/relspeed/programs
+          key: relspeed-${{ runner.arch }}-${{ hashFiles('.github/workflows/*') }}
       - uses: OWNER/relspeed@COMMIT
         id: relspeed
       - if: ${{ !cancelled() && github.event.pull_request }}
@@ -61,6 +65,10 @@ jobs:
           persist-credentials: false
           submodules: false
       # Install here what the build and the benchmark need.
+      - uses: actions/cache@v4 # holds relspeed, so that it is built only once
+        with:
+          path: ${{ runner.tool_cache }}/relspeed/programs
+          key: relspeed-${{ runner.arch }}-${{ hashFiles('.github/workflows/*') }}
       - uses: OWNER/relspeed@COMMIT
         with:
           args: --history

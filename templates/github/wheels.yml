@@ -38,6 +38,10 @@ jobs:
         with:
           name: wheels
           path: wheels
+      - uses: actions/cache@v4 # holds relspeed, so that it is built only once
+        with:
+          path: ${{ runner.tool_cache }}/relspeed/programs
+          key: relspeed-${{ runner.arch }}-${{ hashFiles('.github/workflows/*') }}
       - uses: OWNER/relspeed@COMMIT
         with:
           prepare: pip install --no-deps --target "$RELSPEED_DIR" "wheels/$RELSPEED_COMMIT"/*.whl

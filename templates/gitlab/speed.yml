@@ -15,19 +15,23 @@ speed:
     GIT_SUBMODULE_STRATEGY: none
     RELSPEED_SOURCE: https://HOST/OWNER/relspeed
     RELSPEED_REVISION: COMMIT
-  cache: # after the label speed-accepted is added, a retry reuses the finished comparison
-    - key: relspeed-comparisons-$CI_MERGE_REQUEST_IID
+  cache:
+    - key: relspeed-$RELSPEED_REVISION
+      paths: [.relspeed/programs]
+      when: always
+    - key: relspeed-comparisons-$CI_MERGE_REQUEST_IID # after the label speed-accepted is added, a retry reuses them
       paths: [.relspeed/comparisons]
       when: always
   before_script:
-    - command -v git || { apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git; }
+    - command -v git && command -v curl || { apt-get update -qq && apt-get install -qq ca-certificates curl git; }
     - tools=$(mktemp -d)
     - git init -q "$tools/source" && git -C "$tools/source" pull -q --depth 1 "$RELSPEED_SOURCE" "$RELSPEED_REVISION"
-    - env -u RELSPEED_TOKEN "$tools/source/scripts/build-reporter" "$tools/build"
+    - program=$(env -u RELSPEED_TOKEN -u RELSPEED_BRANCH_TOKEN
+      "$tools/source/scripts/get-reporter" .relspeed/programs "${RELSPEED_RELEASES:-$RELSPEED_SOURCE}")
     # Install here what the build and the benchmark need.
   script:
     - export RELSPEED_TOKEN="${RELSPEED_BRANCH_TOKEN:-$RELSPEED_TOKEN}"
-    - '"$tools/build/bin/relspeed" ci --history --keep-dir .relspeed/comparisons --save relspeed-result.json'
+    - '"$program" ci --history --keep-dir .relspeed/comparisons --save relspeed-result.json'
   artifacts:
     when: always
     paths: [relspeed-result.json]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -37,10 +38,14 @@ def shell(command, folder, bin_dir):
 
 
 def test_no_command_is_left_out():
-    assert sorted(COMMANDS) == sorted(NARROWED)
+    """tests/install/test_release.py tries what pip builds."""
+    packages, install, *others = COMMANDS
+    assert install == "pip install ." and sorted(others) == sorted(NARROWED)
+    needed = re.search(r"sudo apt install ([^\"]*)", (ROOT / "cmake/libraries.cmake").read_text())[1]
+    assert packages == f"sudo apt install gcc libc6-dev {needed}"
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", NARROWED)
 def test_the_first_commands_work(command, bin_dir, tmp_path):
     if not (bin_dir / "rn50").exists() or not (bin_dir.parent / "tests").exists():
         pytest.skip("RELSPEED_BIN is not part of a whole build")

@@ -96,19 +96,21 @@ done:
 
 rs_status rs_layout_init(rs_layout *out, const rs_reader *reader, rs_description description, json_t *titles,
                          const char *heading, rs_error *err) {
-    rs_layout_free(out);
     size_t count = json_array_size(titles);
-    *out = (rs_layout){description, json_incref(titles), heading, .columns = calloc(count, sizeof(rs_column))};
-    if (!out->columns) return rs_fail_memory(err);
-    out->n_columns = count;
-    out->names_values = json_object_size(json_object_get(description.json, "values")) > 1;
+    rs_layout layout = {description, .heading = heading, .columns = calloc(count, sizeof(rs_column)),
+                        .n_columns = count};
+    if (!layout.columns) return rs_fail_memory(err);
+    layout.titles = json_incref(titles);
+    layout.names_values = json_object_size(json_object_get(description.json, "values")) > 1;
     for (size_t i = 0; i < count; i++) {
-        const char *title = rs_described_title(description.json, titles, i);
-        out->columns[i] = describe_column(title, description.json, reader->tables);
-        out->names_values |= out->columns[i].role == RS_COLUMN_VALUE && !out->columns[i].key;
+        rs_column *column = &layout.columns[i];
+        *column = describe_column(rs_described_title(description.json, titles, i), description.json, reader->tables);
+        layout.names_values |= column->role == RS_COLUMN_VALUE && !column->key;
     }
-    out->names_values |= rs_layout_find(out, RS_COLUMN_NAME) < 0;
-    return refuse_twins(out, err);
+    layout.names_values |= rs_layout_find(&layout, RS_COLUMN_NAME) < 0;
+    rs_layout_free(out);
+    *out = layout;
+    return refuse_twins(&layout, err);
 }
 
 void rs_layout_free(rs_layout *layout) {

@@ -344,6 +344,7 @@ def test_tls_is_verified(post, tmp_path):
         run = post(forge, "pass")
         assert run.returncode == 4 and "--ca-file" in run.stderr and not forge.requests
         assert post(forge, "pass", "--ca-file", pem).returncode == 0
+        assert post(forge, "pass", SSL_CERT_FILE=pem).returncode == 0
     with GitLab(certificate=pem) as forge:
         variables = pull_variables(forge, tmp_path, HEAD, HEAD)
         assert post(forge, "pass", **variables, CI_SERVER_TLS_CA_FILE=pem).returncode == 0
