@@ -12,7 +12,7 @@ inputs:
   prepare:
     description: Runs once a side, untimed, with RELSPEED_SIDE, RELSPEED_COMMIT and RELSPEED_DIR.
   base:
-    description: With `head`, the commands to compare. Nothing is built then.
+    description: With `head`, the commands to compare, and nothing is built. It may also be a baseline.
   head:
     description: See `base`.
   reference:

@@ -58,9 +58,10 @@ static rs_status run_head(rs_rig *rig, rs_worktree *worktree, const rs_compare_f
     if (given && rs_names_baseline(given)) {
         RS_TRY(rs_read_path(&outcome.reading, given, flags->runner.tables, err));
     } else {
-        if (!given && flags->side.sides[RS_BASE]) RS_TRY(rs_build_checkout(rig, &runner, &flags->build, err));
-        if (!given && !flags->side.sides[RS_BASE])
-            RS_TRY(rs_build_revision(worktree, rig, &runner, &flags->build, err));
+        const char *base = flags->side.sides[RS_BASE];
+        bool base_runs = base && !rs_names_baseline(base) && !rs_after(base, RS_HISTORY_SIDE);
+        if (given ? !base_runs : base != NULL) RS_TRY(rs_build_checkout(rig, &runner, &flags->build, err));
+        if (!given && !base) RS_TRY(rs_build_revision(worktree, rig, &runner, &flags->build, err));
         RS_TRY(rs_rig_prepare(rig, &runner, err));
         RS_TRY(rs_rig_take_gpus(rig, err));
         RS_TRY(rs_rig_run(&outcome, rig, &runner, RS_RUN_WARMUP, (rs_text_list){0}, err));

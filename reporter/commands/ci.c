@@ -151,6 +151,11 @@ static rs_status plan(rs_compare_flags *flags, ci_run *ci, rs_error *err) {
     flags->commits[RS_HEAD] = ci->range.to ? ci->range.to : ci->to.change.sha;
     flags->pair.keep_going |= ci->settings->history && is_push(ci); /* every case is to be recorded in full */
     choose_anchor(flags, ci);
+    /* Only a preparation could fetch another commit's code for a command. */
+    if (builds_nothing(flags) && !flags->runner.prepare && ci->range.to && strcmp(ci->range.to, ci->checkout.id) != 0)
+        return rs_fail(err, RS_INVALID,
+                       "the head would run in the checkout of %.12s, but the change is %.12s; check that out",
+                       ci->checkout.id, ci->range.to);
     return ci->range.from ? rs_base_files_use(&ci->base_files, flags, ci->range.from, err) : RS_OK;
 }
 
@@ -299,7 +304,7 @@ const rs_command rs_ci_command = {
     .name = "ci",
     .summary = "Compare a pull request with its base, post the result and gate the merge",
     .details = "Run it in a checkout, which may be shallow. The config is read from the base commit.\n"
-               "It builds both commits, unless --base and --head say what to run. Posting is as for `relspeed post`.",
+               "It builds both commits, unless --base says what to compare with. Posting is as for `relspeed post`.",
     .examples = "relspeed ci --build make --run ./bench\n"
                 "relspeed ci --forge gitea --api-url https://git.example.com/api/v1 --repo OWNER/NAME --pr 12",
     .settings_size = sizeof(ci_settings),

@@ -103,8 +103,8 @@ typedef struct {
 static const sign signs[] = {
     {"the Python package relspeed", "relspeed\\.benchmark\\(|from relspeed import", "*.py", .run = "python3 ",
      .after_file = "", .pip = ""},
-    {"pyperf", "pyperf\\.Runner\\(", "*.py", .run = "python3 ", .after_file = " --fast --output \"$RELSPEED_OUTPUT\"",
-     .pip = "pyperf"},
+    {"pyperf", "pyperf\\.Runner\\(", "*.py", .run = "python3 ",
+     .after_file = " --processes 1 --output \"$RELSPEED_OUTPUT\"", .pip = "pyperf"},
     {"Triton's perf_report", "@(triton\\.)?(testing\\.)?perf_report", "*.py", .run = "python3 ", .after_file = "",
      .pip = "triton", .needs_gpu = true},
     {"Go", "^func Benchmark", "*_test.go", .run = "go test -run '^$' -bench . ./..."},

@@ -29,6 +29,8 @@ rs_status rs_build_checkout(rs_rig *rig, const rs_runner *runner, const rs_build
     rs_redirect_spec spec = {
         .checkout = top, .tree = top, .folder = folder.text, .spare = spare.text, .build = flags->build};
     rs_status status = redirect(rig, runner, spec, err);
+    const char *change = json_string_value(json_array_get(rig->sides[runner->role].redirect.variables, 0));
+    if (change) rs_note("measuring the checkout's own Python packages, with %s", change);
     free(top);
     return status;
 }

@@ -44,7 +44,9 @@ rs_status rs_session_write_repeat(rs_session *session, const rs_args *args, rs_e
         if (sides[RS_HEAD].commit) rs_text_addf(&line, "..%s", sides[RS_HEAD].commit);
     }
     for (rs_role role = RS_BASE; role <= RS_HEAD; role++) {
-        bool named = session->kinds[role] == RS_SIDE_COMMAND || (role == RS_BASE && session->flags->against_itself);
+        bool named = session->kinds[role] == RS_SIDE_COMMAND ||
+                     (role == RS_BASE ? session->flags->against_itself
+                                      : session->kinds[role] == RS_SIDE_CHECKOUT && session->flags->side.sides[role]);
         if (!named || rs_args_typed(args, rs_role_name(role))) continue;
         rs_text_addf(&line, " --%s ", rs_role_name(role));
         add_shell_word(&line, sides[role].command);

@@ -47,7 +47,10 @@ static rs_status use_given(rs_session *session, rs_role role, rs_error *err) {
     if (!text) return RS_OK;
     if (rs_after(text, RS_HISTORY_SIDE)) return use_record(session, role, text, err);
     if (rs_names_baseline(text)) return use_file(session, role, text, err);
-    return use_command(session, role, RS_SIDE_COMMAND, text, session->flags->commits[role], err);
+    /* Beside a base that does not run, the head is the project as it stands, which `record` would build too. */
+    bool in_checkout = role == RS_HEAD && session->kinds[RS_BASE] != RS_SIDE_COMMAND;
+    return use_command(session, role, in_checkout ? RS_SIDE_CHECKOUT : RS_SIDE_COMMAND, text,
+                       session->flags->commits[role], err);
 }
 
 static rs_status use_revisions(rs_session *session, rs_error *err) {
@@ -97,6 +100,8 @@ rs_status rs_session_choose_sides(rs_session *session, const rs_args *args, rs_e
         RS_TRY(use_given(session, RS_BASE, err));
         RS_TRY(use_given(session, RS_HEAD, err));
     }
+    if (kinds[RS_HEAD] == RS_SIDE_COMMAND && rs_args_typed(args, "build") && *flags->build.build)
+        return rs_fail(err, RS_INVALID, "--build has no effect on two commands; use --prepare, or --git with --run");
     if (flags->against_itself) RS_TRY(use_command(session, RS_BASE, RS_SIDE_CHECKOUT, flags->runner.run, NULL, err));
     if (!kinds[RS_HEAD] && flags->runner.run)
         RS_TRY(use_command(session, RS_HEAD, RS_SIDE_CHECKOUT, flags->runner.run, flags->commits[RS_HEAD], err));

@@ -164,6 +164,13 @@ def test_given_commands_build_nothing_and_prepare_installs_each_commit(ci, proje
     assert "0.80" in (tmp_path / "summary.md").read_text()
 
 
+def test_commands_are_not_run_in_the_checkout_of_another_commit(ci, project, github, tmp_path):
+    github.head = project.commit("topic", {"kernel.conf": "cost=125"})
+    variables = pull_variables(github, tmp_path, github.head, project.start, event="pull_request_target")
+    run = ci(project.checkout(project.start), "--base", "echo gemm,100000,us", "--head", "sh bench.in", **variables)
+    assert run.returncode == 2 and "check that out" in run.saved
+
+
 def test_given_commands_need_no_checkout(ci, github, tmp_path):
     folder = tmp_path / "empty"
     folder.mkdir()

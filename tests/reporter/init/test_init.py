@@ -72,7 +72,7 @@ def repo(bin_dir, tmp_path):
         ),
         ({"CMakeLists.txt": "set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)\n" + GBENCH}, "cmake", '"$(find'),
         ({"Cargo.toml": '[dev-dependencies]\ncriterion = "0.5"'}, "cargo", "cargo bench"),
-        ({"speed.py": "runner = pyperf.Runner()"}, "", "python3 speed.py --fast --output"),
+        ({"speed.py": "runner = pyperf.Runner()"}, "", "python3 speed.py --processes 1 --output"),
         ({"speed.py": 'relspeed.benchmark("a", step)'}, "", "python3 speed.py"),
         ({"k.py": "@triton.testing.perf_report("}, "", "python3 k.py"),
         ({"src/all_reduce.cu": "ncclAllReduce("}, "make", "build/all_reduce_perf"),

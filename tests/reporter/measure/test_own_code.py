@@ -152,8 +152,16 @@ def test_a_cached_build_does_not_outlive_its_toolchain(lab, outside, change):
     assert len(lab.runs()) == 4
 
 
-@pytest.mark.parametrize("command", [["record", "--output", "b.json"], ["calibrate", "--min-pairs", 6]])
-def test_record_and_calibrate_build_first(lab, command):
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["record", "--output", "b.json"],
+        ["calibrate", "--min-pairs", 6],
+        ["compare", "--base", "old.csv", "--head", "cat out"],
+    ],
+)
+def test_what_measures_the_checkout_builds_it_first(lab, command):
+    lab.write("old.csv", "step,20,ms\n")
     lab.write("relspeed.json", {"build": "echo >> builds; echo step,20,ms > out", "run": "cat out"})
     done = lab.run(*command)
     assert done.returncode == 0 and lab.read("builds") == "\n", done.stderr
