@@ -152,10 +152,15 @@ done:
     return status;
 }
 
+/* Not a blank line, a row, or a comment such as nccl-tests prints above its rows of 0 bytes. */
+static bool may_be_header(char *line) {
+    return line && !strchr("#", line[strspn(line, " \t")]) && !after_index(line, 0);
+}
+
 static rs_status read_data_frames(rs_reader *reader, rs_lines *lines, rs_error *err) {
     char *above = NULL, *header = NULL;
     for (char *line = rs_lines_next(lines); line;) {
-        if (header && header[strspn(header, " \t")] && after_index(line, 0) && !after_index(header, 0)) {
+        if (after_index(line, 0) && may_be_header(header)) {
             RS_TRY(take_frame(reader, lines, above, header, &line, err));
             above = header = NULL;
             continue;

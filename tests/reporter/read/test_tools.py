@@ -67,6 +67,7 @@ def test_a_file_gives_its_values_however_it_was_saved(desk, name):
     for form, save in SAVED_FORMS.items():
         done = desk.read(save(sample(name)))
         assert (done.code, done.values) == (0, VALUES[name]), (form, done.said)
+        assert "a table is left out" not in done.said
 
 
 @pytest.mark.parametrize("name", ["llama.md", "vllm.txt", "nccl.txt", "trtexec-log.txt", "mlperf.txt", "criterion.txt"])
