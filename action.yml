@@ -31,6 +31,9 @@ inputs:
   token:
     description: Needs `pull-requests` and `statuses` to be writable.
     default: ${{ github.token }}
+  prebuilt:
+    description: "`false` builds relspeed from this action's source, even where its release has a program."
+    default: "true"
   working-directory:
     description: Where to run.
     default: .
@@ -43,16 +46,30 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Build relspeed
+    # The tool cache outlasts the job on a runner of one's own, and the workflow caches it on GitHub's.
+    - name: Get relspeed
+      id: program
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/build-reporter" "$RUNNER_TEMP/relspeed"'
+      run: |
+        cache=${RUNNER_TOOL_CACHE:-$RUNNER_TEMP}/relspeed/programs
+        mkdir -p "$cache" 2>/dev/null && [[ -w $cache ]] || cache=$RUNNER_TEMP/relspeed
+        # On another server the action may come from elsewhere, and a repository of its name there may be a stranger's.
+        releases=
+        if [[ $GITHUB_SERVER_URL == https://github.com && $REPOSITORY ]]; then releases=$GITHUB_SERVER_URL/$REPOSITORY; fi
+        if [[ $PREBUILT != true ]]; then releases=none; fi
+        program=$("$GITHUB_ACTION_PATH/scripts/get-reporter" "$cache" "$releases")
+        echo "path=$program" >>"$GITHUB_OUTPUT"
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        PREBUILT: ${{ inputs.prebuilt }}
     # Inputs travel as variables, so none is read as shell. With exec, no shell that holds the token stays behind.
     - name: Run relspeed
       id: relspeed
       shell: bash
       working-directory: ${{ inputs.working-directory }}
-      run: exec "$GITHUB_ACTION_PATH/scripts/action" "$RUNNER_TEMP/relspeed/bin/relspeed"
+      run: exec "$GITHUB_ACTION_PATH/scripts/action" "$RELSPEED_PROGRAM"
       env:
+        RELSPEED_PROGRAM: ${{ steps.program.outputs.path }}
         RELSPEED_TOKEN: ${{ inputs.token }}
         INPUT_BUILD: ${{ inputs.build }}
         INPUT_RUN: ${{ inputs.run }}

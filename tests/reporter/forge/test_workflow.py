@@ -45,10 +45,8 @@ class Flow:
         (folder / "action/scripts").mkdir(parents=True)
         shutil.copy(root / "action.yml", folder / "action")
         shutil.copy(root / "scripts/action", folder / "action/scripts")
-        (folder / "action/scripts/build-reporter").write_text(
-            f'#!/bin/sh\nmkdir -p "$1" && ln -sfn "{bin_dir}" "$1/bin"\n'
-        )
-        (folder / "action/scripts/build-reporter").chmod(0o755)
+        (folder / "action/scripts/get-reporter").write_text(f'#!/bin/sh\necho "{bin_dir}/relspeed"\n')
+        (folder / "action/scripts/get-reporter").chmod(0o755)
 
     def start(self, edit=lambda workflow: workflow):
         done = relspeed(
