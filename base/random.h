@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct {
     uint64_t state; /* any value is a good seed */
@@ -36,5 +37,16 @@ static inline double rs_random_normal(rs_random *random) {
 static inline uint64_t rs_hash_text(const char *text) {
     uint64_t hash = 0xcbf29ce484222325u;
     for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 0x100000001b3u;
+    return hash;
+}
+
+/* Mixes more bytes into a hash, which may start as 0. */
+static inline uint64_t rs_hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
+        rs_random mixer = {hash * 0x100000001b3u ^ word};
+        hash = rs_random_bits(&mixer);
+    }
     return hash;
 }

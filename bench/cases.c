@@ -12,14 +12,14 @@
 #define MOMENTUM 0.9f
 #define FIELD(name) offsetof(rn_case_options, name)
 
-enum { WORKLOAD_TRAIN, WORKLOAD_INFER };
+enum { WORKLOAD_TRAIN, WORKLOAD_INFER, WORKLOAD_HOST_TO_HOST };
 
 static const rs_option case_options[] = {
     {"config", RS_OPTION_CONFIG, FIELD(config), "FILE", .help = "a suite: JSON whose keys are these flags"},
     {"model", RS_OPTION_CHOICES, FIELD(models), .choices = RN_NET_CHOICES, .fallback = "resnet50",
      .help = "the network"},
-    {"workload", RS_OPTION_CHOICES, FIELD(workloads), .choices = "train|infer", .fallback = "train,infer",
-     .help = "what a step does"},
+    {"workload", RS_OPTION_CHOICES, FIELD(workloads), .choices = "train|infer|host-to-host", .fallback = "train,infer",
+     .help = "what a step does; host-to-host is inference from pixels to classes in the host's memory"},
     {"batch", RS_OPTION_INTS, FIELD(batches), .min = 1, .max = RN_MAX_BATCH, .fallback = "1,16",
      .help = "images in a step, for each rank"},
     {"precision", RS_OPTION_CHOICES, FIELD(precisions), .choices = RN_PRECISION_CHOICES, .help = RN_PRECISION_HELP},
@@ -36,7 +36,7 @@ static rn_case name_case(rn_model_config config) {
     if (config.net != rn_resnet50) snprintf(model, sizeof model, "%s/", config.net->name);
     if (config.sharing.world > 1) snprintf(ranks, sizeof ranks, "/ddp%d", config.sharing.world);
     if (config.height != RN_USUAL_IMAGE_SIZE) snprintf(size, sizeof size, "/%dpx", config.height);
-    snprintf(c.name, sizeof c.name, "%s%s/%s/b%d%s%s", model, config.train ? "train" : "infer",
+    snprintf(c.name, sizeof c.name, "%s%s/%s/b%d%s%s", model, rn_model_workload(&config),
              rn_precision_name(config.precision), config.batch, ranks, size);
     return c;
 }
@@ -62,6 +62,7 @@ static rn_model_config combine(const rn_case_options *options, size_t index) {
     return (rn_model_config){.batch = picked[0],
                              .precision = picked[1],
                              .train = picked[2] == WORKLOAD_TRAIN,
+                             .host_to_host = picked[2] == WORKLOAD_HOST_TO_HOST,
                              .net = &rn_nets[picked[3]],
                              .sharing.world = picked[4],
                              .height = options->image_size,

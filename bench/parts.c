@@ -26,6 +26,8 @@ static const struct {
     [RN_LOSS] = {"forward", "loss", ""},
     [RN_SGD] = {"optimiser", "optimiser", ""},
     [RN_CONVERT] = {"communication", "repack", ".convert"},
+    [RN_NORMALISE] = {"forward", "host", ""},
+    [RN_ARGMAX] = {"forward", "host", ""},
     [RN_ALL_REDUCE] = {"communication", "collective", ""},
     [RN_BROADCAST] = {"communication", "collective", ""},
 };

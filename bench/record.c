@@ -14,9 +14,9 @@ static rs_status record_sharing(rs_case *result, const rn_session *session, rs_e
 rs_status rn_record_settings(rs_case *result, const rn_session *session, const rn_model_config *config, rs_error *err) {
     const rn_session_options *options = &session->options;
     result->settings =
-        json_pack("{ss ss s[iiii] ss si}", "model", rn_model_net(config)->name, "workload",
-                  config->train ? "train" : "infer", "input_shape", config->batch, 3, config->height, config->width,
-                  "precision", rn_precision_name(config->precision), "world", config->sharing.world);
+        json_pack("{ss ss s[iiii] ss si}", "model", rn_model_net(config)->name, "workload", rn_model_workload(config),
+                  "input_shape", config->batch, 3, config->height, config->width, "precision",
+                  rn_precision_name(config->precision), "world", config->sharing.world);
     result->method = json_pack("{ss sb sb}", "kernels", options->kernels == RN_KERNELS_LIBRARY ? "library" : "best",
                                "fusion", !options->no_fusion, "deterministic", options->deterministic);
     if (!result->settings || !result->method) return rs_fail_memory(err);

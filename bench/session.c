@@ -1,12 +1,15 @@
 #include "bench/session.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/json.h"
 #include "base/progress.h"
 #include "ddp/launch.h"
 
+#define LOG_TUNING_EVERY_S 10
 #define FIELD(name) offsetof(rn_session_options, name)
 
 static const rs_option session_options[] = {
@@ -109,8 +112,18 @@ rn_precision rn_session_default_precision(const rn_session *session) {
     return session->info.supports[RN_PRECISION_TF32] ? RN_PRECISION_TF32 : RN_PRECISION_FP32;
 }
 
-static void show_tuning(void *task, int nodes_done, int nodes) {
-    rs_progress("%s: choosing kernels, %d of %d (kept for later runs)", (const char *)task, nodes_done, nodes);
+typedef struct {
+    const char *task;
+    double logged_s; /* when the last line went to a log; 0 before the first */
+} tuning_display;
+
+/* Tuning can take a minute, so a log hears of it too. */
+static void show_tuning(void *context, double done) {
+    tuning_display *display = context;
+    bool in_log = !isatty(STDERR_FILENO);
+    if (in_log && display->logged_s && rs_now_s() - display->logged_s < LOG_TUNING_EVERY_S) return;
+    display->logged_s = rs_now_s();
+    (in_log ? rs_note : rs_progress)("%s: tuning kernels, %.0f%% (kept for later runs)", display->task, 100 * done);
 }
 
 rs_status rn_session_prepare(rn_session *session, const rn_model_config *config, const char *task, rs_error *err) {
@@ -125,12 +138,13 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
     full.target = session->options.kernels == RN_KERNELS_BEST ? session->info.targets[config->precision] : NULL;
     if (shared) full.sharing = session->sharing;
     full.sharing.world = config->sharing.world;
+    tuning_display display = {.task = task};
     rn_plan_options options = {.device = session->device,
-                               .library_only = session->options.kernels == RN_KERNELS_LIBRARY,
-                               .deterministic = session->options.deterministic,
                                .peers = shared ? &session->peers : NULL,
-                               .progress = rn_session_rank(session) ? NULL : show_tuning,
-                               .progress_context = (void *)task};
+                               .tuning = {.library_only = session->options.kernels == RN_KERNELS_LIBRARY,
+                                          .deterministic = session->options.deterministic,
+                                          .progress = show_tuning,
+                                          .progress_context = &display}};
     RS_TRY(rn_model_compile(&session->graph, &full, err));
     return session->backend->prepare(&session->plan, session->graph, &options, err);
 }

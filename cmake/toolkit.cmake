@@ -1,4 +1,4 @@
-# Looks for CUDA and cuDNN, and sets RELSPEED_HAVE_CUDA and the flags that name the GPUs to build for.
+# Looks for CUDA and cuDNN, and sets RELSPEED_HAVE_CUDA, RELSPEED_BUILT_GPUS and the flags that name those.
 set(RELSPEED_GPUS "" CACHE STRING "Compute capabilities to build for, such as 80;90. Empty: this machine's, or 75;90")
 set(RELSPEED_HAVE_CUDA OFF CACHE INTERNAL "")
 
@@ -24,17 +24,34 @@ if(NOT RELSPEED_HAVE_CUDA)
   return()
 endif()
 
-set(gpus ${RELSPEED_GPUS})
-if(NOT gpus)
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE found ERROR_QUIET
-                  RESULT_VARIABLE failed)
-  string(REGEX MATCHALL "[0-9]+\\.[0-9]" gpus "${found}")
-  string(REPLACE "." "" gpus "${gpus}")
-  if(failed OR NOT gpus)
-    set(gpus 75 90) # with their PTX, these run on every GPU since Turing
-  endif()
-  list(REMOVE_DUPLICATES gpus)
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE supported)
+string(REGEX MATCHALL "[0-9]+" supported "${supported}")
+list(SORT supported COMPARE NATURAL)
+string(REGEX MATCH "release ([0-9.]+)" release "${banner}")
+string(JOIN ", " choices ${supported})
+
+string(REGEX REPLACE "[, ]+" ";" asked "${RELSPEED_GPUS}")
+if(NOT asked)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE found ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" asked "${found}")
 endif()
+string(REGEX REPLACE "[.\n]" "" asked "${asked}")
+set(gpus "")
+foreach(gpu ${asked})
+  set(problem "CUDA's ${release} cannot build for compute capability ${gpu}: it builds for ${choices}. GPUs before 75 need CUDA 12.")
+  if(gpu IN_LIST supported)
+    list(APPEND gpus ${gpu})
+  elseif(RELSPEED_GPUS)
+    message(FATAL_ERROR "RELSPEED_GPUS: ${problem}")
+  else()
+    message(WARNING "This machine's GPU: ${problem}")
+  endif()
+endforeach()
+if(NOT gpus)
+  set(gpus 75 90) # with their PTX, these run on every GPU since Turing
+endif()
+list(REMOVE_DUPLICATES gpus)
+set(RELSPEED_BUILT_GPUS ${gpus})
 list(TRANSFORM gpus REPLACE "(.+)" "-gencode=arch=compute_\\1,code=[sm_\\1,compute_\\1]" OUTPUT_VARIABLE RELSPEED_GPU_FLAGS)
 
 set(CMAKE_CUDA_ARCHITECTURES OFF) # by flags, as older versions of CMake do not know 90a

@@ -31,18 +31,19 @@ typedef struct {
     rs_status (*share)(void *context, void *bytes, size_t size, rs_error *err);
 } rn_peers;
 
+/* How a back end that has several kernels for a node chooses among them. */
+typedef struct {
+    bool library_only;  /* every convolution goes to cuDNN or cuBLAS */
+    bool deterministic; /* only kernels that give the same bits every time */
+    /* Told how much of the measuring is done, from 0 to 1, if there is any to do. May be NULL. */
+    void (*progress)(void *context, double done);
+    void *progress_context;
+} rn_tuning_options;
+
 typedef struct {
     int device;
-    bool library_only;     /* every convolution goes to cuDNN or cuBLAS */
-    bool deterministic;    /* only kernels that give the same bits every time */
     const rn_peers *peers; /* needed by a graph with collectives; must outlive the plan */
-    /* 0: the tuner chooses. k > 0, for tests: every node takes its k-th candidate kernel, ours first, with no timing
-     * and no cache; `prepare` returns RS_UNSUPPORTED if no node has that many. */
-    int candidate;
-    bool own_only; /* for tests: the libraries offer no candidates */
-    /* Told of tuning, if there is any to do. May be NULL. */
-    void (*progress)(void *context, int nodes_done, int nodes);
-    void *progress_context;
+    rn_tuning_options tuning;
 } rn_plan_options;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 rs_status rn_model_compile(rn_graph **out, const rn_model_config *config, rs_error *err) {
+    RS_ASSERT(!(config->train && config->host_to_host));
     if (config->batch < 1 || config->batch > RN_MAX_BATCH)
         return rs_fail(err, RS_INVALID, "the batch is %d; use 1 to %d", config->batch, RN_MAX_BATCH);
     rn_net_config network = {.net = rn_model_net(config),
@@ -9,7 +10,8 @@ rs_status rn_model_compile(rn_graph **out, const rn_model_config *config, rs_err
                              .height = config->height,
                              .width = config->width,
                              .precision = config->precision,
-                             .train = config->train};
+                             .train = config->train,
+                             .host_to_host = config->host_to_host};
     rn_compile_options options = {.target = config->target,
                                   .no_fusion = config->no_fusion,
                                   .train = config->train,

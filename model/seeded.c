@@ -49,3 +49,8 @@ void rn_seeded_integers(int32_t *out, size_t count, const char *name, uint64_t s
     rs_random stream = open_stream(name, seed);
     for (size_t i = 0; i < count; i++) out[i] = (int32_t)(level_at(stream, i) % bound);
 }
+
+void rn_seeded_bytes(uint8_t *out, size_t count, const char *name, uint64_t seed) {
+    rs_random stream = open_stream(name, seed);
+    for (size_t i = 0; i < count; i++) out[i] = (uint8_t)level_at(stream, i);
+}

@@ -13,3 +13,5 @@ void rn_seeded_normal(float *out, size_t count, const char *name, uint64_t seed,
 void rn_seeded_uniform(float *out, size_t count, const char *name, uint64_t seed, float bound);
 /* k modulo `bound`. */
 void rn_seeded_integers(int32_t *out, size_t count, const char *name, uint64_t seed, int bound);
+/* k modulo 256. */
+void rn_seeded_bytes(uint8_t *out, size_t count, const char *name, uint64_t seed);

@@ -44,13 +44,13 @@ rs_status rn_state_download(rn_state *state, rn_plan *plan, int steps, rs_error 
     return RS_OK;
 }
 
-/* A parameter's momenta lie in their group as the parameter does in its own. Graphs differ in that order. */
+/* A parameter's momenta lie in their flat store as the parameter does in its own. Graphs differ in that order. */
 size_t rn_momentum_offset(const rn_graph *graph, const rn_tensor *parameter) {
     char name[2 * RN_NAME_BYTES];
     snprintf(name, sizeof name, "%s.velocity", graph->tensors[parameter->parent].name);
-    rn_id group = rn_graph_find(graph, name);
-    RS_ASSERT(group);
-    return graph->tensors[group].offset + parameter->start * sizeof(float);
+    rn_id store = rn_graph_find(graph, name);
+    RS_ASSERT(store);
+    return graph->tensors[store].offset + parameter->start * sizeof(float);
 }
 
 rs_status rn_momenta_upload(rn_plan *plan, const rn_state *momenta, rs_error *err) {
@@ -73,12 +73,22 @@ rs_status rn_momenta_download(rn_state *momenta, rn_plan *plan, rs_error *err) {
     return RS_OK;
 }
 
+static rs_status write_pixels(rn_plan *plan, const char *name, uint64_t seed, size_t count, rs_error *err) {
+    uint8_t *pixels = malloc(count);
+    if (!pixels) return rs_fail_memory(err);
+    rn_seeded_bytes(pixels, count, name, seed);
+    rs_status status = rn_plan_write(plan, plan->graph->pixels, pixels, err);
+    free(pixels);
+    return status;
+}
+
 rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err) {
     size_t count = rn_shape_count(plan->graph->tensors[plan->graph->images].shape);
-    float *images = malloc(count * sizeof *images);
-    if (!images) return rs_fail_memory(err);
     char name[RN_NAME_BYTES];
     snprintf(name, sizeof name, "images.%d", rank);
+    if (plan->graph->pixels) return write_pixels(plan, name, seed, count, err);
+    float *images = malloc(count * sizeof *images);
+    if (!images) return rs_fail_memory(err);
     rn_seeded_normal(images, count, name, seed, 1);
     rs_status status = rn_plan_write(plan, plan->graph->images, images, err);
     free(images);

@@ -17,7 +17,8 @@ size_t rn_momentum_offset(const rn_graph *graph, const rn_tensor *parameter);
 rs_status rn_momenta_upload(rn_plan *plan, const rn_state *momenta, rs_error *err);
 rs_status rn_momenta_download(rn_state *momenta, rn_plan *plan, rs_error *err);
 
-/* Writes standard normal NHWC images, from the stream "images.RANK" (see seeded.h). */
+/* Writes standard normal NHWC images, from the stream "images.RANK" (see seeded.h). A host-to-host step gets
+ * pixels instead: k modulo 256, from the same stream. */
 rs_status rn_seeded_write_images(rn_plan *plan, uint64_t seed, int rank, rs_error *err);
 /* Writes k modulo the number of classes for each image, from the stream "labels.RANK.STEP". The first step is 0. */
 rs_status rn_seeded_write_labels(rn_plan *plan, uint64_t seed, int rank, int step, rs_error *err);

@@ -11,7 +11,8 @@ PROBLEM = re.compile(
     r"(?P<conv>conv_(?P<precision>[a-z0-9]+)_(?P<batch>\d+)x(?P<rows>\d+)x(?P<columns>\d+)x(?P<channels>\d+)"
     r"_(?P<filters>\d+)x(?P<size>\d+)x\d+x\d+)"
     r"(_(?P<projected>\d+x(?P<projected_rows>\d+)x\d+x(?P<projected_channels>\d+)))?"
-    r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-[0-9a-f]+(_relu)?(_then(?P<next>\d+))?"
+    r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-[0-9a-f]+(_relu)?(_inplace)?"
+    r"(\+(?P<second>conv_[a-z0-9]+_[\dx]+_(?P<next>\d+)x\w+-\w+))?"
 )
 HAS_BIAS, HAS_RESIDUAL = 4, 8  # bits of a problem's inputs
 
@@ -22,11 +23,9 @@ def fastest(problem: Path) -> tuple[float | None, float | None]:
     """Ours and the libraries', in microseconds, over every version that the file has times for."""
     ours: list[float] = []
     theirs: list[float] = []
-    for key, times in json.loads(problem.read_text()).items():
-        if key.endswith(" us"):
-            for name, time_us in times.items():
-                if time_us:
-                    (ours if name.startswith("rn50:") else theirs).append(time_us)
+    for row in json.loads(problem.read_text()).values():
+        if "kernel" in row and row["us"] and not row.get("provisional"):
+            (ours if row["kernel"].startswith("rn50:") else theirs).append(row["us"])
     return min(ours, default=None), min(theirs, default=None)
 
 
@@ -38,11 +37,7 @@ def unmerged(folder: Path, layer: re.Match[str]) -> float | None:
         filters = f"{layer['filters']}x1x1x{layer['projected_channels']}"
         names.append(f"conv_{layer['precision']}_{layer['projected']}_{filters}_s{stride}p0_7-10")
     if layer["next"]:
-        names.append(
-            "conv_{precision}_{batch}x{rows}x{columns}x{filters}_{next}x1x1x{filters}_s1p0_7-10_relu".format_map(
-                layer.groupdict()
-            )
-        )
+        names.append(layer["second"])
     paths = [folder / f"{name}.json" for name in names]
     times = [time_us for path in paths if path.exists() and (time_us := fastest(path)[1])]
     return sum(times) if len(times) == len(names) else None
@@ -59,7 +54,7 @@ def describe(layer: re.Match[str]) -> str:
 
 def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, dict[int, str]]:
     cells: dict[Layer, dict[int, str]] = {}
-    for path in folder.glob("conv_*.json"):
+    for path in sorted(folder.glob("conv_*.json")):
         layer = PROBLEM.fullmatch(path.stem)
         if not layer or layer["precision"] != precision or not int(layer["inputs"], 16) & HAS_BIAS:
             continue
@@ -67,8 +62,8 @@ def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, 
         if batch not in batches:
             continue
         ours, theirs = fastest(path)
-        if layer["projected"] or layer["next"]:
-            theirs = unmerged(folder, layer)
+        if layer["projected"] or layer["next"] or "_inplace" in path.stem:
+            theirs = min(filter(None, (theirs, unmerged(folder, layer))), default=None)
         if ours and theirs:
             cells.setdefault((-int(layer["rows"]), describe(layer)), {})[batch] = f"{ours:.1f} / {theirs:.1f}"
     return cells
@@ -76,7 +71,7 @@ def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="one GPU's, such as ~/.cache/rn50/v1/NVIDIA-H100-80GB-HBM3-132sm")
+    parser.add_argument("folder", type=Path, help="one GPU's, such as ~/.cache/rn50/v2/NVIDIA-H100-80GB-HBM3-132sm")
     parser.add_argument("--precision", default="fp16")
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 4, 16])
     options = parser.parse_args()

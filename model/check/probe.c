@@ -91,6 +91,14 @@ static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {
     return worst;
 }
 
+static rn_deviation compare_integers(const int32_t *got, const rn_array *want) {
+    rn_deviation worst = {0};
+    for (size_t i = 0; i < want->count; i++)
+        if (got[i] != want->labels[i] && !worst.wrong++) worst = (rn_deviation){1, i, got[i], want->labels[i], 0, 0};
+    worst.error = (double)worst.wrong;
+    return worst;
+}
+
 /* The slack, and one unit in the last place of the stored type: two for float32, as the reference is rounded too. */
 static float allowance(const rn_array *want, size_t i) {
     const rn_dtype_traits *type = &rn_dtypes[want->dtype];
@@ -129,6 +137,8 @@ rs_status rn_probe_compare(rn_deviation *out, rn_probe *probe, rn_plan *plan, in
     const rn_array *want = &probe->host.out.all[role];
     void *got = probe->spare[0];
     RS_TRY(read_tensor(got, probe, plan, probe->host.node->out.all[role], err));
-    *out = want->dtype == RN_U8 ? compare_masks(got, want) : compare_values(got, want);
+    *out = want->dtype == RN_U8    ? compare_masks(got, want)
+           : want->dtype == RN_I32 ? compare_integers(got, want)
+                                   : compare_values(got, want);
     return RS_OK;
 }

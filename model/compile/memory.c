@@ -46,13 +46,18 @@ static void follow_setup(block *blocks, const rn_graph *graph) {
     }
 }
 
+static size_t aligned_bytes(const rn_tensor *tensor) {
+    return (rn_tensor_bytes(tensor) + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
+}
+
 static bool is_unused(const block *b) { return b->first > b->last; }
 
 static void find_lifetimes(block *blocks, rn_graph *graph) {
     for (rn_id id = 0; id < graph->n_tensors; id++) {
         const rn_tensor *tensor = &graph->tensors[id];
-        size_t bytes = (rn_tensor_bytes(tensor) + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
-        blocks[id] = (block){.id = id, .first = INT_MAX, .last = INT_MIN, .bytes = tensor->parent ? 0 : bytes};
+        bool elsewhere = tensor->parent || tensor->storage == RN_PINNED;
+        blocks[id] =
+            (block){.id = id, .first = INT_MAX, .last = INT_MIN, .bytes = elsewhere ? 0 : aligned_bytes(tensor)};
     }
     follow_step(blocks, graph);
     for (rn_id id = 1; id < graph->n_tensors; id++) {
@@ -83,6 +88,15 @@ static size_t place(block *blocks, int count) {
     return next.offset;
 }
 
+static void place_pinned(rn_graph *graph) {
+    for (rn_tensor *tensor = graph->tensors; tensor < graph->tensors + graph->n_tensors; tensor++) {
+        if (tensor->storage != RN_PINNED) continue;
+        tensor->offset = graph->arena_bytes;
+        graph->arena_bytes += aligned_bytes(tensor);
+        graph->pinned_bytes += aligned_bytes(tensor);
+    }
+}
+
 rs_status rn_plan_memory(rn_graph *graph, const rn_compile_options *options, rs_error *err) {
     (void)options;
     block *blocks = calloc(graph->n_tensors, sizeof *blocks);
@@ -103,6 +117,7 @@ rs_status rn_plan_memory(rn_graph *graph, const rn_compile_options *options, rs_
         if (view->parent)
             view->offset = graph->tensors[view->parent].offset + view->start * rn_dtype_bytes(view->dtype);
     }
+    place_pinned(graph);
     free(blocks);
     return RS_OK;
 }

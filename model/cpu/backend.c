@@ -62,7 +62,6 @@ static rs_status validate(const rn_graph *graph, const rn_plan_options *options,
     if (graph->precision != RN_PRECISION_FP32)
         return rs_fail(err, RS_UNSUPPORTED, "the CPU runs only fp32, not %s; use --precision fp32, or a GPU",
                        rn_precision_name(graph->precision));
-    if (options->candidate > 1) return rs_fail(err, RS_UNSUPPORTED, "the CPU has one kernel for each node");
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
         if (rn_op_is_collective(node->op) && !options->peers)
             return rs_fail(err, RS_INVALID, "the step has collectives, but no other ranks were given");

@@ -1,5 +1,5 @@
 /* Stands in for the CUDA back end in a build without it. */
-#include "model/backend.h"
+#include "model/cuda/plan.h"
 
 static rs_status refuse(rs_error *err) {
     return rs_fail(err, RS_UNSUPPORTED,
@@ -12,9 +12,14 @@ static rs_status describe(rn_device_info *info, json_t *environment, int device,
     return refuse(err);
 }
 
-static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
-    (void)out, (void)graph, (void)options;
+rs_status rn_cuda_plan_create(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rn_chooser *choose,
+                              void *context, rs_error *err) {
+    (void)out, (void)graph, (void)options, (void)choose, (void)context;
     return refuse(err);
+}
+
+static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
+    return rn_cuda_plan_create(out, graph, options, NULL, NULL, err);
 }
 
 const rn_backend rn_cuda_backend = {.name = "cuda", .describe = describe, .prepare = prepare};

@@ -5,8 +5,9 @@
 #include <stdio.h>
 
 #include "model/cuda/sm90/lower.h"
+#include "model/cuda/status.h"
 
-/* Dense fp16 operations that one multiprocessor does in a cycle, where they follow from the capability alone. */
+/* Dense fp16 operations that one SM does in a cycle, where they follow from the capability alone. */
 static const struct {
     int capability, tensor_flops, plain_flops;
 } rates[] = {{75, 1024, 128}, {80, 2048, 128}, {90, 4096, 256}};
@@ -29,6 +30,17 @@ static bool supports(const struct cudaDeviceProp *properties, rn_precision preci
     return precision == RN_PRECISION_FP32 || properties->major >= (precision == RN_PRECISION_FP16 ? 7 : 8);
 }
 
+static rn_gpu gpu_of(const struct cudaDeviceProp *properties) {
+    static const int built_for[] = {RN_GPUS};
+    int own = 10 * properties->major + properties->minor;
+    rn_gpu gpu = {.sms = properties->multiProcessorCount};
+    for (size_t i = 0; i < RS_COUNT(built_for); i++)
+        if (built_for[i] <= own && built_for[i] > gpu.capability) gpu.capability = built_for[i];
+    gpu.has_wgmma = own == 90 && gpu.capability == 90;
+    snprintf(gpu.name, sizeof gpu.name, "%s", properties->name);
+    return gpu;
+}
+
 rs_status rn_gpu_open(rn_gpu *gpu, int device, rn_precision precision, rs_error *err) {
     struct cudaDeviceProp properties;
     int count;
@@ -36,9 +48,10 @@ rs_status rn_gpu_open(rn_gpu *gpu, int device, rn_precision precision, rs_error 
     if (!supports(&properties, precision))
         return rs_fail(err, RS_UNSUPPORTED, "%s has no %s arithmetic; use --precision fp32", properties.name,
                        rn_precision_name(precision));
-    *gpu =
-        (rn_gpu){.capability = 10 * properties.major + properties.minor, .processors = properties.multiProcessorCount};
-    snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
+    *gpu = gpu_of(&properties);
+    if (!gpu->capability)
+        return rs_fail(err, RS_UNSUPPORTED, "this rn50 has no code for %s; build it with -DRELSPEED_GPUS=%d%d",
+                       properties.name, properties.major, properties.minor);
     return RN_CUDA(cudaSetDevice(device));
 }
 
@@ -72,7 +85,7 @@ rs_status rn_gpu_describe(rn_device_info *info, json_t *environment, int device,
     struct cudaDeviceProp properties;
     *info = (rn_device_info){0};
     RS_TRY(find(&properties, &info->count, device, err));
-    rn_gpu gpu = {.capability = 10 * properties.major + properties.minor};
+    rn_gpu gpu = gpu_of(&properties);
     for (size_t precision = 0; precision < RS_COUNT(info->supports); precision++) {
         info->supports[precision] = supports(&properties, precision);
         info->targets[precision] = rn_gpu_runs_wgmma(&gpu, precision) ? &rn_sm90_target : NULL;

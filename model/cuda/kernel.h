@@ -1,19 +1,22 @@
-/* Families of kernels. For each node every family offers its candidates, the tuner picks one, and its family launches
- * it. A new kernel is a new family in families.c, or one more offer of a family that exists. */
+/* Families of kernels. Each family offers candidates for a node, or for a whole group; the tuner picks among them, and
+ * the winner's family launches it. A new kernel is one more offer of a family, or a new family in families.c.
+ * This header needs no CUDA, and neither does the tuner. */
 #pragma once
 
-#include "model/cuda/status.h"
+#include <stdint.h>
+
 #include "model/graph/node.h"
 
 typedef struct {
     char name[256];
-    int capability; /* 90 is Hopper */
-    int processors;
+    int capability; /* that the code which runs on it was built for: its own, or an older GPU's. 90 is Hopper */
+    int sms;
+    bool has_wgmma; /* it is a Hopper, and this build has the kernels of sm90/ */
 } rn_gpu;
 
-/* wgmma is Hopper's alone, and has no strict float32. */
+/* wgmma has no strict float32. */
 static inline bool rn_gpu_runs_wgmma(const rn_gpu *gpu, rn_precision precision) {
-    return gpu->capability == 90 && precision != RN_PRECISION_FP32;
+    return gpu->has_wgmma && precision != RN_PRECISION_FP32;
 }
 
 /* The libraries' handles, each created by its family when first needed. */
@@ -22,62 +25,72 @@ typedef struct {
     struct cublasLtContext *cublas;
 } rn_handles;
 
-/* A node, bound to memory. */
+enum { RN_MAX_SETTINGS = 40, RN_MAX_OFFERS = 160, RN_KERNEL_NAME_BYTES = 160 };
+
+/* One way to run a node. Plain data, so that it can be stored, and sent to other ranks. */
+typedef struct {
+    int family;                      /* an index into the families */
+    char name[RN_KERNEL_NAME_BYTES]; /* for people; it tells the candidate from its family's others */
+    bool fused;                      /* it is for the node's whole group */
+    bool unordered;                  /* sums with atomics, so its bits vary from run to run */
+    float spared;                    /* the share of the SMs that it leaves to other streams, if known */
+    int settings[RN_MAX_SETTINGS];   /* the family's own */
+} rn_candidate;
+
+typedef struct rn_family rn_family;
+
+/* A graph in the memory of one GPU. Here its nodes have one numbering: the step's, then the setup's. */
 typedef struct {
     const rn_graph *graph;
-    const rn_node *node;
-    char *arena;
     const rn_gpu *gpu;
+    const rn_family *const *families; /* ends with NULL */
     rn_handles *handles;
-    /* What is asked of the offers. See rn_candidate's `parts`. */
-    bool summing; /* the kernel leaves its batch norm's sums */
-    int parts;    /* the batch norm finds so many */
-    bool joining; /* the kernel does the convolution that it feeds as well */
+    char *arena, *pinned;
+} rn_site;
+
+static inline int rn_site_node_count(const rn_site *site) { return site->graph->step.count + site->graph->setup.count; }
+const rn_node *rn_site_node(const rn_site *site, int index);
+/* In the site's numbering. */
+rn_group rn_site_group_of(const rn_site *site, int index);
+
+/* What a family is asked to offer, build or launch a kernel for. */
+typedef struct {
+    const rn_site *site;
+    const rn_graph *graph; /* these two are the site's */
+    const rn_gpu *gpu;
+    const rn_node *node;
+    /* Of a fused task: the nodes of the group, `node` among them. Otherwise 0 and NULL. */
+    int group_size;
+    const rn_node *group;
 } rn_task;
 
+rn_task rn_task_for(const rn_site *site, int index, bool fused);
+
 static inline const rn_tensor *rn_task_tensor(const rn_task *task, rn_id id) { return &task->graph->tensors[id]; }
-
 /* NULL for an operand that is absent. */
-static inline void *rn_task_data(const rn_task *task, rn_id id) {
-    return id ? task->arena + task->graph->tensors[id].offset : NULL;
-}
+void *rn_task_data(const rn_task *task, rn_id id);
 
-/* The second node of the group that `node` starts, or NULL. */
-static inline const rn_node *rn_node_fed(const rn_graph *graph, const rn_node *node) {
-    const rn_nodes *step = &graph->step;
-    if (node < step->nodes || node >= step->nodes + step->count) return NULL;
-    rn_group group = rn_nodes_group_of(step, (int)(node - step->nodes));
-    return group.count > 1 && node == &step->nodes[group.first] ? node + 1 : NULL;
-}
-
-enum { RN_MAX_NODES = 2048 };
+/* What a candidate would launch, as a dry run finds it. Of a library's, only the fingerprint is known. */
+typedef struct {
+    uint64_t fingerprint; /* a hash of the compiled code and the launch parameters. Names are no part of it */
+    int launches;
+    int blocks, threads, shared_bytes, cluster; /* of the first */
+} rn_footprint;
 
 /* Where a launch goes. */
 typedef struct {
-    cudaStream_t stream;
-    void *workspace;
-    /* The kernel may start while the one before it still runs, and read its early operands (see rn_early_operands)
-     * before it waits for that one. */
-    bool chained;
+    struct CUstream_st *stream;
+    void *workspace; /* the stream's. In a group that runs in turn, it keeps what the node before has left */
+    /* Programmatic dependent launch: the kernel may start while the one before it still runs, and read its early
+     * operands (see rn_early_operands) before it waits for that one. */
+    bool dependent;
+    rn_footprint *dry_run; /* unless NULL, nothing is launched, and all that would be is noted here instead */
 } rn_queue;
 
-enum { RN_MAX_SETTINGS = 40, RN_MAX_OFFERS = 128, RN_KERNEL_NAME_BYTES = 160 };
+/* What our kernels read before they wait for the kernel before them: parameters, and what the forward pass saved. */
+rn_operands rn_early_operands(const rn_node *node);
 
-/* Plain data, so that it can be stored, and sent to other ranks. */
-typedef struct {
-    int family;                      /* an index into rn_families, filled in by the tuner */
-    char name[RN_KERNEL_NAME_BYTES]; /* tells it from the task's other candidates */
-    bool unordered;                  /* sums with atomics, so its bits vary from run to run */
-    float spared;                    /* the share of the GPU's processors that it leaves to other streams, if known */
-    /* If not 0, a kernel leaves the sums of the batch norm that it feeds in their stream's workspace, in so many
-     * parts, and that batch norm starts from them. A part is a float2 for each channel, over some of the rows: the sums
-     * of g and of g * x, where g is the batch norm's x, or its masked dy. */
-    int parts;
-    bool joined;                   /* the kernel before has done this node too, and nothing is launched */
-    int settings[RN_MAX_SETTINGS]; /* the family's own */
-} rn_candidate;
-
-/* In order of preference, which settles near-ties. */
+/* In order of preference, which settles ties. */
 typedef struct {
     int count;
     rn_candidate items[RN_MAX_OFFERS];
@@ -93,36 +106,34 @@ typedef struct {
     void *state;
 } rn_kernel;
 
-typedef struct {
+struct rn_family {
     const char *name;
-    const char *code; /* a hash of the family's source: what was measured holds only for this code */
-    /* The version of the library that does the work; NULL for our own kernels. */
-    size_t (*library_version)(void);
-    /* Offers nothing for a task that the family cannot do. */
+    /* For one node by itself. Offers nothing for a node that the family cannot do. Optional, like the next. */
     rs_status (*offer)(rn_offers *offers, const rn_task *task, rs_error *err);
+    /* For a group. One that runs at once has a single kernel, offered for its first node and launched there. One that
+     * runs in turn has a kernel for each node, and `before` is the one chosen for the node before, or NULL. */
+    void (*offer_fused)(rn_offers *offers, const rn_task *task, const rn_candidate *before);
     /* Optional. RS_UNSUPPORTED withdraws the candidate. */
     rs_status (*build)(rn_kernel *kernel, const rn_task *task, rs_error *err);
-    /* Only enqueues. It runs when a step is captured, not when it is replayed, so its time on the host is free. */
+    /* Only enqueues. It runs when a step is captured, not when it is replayed. */
     rs_status (*launch)(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err);
+    /* The rest is for a library. Its code is out of our sight, so it has no dry run: it is known by a hash of its
+     * version and of what we ask it for. */
+    uint64_t (*library_hash)(void);
     void (*release)(void *state);
     void (*close)(rn_handles *handles);
-    /* Of a library: all its candidates can write a convolution's result over its residual. */
-    bool adds_in_place;
-} rn_family;
+};
 
-extern const rn_family *const rn_families[];
-extern const int rn_family_count;
+/* Whether the library families have a say: they run convolutions that are neither merged nor fused. */
+bool rn_task_suits_libraries(const rn_task *task);
 
-/* What our kernels read before they wait for the kernel before them: parameters, and what the forward pass saved. */
-rn_operands rn_early_operands(const rn_node *node);
+/* Appends what one family offers for the task. `before` is as for `offer_fused`. */
+rs_status rn_family_offer(rn_offers *offers, int family, const rn_task *task, const rn_candidate *before,
+                          rs_error *err);
+
+/* Needs no GPU. */
+rs_status rn_candidate_footprint(rn_footprint *out, const rn_candidate *candidate, const rn_task *task, rs_error *err);
 
 rs_status rn_kernel_build(rn_kernel *kernel, const rn_candidate *candidate, const rn_task *task, rs_error *err);
 rs_status rn_kernel_launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err);
-void rn_kernel_release(rn_kernel *kernel);
-void rn_handles_close(rn_handles *handles);
-
-/* The back end's `compare`. */
-rs_status rn_cuda_compare(bool *same, const void *a, const void *b, size_t bytes, rs_error *err);
-
-/* Finishes a convolution that a library computed bare: y = relu?(y + b + z). */
-rs_status rn_launch_epilogue(const rn_task *task, const rn_queue *queue, rs_error *err);
+void rn_kernel_release(rn_kernel *kernel, const rn_site *site);

@@ -1,5 +1,4 @@
-/* When each node of the step ran, from CUPTI's records of the real CUDA graph. CUPTI is loaded only if asked for. */
-#include "model/cuda/plan.h"
+#include "model/cuda/trace.h"
 
 #if __has_include(<cupti.h>)
 #include <cupti.h>
@@ -8,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_GRAPH_NODES = 8 * RN_MAX_NODES, BUFFER_BYTES = 1 << 20, WARM_UP_STEPS = 3 };
+enum { GRAPH_NODES_A_NODE = 8 }; /* at most: a library may launch several kernels */
+enum { BUFFER_BYTES = 1 << 20, WARM_UP_STEPS = 3 };
 
 #define CUPTI_CALLS(X)                                                                                                 \
     X(cuptiActivityRegisterCallbacks)                                                                                  \
@@ -23,10 +23,12 @@ enum { MAX_GRAPH_NODES = 8 * RN_MAX_NODES, BUFFER_BYTES = 1 << 20, WARM_UP_STEPS
 static struct {
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     CUPTI_CALLS(DECLARE)
-    int owners[MAX_GRAPH_NODES]; /* by a graph node's number: 1 + the node of the step that it belongs to */
+    size_t most_graph_nodes;
+    cudaGraphNode_t *graph_nodes;
+    int *owners; /* by a graph node's number: 1 + the node of the step that it belongs to */
     struct {
         uint64_t start_ns, end_ns;
-    } seen[RN_MAX_NODES];
+    } * seen; /* by node of the step */
 } cupti;
 
 static rs_status load_cupti(rs_error *err) {
@@ -50,12 +52,12 @@ static rs_status cupti_status(CUptiResult result, rs_error *err) {
 }
 
 /* A node keeps the low half of its id when its graph is instantiated; the high half names the graph. */
-static int *owner_of(uint64_t id) { return &cupti.owners[(uint32_t)id % MAX_GRAPH_NODES]; }
+static int *owner_of(uint64_t id) { return &cupti.owners[(uint32_t)id % cupti.most_graph_nodes]; }
 
 static rs_status claim_new_nodes(void *context, cudaGraph_t so_far, int node, rs_error *err) {
     (void)context;
-    cudaGraphNode_t nodes[MAX_GRAPH_NODES];
-    size_t count = RS_COUNT(nodes);
+    cudaGraphNode_t *nodes = cupti.graph_nodes;
+    size_t count = cupti.most_graph_nodes;
     RS_TRY(RN_CUDA(cudaGraphGetNodes(so_far, nodes, &count)));
     for (size_t i = 0; i < count; i++) {
         uint64_t id;
@@ -86,11 +88,10 @@ static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     free(buffer);
 }
 
-static rs_status trace_step(rn_span *spans, rn_cuda_plan *plan, cudaGraphExec_t replay, rs_error *err) {
-    int count = plan->base.graph->step.count;
-    memset(cupti.seen, 0, sizeof cupti.seen);
-    RS_TRY(RN_CUDA(cudaGraphLaunch(replay, plan->streams[RN_STREAM_MAIN])));
-    RS_TRY(rn_cuda_wait(plan, err));
+static rs_status trace_step(rn_span *spans, rn_launcher *launcher, cudaGraphExec_t replay, rs_error *err) {
+    int count = launcher->site->graph->step.count;
+    memset(cupti.seen, 0, count * sizeof *cupti.seen);
+    RS_TRY(rn_launcher_replay(launcher, replay, err));
     RS_TRY(cupti_status(cupti.cuptiActivityFlushAll(0), err));
     uint64_t first = UINT64_MAX;
     for (int i = 0; i < count; i++)
@@ -103,28 +104,35 @@ static rs_status trace_step(rn_span *spans, rn_cuda_plan *plan, cudaGraphExec_t 
     return RS_OK;
 }
 
-rs_status rn_cuda_trace(rn_span *spans, rn_plan *base, int steps, rs_error *err) {
-    rn_cuda_plan *plan = (rn_cuda_plan *)base;
+rs_status rn_cuda_trace(rn_span *spans, rn_launcher *launcher, int steps, rs_error *err) {
     RS_TRY(load_cupti(err));
     RS_TRY(cupti_status(cupti.cuptiActivityRegisterCallbacks(lend_buffer, read_buffer), err));
     RS_TRY(cupti_status(cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), err));
-    memset(cupti.owners, 0, sizeof cupti.owners);
+    size_t count = launcher->site->graph->step.count;
+    cupti.most_graph_nodes = GRAPH_NODES_A_NODE * count;
+    cupti.graph_nodes = calloc(cupti.most_graph_nodes, sizeof(cudaGraphNode_t));
+    cupti.owners = calloc(cupti.most_graph_nodes, sizeof *cupti.owners);
+    cupti.seen = calloc(count, sizeof *cupti.seen);
     cudaGraphExec_t replay = NULL;
     rs_status status;
-    RS_CHECK(rn_cuda_capture(&replay, plan, claim_new_nodes, NULL, err));
-    for (int i = 0; i < WARM_UP_STEPS; i++) RS_CHECK(trace_step(spans, plan, replay, err));
-    for (int i = 0; i < steps; i++)
-        RS_CHECK(trace_step(spans + (size_t)i * base->graph->step.count, plan, replay, err));
+    RS_CHECK(cupti.graph_nodes && cupti.owners && cupti.seen ? RS_OK : rs_fail_memory(err));
+    RS_CHECK(rn_launcher_capture(&replay, launcher, (rn_capture){.end = (int)count, .observer = claim_new_nodes}, err));
+    for (int i = 0; i < WARM_UP_STEPS; i++) RS_CHECK(trace_step(spans, launcher, replay, err));
+    for (int i = 0; i < steps; i++) RS_CHECK(trace_step(spans + i * count, launcher, replay, err));
 done:
     if (replay) cudaGraphExecDestroy(replay);
     cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); /* no record may come once these are gone */
+    free(cupti.graph_nodes);
+    free(cupti.owners);
+    free(cupti.seen);
     return status;
 }
 
 #else
 
-rs_status rn_cuda_trace(rn_span *spans, rn_plan *base, int steps, rs_error *err) {
-    (void)spans, (void)base, (void)steps;
+rs_status rn_cuda_trace(rn_span *spans, rn_launcher *launcher, int steps, rs_error *err) {
+    (void)spans, (void)launcher, (void)steps;
     return rs_fail(err, RS_UNSUPPORTED, "profiling needs CUPTI; install its headers, and build rn50 again");
 }
 

@@ -17,6 +17,7 @@ typedef enum {
     RN_SCRATCH,   /* lives from its first writer to its last reader; then its memory is reused */
     RN_RESULT,    /* lives from its first writer to the end of the step: filters' gradients */
     RN_KEPT,      /* inputs, outputs, momenta, derived filters */
+    RN_PINNED,    /* inputs and outputs in the host's memory, which a GPU reaches over its bus */
     RN_PARAMETER, /* float32, under its name in the network's state dict */
     RN_BUFFER,    /* running statistics, likewise */
 } rn_storage;
@@ -47,6 +48,11 @@ typedef enum {
     RN_STREAM_COUNT,
 } rn_stream;
 
+/* Of red, green and blue, on a scale of 0 to 1. */
+typedef struct {
+    float mean[3], deviation[3];
+} rn_colours;
+
 typedef struct {
     rn_op op;
     char layer[RN_NAME_BYTES]; /* the network's name for the module, or a bucket's */
@@ -54,6 +60,7 @@ typedef struct {
     int stride, pad, projection_stride;
     bool relu, pool;
     float scale, lr, momentum;
+    const rn_colours *colours; /* static */
     rn_stream stream;
     int after[RN_STREAM_COUNT]; /* for each other stream, 1 + the index of the node to wait for, or 0 */
 } rn_node;
@@ -84,8 +91,11 @@ typedef struct {
     rn_nodes setup;                 /* derives folded and cast filters: run whenever parameters were written */
     rn_nodes step;
     rn_id images, labels, logits, loss; /* labels (int32) and loss exist in training only */
-    size_t arena_bytes;
+    rn_id pixels, classes;              /* of a host-to-host step only: its first input and its last output */
+    size_t arena_bytes, pinned_bytes;   /* the pinned tensors lie at the arena's end */
 } rn_graph;
+
+static inline size_t rn_graph_device_bytes(const rn_graph *graph) { return graph->arena_bytes - graph->pinned_bytes; }
 
 static inline size_t rn_shape_count(rn_shape shape) { return (size_t)shape.n * shape.h * shape.w * shape.c; }
 static inline rn_shape rn_vector(size_t count) { return (rn_shape){1, 1, 1, (int)count}; }

@@ -29,6 +29,8 @@ const rn_op_traits rn_ops[RN_OP_COUNT] = {
     [RN_LOSS] = {"loss", .in = {.x = MUST, .labels = MUST}, .out = {.y = MUST, .dx = MUST}},
     [RN_SGD] = {"sgd", .in = {.w = MUST, .dw = MUST, .velocity = MUST}, .out = {.w = MUST, .velocity = MUST, .y = MAY}},
     [RN_CONVERT] = {"convert", .in.x = MUST, .out.y = MUST},
+    [RN_NORMALISE] = {"normalise", .in.x = MUST, .out.y = MUST},
+    [RN_ARGMAX] = {"argmax", .in.x = MUST, .out.y = MUST},
     [RN_ALL_REDUCE] = {"all_reduce", .in = {.x = MUST, .z = MAY}, .out = {.x = MUST, .z = MAY}},
     [RN_BROADCAST] = {"broadcast", .in.x = MUST, .out.x = MUST},
 };

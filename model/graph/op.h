@@ -52,6 +52,8 @@ typedef enum {
     /* w dw velocity -> w velocity y?.  velocity = momentum * velocity + scale * dw; w -= lr * velocity; y = w, cast. */
     RN_SGD,
     RN_CONVERT,    /* x -> y, of another type */
+    RN_NORMALISE,  /* x -> y.  x is 8-bit pixels; y = (x / 255 - mean) / deviation, by the node's `colours` */
+    RN_ARGMAX,     /* x -> y.  y, int32, is the place of each image's first maximum. A NaN counts as the largest */
     RN_ALL_REDUCE, /* x z? -> x z?.  Sums each over the ranks in place, in one call; their types may differ. */
     RN_BROADCAST,  /* x -> x, from rank 0 */
     RN_OP_COUNT,

@@ -1,8 +1,8 @@
 /* A ResNet's state dict as a safetensors file, in PyTorch's layouts. */
 #pragma once
 
-#include "model/io/names.h"
 #include "model/io/safetensors.h"
+#include "model/nets/names.h"
 #include "model/nets/state.h"
 
 /* Starts zeroed. */

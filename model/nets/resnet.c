@@ -132,6 +132,18 @@ static void add_layers(rn_graph *graph, const rn_net_config *config) {
     graph->tensors[graph->logits].storage = RN_KEPT;
 }
 
+static void add_host_ends(rn_graph *graph) {
+    static const rn_colours imagenet = {{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}};
+    rn_tensor *images = &graph->tensors[graph->images];
+    images->storage = RN_SCRATCH;
+    graph->pixels = rn_graph_add_tensor(graph, RN_PINNED, RN_U8, images->shape, "pixels");
+    graph->classes = rn_graph_add_tensor(graph, RN_PINNED, RN_I32, rn_vector(images->shape.n), "classes");
+    rn_nodes_insert(&graph->step, 0, "pixels",
+                    (rn_node){.op = RN_NORMALISE, .in.x = graph->pixels, .out.y = graph->images, .colours = &imagenet});
+    rn_nodes_append(&graph->step, "classes",
+                    (rn_node){.op = RN_ARGMAX, .in.x = graph->logits, .out.y = graph->classes});
+}
+
 static rs_status check_sizes(const rn_net_config *config, rs_error *err) {
     int batch = config->batch, height = config->height, width = config->width;
     if (height < RN_MIN_IMAGE_SIZE || width < RN_MIN_IMAGE_SIZE)
@@ -164,6 +176,7 @@ rs_status rn_net_build(rn_graph **out, const rn_net_config *config, rs_error *er
         return status;
     }
     add_layers(graph, config);
+    if (config->host_to_host) add_host_ends(graph);
     *out = graph;
     return RS_OK;
 }

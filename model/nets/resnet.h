@@ -25,7 +25,8 @@ typedef struct {
     int classes;
     int batch, height, width;
     rn_precision precision;
-    bool train; /* batch norms use the batch's statistics */
+    bool train;        /* batch norms use the batch's statistics */
+    bool host_to_host; /* the step starts from 8-bit pixels and ends with classes, both in the host's memory */
 } rn_net_config;
 
 /* The forward pass, one node for each module, ready for rn_compile. The caller destroys `*out`. */

@@ -38,4 +38,5 @@ rn_reference_op rn_reference_bn, rn_reference_bn_grad, rn_reference_bn_frozen, r
 rn_reference_op rn_reference_max_pool, rn_reference_max_pool_grad, rn_reference_avg_pool, rn_reference_avg_pool_grad;
 rn_reference_op rn_reference_space_to_depth, rn_reference_space_to_depth_grad;
 rn_reference_op rn_reference_add, rn_reference_relu, rn_reference_relu_grad, rn_reference_convert;
+rn_reference_op rn_reference_normalise, rn_reference_argmax;
 rn_reference_op rn_reference_loss, rn_reference_sgd, rn_reference_collective;

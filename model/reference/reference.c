@@ -22,6 +22,8 @@ void rn_reference_run(const rn_host_node *host) {
         [RN_LOSS] = rn_reference_loss,
         [RN_SGD] = rn_reference_sgd,
         [RN_CONVERT] = rn_reference_convert,
+        [RN_NORMALISE] = rn_reference_normalise,
+        [RN_ARGMAX] = rn_reference_argmax,
         [RN_ALL_REDUCE] = rn_reference_collective,
         [RN_BROADCAST] = rn_reference_collective,
     };

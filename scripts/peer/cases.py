@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 MODELS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 USUAL_MODEL = "resnet50"
+WORKLOADS = ("train", "infer", "host-to-host")
 PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
 MODES = ("eager", "graph", "compiled")
 FULL_IMAGE_SIZE = 224
@@ -121,7 +122,7 @@ def make_parser(description: str | None) -> Parser:
     cache = cache_home() / "relspeed" / "pytorch"
     add("--config", str, None, "a suite of rn50's; its keys are flags, and a flag wins")
     add("--model", list_of(one_of(*MODELS)), USUAL_MODEL, ", ".join(MODELS))
-    add("--workload", list_of(one_of("train", "infer")), "train,infer", "train, infer or both")
+    add("--workload", list_of(one_of(*WORKLOADS)), "train,infer", ", ".join(WORKLOADS))
     add("--batch", list_of(whole(1, 256)), "1,16", "images a step, on each rank")
     add("--precision", list_of(one_of(*PRECISIONS)), None, "fp32, tf32, bf16, fp16 (default: tf32 if there, else fp32)")
     add("--world", list_of(whole(1, 64)), "1", "ranks on this machine; above 1 trains with DistributedDataParallel")

@@ -58,5 +58,11 @@ def images(seed: int, rank: int, batch: int, size: int) -> torch.Tensor:
     return normal(f"images.{rank}", seed, (batch, 3, size, size), 1)
 
 
+def pixels(seed: int, rank: int, batch: int, size: int) -> torch.Tensor:
+    """Bytes, as (N, H, W, C)."""
+    values = draws(f"images.{rank}", seed, batch * size * size * 3).astype(np.uint8)
+    return torch.from_numpy(values).view(batch, size, size, 3)
+
+
 def labels(seed: int, rank: int, step: int, batch: int) -> torch.Tensor:
     return torch.from_numpy(draws(f"labels.{rank}.{step}", seed, batch).astype(np.int64) % CLASSES)

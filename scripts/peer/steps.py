@@ -20,6 +20,8 @@ LEARNING_RATE = 0.001
 MOMENTUM = 0.9
 FP16_LOSS_SCALE = 256.0
 STEPS_BEFORE_CAPTURE = 3
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 Outputs = tuple[torch.Tensor, torch.Tensor]  # logits and loss
 
@@ -70,6 +72,25 @@ def inference(model: nn.Module, precision: str, mode: str = "eager") -> Callable
         config.freezing = True
         forward = torch.compile(model, dynamic=False)
     return forward
+
+
+def host_to_host(
+    forward: Callable[[torch.Tensor], torch.Tensor], pixels: torch.Tensor, images: torch.Tensor
+) -> Callable[[], torch.Tensor]:
+    """From `pixels` to classes, both in the host's pinned memory, by way of `images`. The step returns the logits."""
+    classes = torch.empty(len(pixels), dtype=torch.int64, pin_memory=images.is_cuda)
+    source = pixels.pin_memory() if images.is_cuda else pixels
+    mean, deviation = (torch.tensor(values, device=images.device) for values in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+    scale, shift = 1 / (255 * deviation), -mean / deviation
+
+    def step() -> torch.Tensor:
+        arrived = source.to(images.device, non_blocking=True)
+        torch.addcmul(shift, arrived, scale, out=images.permute(0, 2, 3, 1))  # one kernel, the cast included
+        logits = forward(images)
+        classes.copy_(logits.argmax(1), non_blocking=True)
+        return logits
+
+    return step
 
 
 class WithLoss(nn.Module):

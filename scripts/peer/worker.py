@@ -1,5 +1,6 @@
 """What one process does: be one rank of one case, prepared at once and timed when its turn comes."""
 
+import functools
 import itertools
 import math
 import os
@@ -112,9 +113,13 @@ class Rank:
         else:
             torch.set_grad_enabled(False)
             forward = steps.inference(self.model, case.precision, mode)
+            infer: Callable[[], torch.Tensor] = functools.partial(forward, self.images)
+            if case.workload == "host-to-host":
+                pixels = seeded.pixels(self.job.seed, self.rank, case.batch, case.image_size)
+                infer = steps.host_to_host(forward, pixels, self.images)
 
             def step() -> None:
-                self.logits = forward(self.images)
+                self.logits = infer()
 
         return step
 

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import statistics
+import subprocess
 
 import pytest
 
@@ -55,8 +56,8 @@ def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache)
     large = ("--workload", "infer", "--batch", 8, "--precision", "fp16", "--format", "json")
     parts = bench(rn50, cache, "--profile", flags=large)[1]["parts"]
     convolutions = [part for part in parts if part["kind"] == "convolution"]
-    joined = [part for part in convolutions if "junction" in part["kernel"] and part["name"].endswith("conv1")]
-    assert convolutions and [part for part in convolutions if part["ms"] == 0] == joined
+    fused = [part for part in convolutions if "back-to-back" in part["kernel"] and part["name"].endswith("conv1")]
+    assert convolutions and [part for part in convolutions if part["ms"] == 0] == fused
 
 
 def kernels(rn50, cache):
@@ -70,20 +71,42 @@ def test_a_warm_cache_gives_the_same_kernels_and_stays_as_it_is(rn50, cache):
     assert {path: path.read_bytes() for path in cache.rglob("*.json")} == stored
 
 
-def test_the_rival_that_gained_most_in_the_step_is_run(rn50, tmp_path):
-    cache = tmp_path
+def test_the_choice_that_cost_least_in_the_step_is_run(rn50, cache):
     before = kernels(rn50, cache)
-    path, races, gains, loser = next(
-        (path, races, gains, rival)
-        for path in sorted(cache.rglob("race_*.json"))
-        for races in [json.loads(path.read_text())]
-        for gains in races.values()
-        for rival in gains
-        if not any(rival.endswith(kernel) for kernel in before)
+    path, rows, row, loser = next(
+        (path, rows, row, place)
+        for path in sorted(cache.rglob("conv_*.json"))
+        for rows in [json.loads(path.read_text())]
+        for row in rows.values()
+        for place, name in enumerate(row.get("kernels", []))
+        if name not in before
     )
-    gains[loser] = 0.5
-    path.write_text(json.dumps(races))
-    assert any(loser.endswith(kernel) for kernel in kernels(rn50, cache))
+    row["us"][loser] = -100
+    path.write_text(json.dumps(rows))
+    assert row["kernels"][loser] in kernels(rn50, cache)
+
+
+def test_times_taken_beside_a_neighbour_are_taken_again_once_it_has_left(rn50, cache, tmp_path):
+    def provisional():
+        return [path for path in tmp_path.rglob("*.json") if "provisional" in path.read_text()]
+
+    bench(rn50, cache)
+    command = [rn50.program, "bench", "--device=cuda", *map(str, SMALL[:6]), "--duration=300s"]
+    with subprocess.Popen(command, env=os.environ | VISIBLE | {"RN50_CACHE": str(cache)}) as neighbour:
+        try:
+            bench(rn50, tmp_path, "--model=resnet18")
+            stored = {path: path.read_bytes() for path in provisional()}
+            assert stored
+            bench(rn50, tmp_path, "--model=resnet18")
+            assert {path: path.read_bytes() for path in provisional()} == stored
+        finally:
+            neighbour.kill()
+    bench(rn50, tmp_path, "--model=resnet18")
+    assert not provisional()
+
+
+def test_a_host_to_host_step_passes_the_check(rn50, cache):
+    assert "ok" in on_gpu(rn50, cache, "check", "--workload=host-to-host", "--batch=1", "--image-size=32")
 
 
 def test_a_damaged_tuning_cache_is_recovered_from(rn50, cache):

@@ -18,6 +18,9 @@ static void passes_right_plans(void **state) {
         {.train = true, .batch = 1, .height = 224, .width = 224, .lr = 0.01f, .target = &rn_sm90_target},
         /* And that results go over residuals. */
         {.batch = 1, .height = 224, .width = 224, .target = &rn_sm90_target},
+        {&rn_nets[0], .classes = 37, .host_to_host = true, .batch = 2, .height = 33, .width = 32},
+        {&rn_nets[0], .classes = 3, .train = true, .batch = 4, .height = 33, .width = 32, .lr = 0.01f,
+         .target = &rn_sm90_target},
         {.batch = 2, .height = 37, .width = 34, .target = &rn_sm90_target},
         {.batch = 1, .height = 35, .width = 32, .precision = RN_PRECISION_TF32, .target = &rn_sm90_target},
         {.batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_BF16, .no_fusion = true},

@@ -29,10 +29,13 @@ def test_a_chart_needs_a_report(root):
 
 def test_layers_show_the_fastest_of_each_side(root, tmp_path):
     times = {
-        "hopper_conv 13.0 ab us": {"rn50:a": 5.0, "rn50:b": 3.0, "rn50:refused": None},
-        "cudnn 91400 cd offers": [["cudnn:a", False]],
-        "cudnn 91400 cd us": {"cudnn:a": 8.0},
-        "cublas 130100 ef us": {"cublas:a": 7.0},
+        "a1": {"kernel": "rn50:a", "us": 5.0},
+        "a2": {"kernel": "rn50:b", "us": 3.0},
+        "a3": {"kernel": "rn50:refused", "us": None},
+        "a4": {"kernel": "cudnn:a", "us": 8.0},
+        "a5": {"kernel": "cublas:a", "us": 7.0},
+        "cudnn cd": {"offers": [["cudnn:a", False]]},
+        "in resnet50 ef": {"kernels": ["rn50:a", "rn50:b"], "us": [1.0, 2.0]},
     }
     for inputs in ("f", "3"):  # with bias and residual; then training's, with neither
         (tmp_path / f"conv_fp16_4x14x14x256_1024x1x1x256_s1p0_{inputs}-10_relu.json").write_text(json.dumps(times))
@@ -42,16 +45,18 @@ def test_layers_show_the_fastest_of_each_side(root, tmp_path):
 
 
 def test_a_merged_layer_is_held_against_all_of_its_parts(root, tmp_path):
+    second = "+conv_fp16_4x14x14x1024_{}x1x1x1024_s1p0_7-10_relu".format
     problems = {
         "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu": {"rn50:a": 6.0},
         "4x14x14x256_1024x1x1x256_s1p0_f-10_relu": {"cudnn:a": 4.0},
         "4x28x28x512_1024x1x1x512_s2p0_7-10": {"cudnn:a": 5.5},
-        "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu_then128": {"rn50:b": 8.0},
+        "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu" + second(128): {"rn50:b": 8.0},
         "4x14x14x1024_128x1x1x1024_s1p0_7-10_relu": {"cublas:a": 3.0},
-        "4x14x14x256_1024x1x1x256_s1p0_f-10_relu_then64": {"rn50:its second part was not timed": 7.0},
+        "4x14x14x256_1024x1x1x256_s1p0_f-10_relu" + second(64): {"rn50:its second part was not timed": 7.0},
     }
     for name, times in problems.items():
-        (tmp_path / f"conv_fp16_{name}.json").write_text(json.dumps({"code us": times}))
+        rows = {kernel: {"kernel": kernel, "us": us} for kernel, us in times.items()}
+        (tmp_path / f"conv_fp16_{name}.json").write_text(json.dumps(rows))
     rows = run(root, "layer_table.py", tmp_path).stdout.splitlines()[2:]
     assert rows == [
         "| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |",

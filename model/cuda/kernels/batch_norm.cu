@@ -4,68 +4,72 @@
  * two are left, or one launch in which each block gathers for itself. All add in a fixed order. */
 #include "model/cuda/kernels/batch_norm_apply.cuh"
 #include "model/cuda/kernels/cluster.cuh"
+#include "model/cuda/kernels/partial_sums.cuh"
 
 namespace {
 
-enum { LANES, SLICES, THREADS, CLUSTERED, APPLIED_ROWS }; /* a candidate's settings */
+/* A candidate's settings. A block's width is in packs. */
+enum { WIDTH = PARTIAL_SUMS + 1, SLICES, THREADS, CLUSTERED, APPLIED_ROWS };
 enum { MAX_THREADS = 512, MAX_CHANNELS = 64, MAX_CLUSTER = 16, IN_FLIGHT = 4 };
 enum Passes { BOTH, FIRST, SECOND };
 
 struct Layout {
     int rows, packs; /* the tensor, as a matrix */
-    int lane_bits;   /* 2^lane_bits neighbouring threads cover the block's packs of one row */
+    int width_bits;  /* 2^width_bits neighbouring threads cover the block's packs of one row */
     int slice_rows;
-    int parts;
-    float2 *partials; /* [part][channel] between two launches */
+    int n_partials;
+    float2 *partials; /* [partial sum][channel] between two launches */
 };
 
 /* Adds over the warp's rows, and leaves one float2 a channel in `out`. The first two rounds trade halves rather than
  * whole sets, which takes a third of the shuffles. */
-template <int size> __device__ void add_across_warp(float2 *out, float2 (&sums)[size], int lanes) {
+template <int size> __device__ void add_across_warp(float2 *out, float2 (&sums)[size], int width) {
     int lane = threadIdx.x % 32, first = lane / 8 * (size / 4);
     trade_halves(sums, size / 2, 16);
     trade_halves(sums, size / 4, 8);
     for (int j = 0; j < size / 4; j++) {
-        for (int distance = 4; distance >= lanes; distance /= 2) {
+        for (int distance = 4; distance >= width; distance /= 2) {
             sums[j].x += __shfl_xor_sync(~0u, sums[j].x, distance);
             sums[j].y += __shfl_xor_sync(~0u, sums[j].y, distance);
         }
-        if (lane % 8 < lanes) out[lane % 8 * size + first + j] = sums[j];
+        if (lane % 8 < width) out[lane % 8 * size + first + j] = sums[j];
     }
 }
 
-/* Adds the parts of the block's 2^bits channels, and gives each of its first threads one total. In double precision,
- * as another kernel's sums are not centred: the variance cancels out of them. */
-template <int threads> __device__ double2 add_parts(const Layout &layout, int channels, int first_channel, int bits) {
+/* Adds the partial sums of the block's 2^bits channels, and gives each of its first threads one total. In double
+ * precision, as another kernel's sums are not centred: the variance cancels out of them. */
+template <int threads>
+__device__ double2 add_partials(const Layout &layout, int channels, int first_channel, int bits) {
     __shared__ double2 table[threads];
     int count = 1 << bits, pitch = max(count, 32);
     const float2 *own = layout.partials + first_channel + (threadIdx.x & (count - 1));
     double2 total = {};
 #pragma unroll 8
-    for (int part = threadIdx.x >> bits; part < layout.parts; part += blockDim.x >> bits) {
-        float2 sums = own[part * channels];
+    for (int i = threadIdx.x >> bits; i < layout.n_partials; i += blockDim.x >> bits) {
+        float2 sums = own[i * channels];
         total = {total.x + sums.x, total.y + sums.y};
     }
     for (int distance = count; distance < 32; distance *= 2)
         total = {total.x + __shfl_xor_sync(~0u, total.x, distance), total.y + __shfl_xor_sync(~0u, total.y, distance)};
     table[threadIdx.x] = total;
-    __syncthreads();
+    __syncthreads(); /* every warp has written its totals */
 #pragma unroll 8
     for (int i = threadIdx.x + pitch; threadIdx.x < count && i < blockDim.x; i += pitch)
         total = {total.x + table[i].x, total.y + table[i].y};
     return total;
 }
 
-/* The grid is (slices, groups of channels). */
+/* The grid is (slices of rows, strips of channels). */
 template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THREADS) normalise(Op op, Layout layout) {
     constexpr int size = Op::size;
     __shared__ float2 by_warp[MAX_THREADS / 32][MAX_CHANNELS];
     __shared__ float3 coefficients[MAX_CHANNELS];
-    int lanes = 1 << layout.lane_bits, lane = threadIdx.x & (lanes - 1), pack = blockIdx.y * lanes + lane;
-    int channels = layout.packs * size, channel = blockIdx.y * lanes * size + threadIdx.x;
-    bool has_channel = threadIdx.x < lanes * size;
+    int width = 1 << layout.width_bits, column = threadIdx.x & (width - 1), pack = blockIdx.y * width + column;
+    int channels = layout.packs * size, channel = blockIdx.y * width * size + threadIdx.x;
+    bool has_channel = threadIdx.x < width * size;
     int begin = blockIdx.x * layout.slice_rows, end = min(begin + layout.slice_rows, layout.rows);
-    int step = blockDim.x >> layout.lane_bits, own_row = threadIdx.x >> layout.lane_bits, batch_rows = IN_FLIGHT * step;
+    int step = blockDim.x >> layout.width_bits, own_row = threadIdx.x >> layout.width_bits,
+        batch_rows = IN_FLIGHT * step;
     /* Visits this thread's rows in the batch that starts at `start`. */
     auto for_rows = [&](int start, auto visit) {
 #pragma unroll
@@ -82,9 +86,10 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     if (clustered) {
         if (threadIdx.x == 0) {
             gathered.init(1);
-            gathered.arrive_expecting(gridDim.x * lanes * size * sizeof(float2));
-            publish_barriers();
+            gathered.arrive_expecting(gridDim.x * width * size * sizeof(float2));
+            fence_barrier_init();
         }
+        /* No block may send its sums before every block's barrier is set up. */
         __syncthreads();
         cluster_arrive();
         cluster_wait();
@@ -100,7 +105,7 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     for_rows(begin, [&](int k, int i, bool inside) {
         if (inside) op.load_early(held[k], i);
     });
-    take_turn();
+    pdl_wait_and_trigger();
     op.load_late(origin, pack);
     if (passes == BOTH && has_channel) op.load_late(own, channel);
     for_rows(begin, [&](int k, int i, bool inside) {
@@ -109,8 +114,8 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
 
     float2 total = {};
     if (passes == SECOND) {
-        double2 sums =
-            add_parts<MAX_THREADS>(layout, channels, blockIdx.y * lanes * size, layout.lane_bits + (size == 8 ? 3 : 2));
+        double2 sums = add_partials<MAX_THREADS>(layout, channels, blockIdx.y * width * size,
+                                                 layout.width_bits + (size == 8 ? 3 : 2));
         if (has_channel) total = op.centre(sums, own, layout.rows);
     } else {
         float2 sums[size] = {};
@@ -124,7 +129,9 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
         for (int start = begin + batch_rows; start < end; start += batch_rows) {
             typename Op::Row rows[IN_FLIGHT] = {};
             for_rows(start, [&](int k, int i, bool inside) {
-                if (inside) op.load_early(rows[k], i), op.load_late(rows[k], i, false);
+                if (!inside) return;
+                op.load_early(rows[k], i);
+                op.load_late(rows[k], i, false);
             });
             for_rows(start + batch_rows, [&](int, int i, bool inside) {
                 if (inside) op.prefetch(i, false);
@@ -132,8 +139,8 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
             add_rows(start, rows);
         }
         add_rows(begin, held);
-        add_across_warp(by_warp[threadIdx.x / 32], sums, lanes);
-        __syncthreads();
+        add_across_warp(by_warp[threadIdx.x / 32], sums, width);
+        __syncthreads(); /* every warp's row of by_warp is written */
         if (has_channel) total = add_column(by_warp[0], MAX_CHANNELS, blockDim.x / 32);
     }
     if (passes == FIRST) {
@@ -151,15 +158,17 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
 #endif
     if (has_channel)
         coefficients[threadIdx.x] = op.coefficients(total, own, channel, channels, layout.rows, blockIdx.x == 0);
-    __syncthreads();
+    __syncthreads(); /* one thread wrote each coefficient, and many read it */
 
     float3 factors[size];
-    for (int j = 0; j < size; j++) factors[j] = coefficients[lane * size + j];
+    for (int j = 0; j < size; j++) factors[j] = coefficients[column * size + j];
     for_rows(begin, [&](int k, int i, bool inside) { op.write(held[k], origin, factors, i, inside); });
     /* Backwards, as the rows read last are the likeliest to be in a cache still. */
     for (int start = begin + (end - begin - 1) / batch_rows * batch_rows; start > begin; start -= batch_rows) {
         for_rows(start, [&](int k, int i, bool inside) {
-            if (inside) op.load_early(held[k], i), op.load_late(held[k], i, true);
+            if (!inside) return;
+            op.load_early(held[k], i);
+            op.load_late(held[k], i, true);
         });
         if (start - batch_rows > begin) for_rows(start - batch_rows, [&](int, int i, bool) { op.prefetch(i, true); });
         for_rows(start, [&](int k, int i, bool inside) { op.write(held[k], origin, factors, i, inside); });
@@ -173,9 +182,9 @@ template <typename Op> __global__ void gather(Op op, Layout layout, bool centred
     int channels = layout.packs * Op::size, channel = blockIdx.x * GATHERED_CHANNELS + threadIdx.x % GATHERED_CHANNELS;
     typename Op::Channel own;
     op.load_early(own, channel, channels);
-    take_turn();
+    pdl_wait_and_trigger();
     if (centred) op.load_late(own, channel);
-    double2 total = add_parts<32 * GATHERING_WARPS>(layout, channels, blockIdx.x * GATHERED_CHANNELS, GATHERED_BITS);
+    double2 total = add_partials<32 * GATHERING_WARPS>(layout, channels, blockIdx.x * GATHERED_CHANNELS, GATHERED_BITS);
     if (threadIdx.x >= GATHERED_CHANNELS) return;
     float2 sums = centred ? float2{float(total.x), float(total.y)} : op.centre(total, own, layout.rows);
     coefficients[channel] = op.coefficients(sums, own, channel, channels, layout.rows, true);
@@ -186,40 +195,41 @@ Layout matrix_of(const rn_task *task, rn_id id) {
     return {x.n * x.h * x.w, int(x.c * rn_dtype_bytes(dtype_of(task, id)) / 16)};
 }
 
-void offer_one(rn_offers *offers, const Layout &matrix, int lanes, int slices, bool clustered, int most_threads) {
-    int items = ceil_div(matrix.rows, slices) * lanes;
+void offer_one(rn_offers *offers, const Layout &matrix, int width, int slices, bool clustered, int most_threads) {
+    int items = ceil_div(matrix.rows, slices) * width;
     int threads =
         min(max(ceil_div(items, 32 * (items <= most_threads ? 1 : IN_FLIGHT)) * 32, int(MAX_CHANNELS)), most_threads);
     const char *kind = slices == 1 ? "block" : clustered ? "cluster" : "two-pass";
-    rn_candidate *candidate =
-        rn_offer(offers, "rn50:bn %s %d lanes %d slices %d threads", kind, lanes, slices, threads);
+    rn_candidate *candidate = rn_offer(offers, "rn50:bn %s %d wide %d slices %d threads", kind, width, slices, threads);
     if (!candidate) return;
-    candidate->settings[LANES] = lanes;
+    candidate->settings[WIDTH] = width;
     candidate->settings[SLICES] = slices;
     candidate->settings[THREADS] = threads;
     candidate->settings[CLUSTERED] = clustered;
     candidate->settings[APPLIED_ROWS] = IN_FLIGHT;
 }
 
-/* In one launch every block adds the parts of its own channels, which pays while they are few. */
-void offer_from_sums(rn_offers *offers, const rn_task *task) {
+/* In one launch every block adds the partial sums of its own channels, which pays while they are few. */
+void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *before) {
+    if (!before || (task->node->op != RN_BN && task->node->op != RN_BN_GRAD)) return;
+    int partial_sums = before->settings[PARTIAL_SUMS];
     for (int rows : {4, 2}) {
-        rn_candidate *candidate = rn_offer(offers, "rn50:bn from sums %d rows", rows);
-        candidate->parts = task->parts;
+        rn_candidate *candidate = rn_offer(offers, "rn50:bn from %d sums %d rows", partial_sums, rows);
+        candidate->settings[PARTIAL_SUMS] = partial_sums;
         candidate->settings[APPLIED_ROWS] = rows;
     }
     if (rn_node_is_merged(task->node)) return;
     Layout matrix = matrix_of(task, task->node->in.x);
     int size = shape_of(task, task->node->in.x).c / matrix.packs;
-    for (int lanes = 8; lanes >= 2; lanes /= 2) {
-        for (int threads = MAX_THREADS; threads >= MAX_THREADS / 4 && matrix.packs % lanes == 0; threads /= 2) {
-            int at_once = task->gpu->processors * (MAX_THREADS / threads) / (matrix.packs / lanes);
-            int slices = min(ceil_div(matrix.rows * lanes, threads), at_once);
-            if (!slices || task->parts * lanes * size > 16 * threads) continue;
-            rn_candidate *candidate =
-                rn_offer(offers, "rn50:bn from sums %d lanes %d slices %d threads", lanes, slices, threads);
-            candidate->parts = task->parts;
-            candidate->settings[LANES] = lanes;
+    for (int width = 8; width >= 2; width /= 2) {
+        for (int threads = MAX_THREADS; threads >= MAX_THREADS / 4 && matrix.packs % width == 0; threads /= 2) {
+            int at_once = task->gpu->sms * (MAX_THREADS / threads) / (matrix.packs / width);
+            int slices = min(ceil_div(matrix.rows * width, threads), at_once);
+            if (!slices || partial_sums * width * size > 16 * threads) continue;
+            rn_candidate *candidate = rn_offer(offers, "rn50:bn from %d sums %d wide %d slices %d threads",
+                                               partial_sums, width, slices, threads);
+            candidate->settings[PARTIAL_SUMS] = partial_sums;
+            candidate->settings[WIDTH] = width;
             candidate->settings[SLICES] = slices;
             candidate->settings[THREADS] = threads;
         }
@@ -229,68 +239,66 @@ void offer_from_sums(rn_offers *offers, const rn_task *task) {
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     const rn_node *node = task->node;
     if (node->op != RN_BN && node->op != RN_BN_GRAD) return RS_OK;
-    if (task->parts) {
-        offer_from_sums(offers, task);
-        return RS_OK;
-    }
     Layout matrix = matrix_of(task, rn_node_summed(node));
     bool merged = rn_node_is_merged(node); /* which takes two passes */
-    int processors = task->gpu->processors;
-    for (int lanes = 8; lanes >= (dtype_of(task, task->node->in.x) == RN_F32 ? 2 : 1); lanes /= 2) {
-        if (matrix.packs % lanes) continue;
-        int groups = matrix.packs / lanes, items = matrix.rows * lanes;
+    int sms = task->gpu->sms;
+    for (int width = 8; width >= (dtype_of(task, task->node->in.x) == RN_F32 ? 2 : 1); width /= 2) {
+        if (matrix.packs % width) continue;
+        int strips = matrix.packs / width, items = matrix.rows * width;
         for (int threads = MAX_THREADS; threads >= MAX_THREADS / 2; threads /= 2) {
             for (int slices = 1; slices <= (task->gpu->capability >= 90 ? MAX_CLUSTER : 1); slices *= 2) {
-                bool too_few = 4 * groups * slices < processors && items > slices * IN_FLIGHT * threads;
-                bool too_many = slices > 1 && (groups * slices > 2 * processors || items < 64 * slices);
-                if (!merged && !too_few && !too_many) offer_one(offers, matrix, lanes, slices, slices > 1, threads);
+                bool too_few = 4 * strips * slices < sms && items > slices * IN_FLIGHT * threads;
+                bool too_many = slices > 1 && (strips * slices > 2 * sms || items < 64 * slices);
+                if (!merged && !too_few && !too_many) offer_one(offers, matrix, width, slices, slices > 1, threads);
             }
-            int slices = min(processors * (MAX_THREADS / threads) / groups, items / threads);
-            if (merged || slices > 1) offer_one(offers, matrix, lanes, max(slices, 2), false, threads);
+            int slices = min(sms * (MAX_THREADS / threads) / strips, items / threads);
+            if (merged || slices > 1) offer_one(offers, matrix, width, max(slices, 2), false, threads);
         }
     }
     return RS_OK;
 }
 
-/* How many parts of the sums pass through the workspace. The coefficients follow them there. */
-int parts_of(const rn_candidate &candidate) {
+/* How many partial sums pass through the workspace. The coefficients follow them there. */
+int count_partials(const rn_candidate &candidate) {
     const int *settings = candidate.settings;
-    return !candidate.parts && settings[SLICES] > 1 && !settings[CLUSTERED] ? settings[SLICES] : candidate.parts;
+    return !candidate.fused && settings[SLICES] > 1 && !settings[CLUSTERED] ? settings[SLICES] : settings[PARTIAL_SUMS];
 }
 
 rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
-    if (int parts = parts_of(kernel->candidate))
-        kernel->workspace_bytes = (parts * sizeof(float2) + sizeof(float4)) * shape_of(task, task->node->in.x).c;
+    if (int partials = count_partials(kernel->candidate))
+        kernel->workspace_bytes = (partials * sizeof(float2) + sizeof(float4)) * shape_of(task, task->node->in.x).c;
     return RS_OK;
 }
 
-/* `summing` is `op` as the first pass sees it. They differ only in a merged node. */
-template <typename Summing, typename Op>
-rs_status run(const Summing &summing, const Op &op, const rn_candidate &candidate, const rn_task *task,
+/* `first_pass` is `op` as the first pass sees it. They differ only in a merged node. */
+template <typename FirstPass, typename Op>
+rs_status run(const FirstPass &first_pass, const Op &op, const rn_candidate &candidate, const rn_task *task,
               const rn_queue *queue, rs_error *err) {
     const int *settings = candidate.settings;
-    int parts = parts_of(candidate);
-    rn_queue next = {queue->stream, queue->workspace, task->gpu->capability >= 90};
+    int partials = count_partials(candidate);
+    rn_queue next = *queue; /* for the launches after the first */
+    next.dependent = task->gpu->capability >= 90;
     Layout layout = matrix_of(task, rn_node_summed(task->node));
     layout.partials = static_cast<float2 *>(queue->workspace);
-    layout.parts = parts;
+    layout.n_partials = partials;
     if (settings[SLICES]) {
-        layout.lane_bits = __builtin_ctz(settings[LANES]);
+        layout.width_bits = __builtin_ctz(settings[WIDTH]);
         layout.slice_rows = ceil_div(layout.rows, settings[SLICES]);
-        Geometry geometry = {dim3(settings[SLICES], layout.packs / settings[LANES]), unsigned(settings[THREADS])};
-        geometry.cluster.x = parts ? 1 : settings[SLICES];
-        auto kernel = candidate.parts ? normalise<Summing, SECOND>
-                      : parts         ? normalise<Summing, FIRST>
-                                      : normalise<Summing, BOTH>;
-        RS_TRY(launch_kernel(kernel, geometry, queue, err, summing, layout));
-        if (candidate.parts || !parts) return RS_OK;
+        Geometry geometry = {dim3(settings[SLICES], layout.packs / settings[WIDTH]), unsigned(settings[THREADS])};
+        geometry.cluster.x = partials ? 1 : settings[SLICES];
+        auto kernel = candidate.fused ? normalise<FirstPass, SECOND>
+                      : partials      ? normalise<FirstPass, FIRST>
+                                      : normalise<FirstPass, BOTH>;
+        RS_TRY(launch_kernel(kernel, geometry, queue, err, first_pass, layout));
+        if (candidate.fused || !partials) return RS_OK;
         queue = &next;
     }
     layout.rows = matrix_of(task, task->node->in.x).rows;
     int channels = layout.packs * Op::size;
-    auto *coefficients = reinterpret_cast<typename Op::Factors *>(layout.partials + parts * channels);
-    Geometry geometry = {unsigned(channels / GATHERED_CHANNELS), 32u * min(ceil_div(parts, 32), int(GATHERING_WARPS))};
-    RS_TRY(launch_kernel(gather<Op>, geometry, queue, err, op, layout, !candidate.parts, coefficients));
+    auto *coefficients = reinterpret_cast<typename Op::Factors *>(layout.partials + partials * channels);
+    Geometry geometry = {unsigned(channels / GATHERED_CHANNELS),
+                         32u * min(ceil_div(partials, 32), int(GATHERING_WARPS))};
+    RS_TRY(launch_kernel(gather<Op>, geometry, queue, err, op, layout, !candidate.fused, coefficients));
     return launch_second_pass(op, reinterpret_cast<float4 *>(coefficients), settings[APPLIED_ROWS], task, &next, err);
 }
 
@@ -301,14 +309,16 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
     return with_type(dtype_of(task, in.x), [&](auto type) {
         using T = decltype(type);
         auto packs = [&](rn_id id) { return packs_of<T>(task, id); };
-        auto run_with = [&](auto summing, auto op) { return run(summing, op, kernel->candidate, task, queue, err); };
+        auto run_with = [&](auto first_pass, auto op) {
+            return run(first_pass, op, kernel->candidate, task, queue, err);
+        };
         if (node->op == RN_BN_GRAD) {
             Backward<T> op = {packs(in.x),      packs(in.dy),   data_of<uint8_t>(task, in.mask),
                               packs(out.dx),    packs(out.dz),  floats(in.w),
                               floats(in.stats), floats(out.dw), floats(out.db)};
-            Backward<T> summing = op;
-            summing.x = packs(rn_node_summed(node));
-            return run_with(summing, op);
+            Backward<T> first_pass = op;
+            first_pass.x = packs(rn_node_summed(node));
+            return run_with(first_pass, op);
         }
         Forward<T> op = {packs(in.x),       packs(in.px ? in.px : in.z),
                          packs(out.y),      data_of<uint8_t>(task, out.mask),
@@ -322,4 +332,4 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
 
 } // namespace
 
-RN_FAMILY(batch_norm, offer, build, launch);
+RN_FAMILY(batch_norm, offer, offer_fused, build, launch);

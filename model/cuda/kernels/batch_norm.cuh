@@ -62,10 +62,11 @@ template <typename T> struct Forward {
         return {float(offset), float(sums.y - own.origin * (sums.x + offset))};
     }
 
-    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int channels, int rows, bool keeper) const {
+    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int channels, int rows,
+                                   bool writes_results) const {
         float share = __frcp_rn(rows), offset = sums.x * share, mean = own.origin + offset;
         float variance = relu(sums.y * share - offset * offset), inverse = rsqrtf(variance + RN_BN_EPSILON);
-        if (keeper) {
+        if (writes_results) {
             stats[c] = mean;
             stats[channels + c] = inverse;
             running_mean[c] = own.running_mean + RN_BN_MOMENTUM * (mean - own.running_mean);
@@ -101,9 +102,9 @@ template <typename T> struct Projected : Forward<T> {
     const float *z_weight, *z_bias, *z_stats;
 
     __device__ float4 coefficients(float2 sums, const typename Forward<T>::Channel &own, int c, int channels, int rows,
-                                   bool keeper) const {
+                                   bool writes_results) const {
         float scale = z_weight[c] * z_stats[channels + c], shift = z_bias[c] - scale * z_stats[c];
-        float3 k = Forward<T>::coefficients(sums, own, c, channels, rows, keeper);
+        float3 k = Forward<T>::coefficients(sums, own, c, channels, rows, writes_results);
         return {k.x, k.y, k.z + shift, scale};
     }
 };
@@ -149,7 +150,10 @@ template <typename T> struct Backward {
         own = {weight[c], stats[c], stats[channels + c]};
     }
     __device__ void load_late(Channel &, int) const {}
-    __device__ void prefetch(int i, bool) const { prefetch_line(x + i), prefetch_line(dy + i); }
+    __device__ void prefetch(int i, bool) const {
+        prefetch_line(x + i);
+        prefetch_line(dy + i);
+    }
 
     __device__ void add(float2 &sums, const Row &row, const Origin &origin, int j) const {
         sums.x += row.gradient(j);
@@ -160,8 +164,8 @@ template <typename T> struct Backward {
         return {float(sums.x), float(sums.y - own.mean * sums.x)};
     }
 
-    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int, int rows, bool keeper) const {
-        if (keeper) {
+    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int, int rows, bool writes_results) const {
+        if (writes_results) {
             db[c] = sums.x;
             dw[c] = sums.y * own.inverse;
         }

@@ -1,6 +1,6 @@
 /* Batch norm's second pass as a launch of its own, from the coefficients that `gather` leaves.
  *
- * It is many short blocks, which fit in beside the other lanes' kernels. They start from the last rows, which are the
+ * It is many short blocks, which fit in beside the other streams' kernels. They start from the last rows, which are the
  * likeliest to be in the cache still, and load them while `gather` runs: that has waited for all else. */
 #pragma once
 
@@ -15,18 +15,18 @@ enum { APPLYING_THREADS = 256 };
 template <typename Factors, int size>
 __device__ void receive(Factors (&factors)[size], const float4 *coefficients, int pack) {
     constexpr int count = sizeof factors / sizeof(float4);
-    take_turn();
+    pdl_wait_and_trigger();
     for (int j = 0; j < count; j++) reinterpret_cast<float4 *>(factors)[j] = coefficients[pack * count + j];
 }
 
-/* 2^lane_bits neighbouring threads cover the block's packs of one row. */
+/* 2^width_bits neighbouring threads cover the block's packs of one row. */
 template <typename Op, int in_flight>
 __global__ void __launch_bounds__(APPLYING_THREADS)
-    apply(Op op, int all_rows, int packs, int lane_bits, const float4 *coefficients) {
-    unsigned groups = packs >> lane_bits, block = gridDim.x - 1 - blockIdx.x;
-    int pack = (block % groups << lane_bits) + threadIdx.x % (1u << lane_bits);
-    int step = APPLYING_THREADS >> lane_bits;
-    int first = block / groups * in_flight * step + (threadIdx.x >> lane_bits);
+    apply(Op op, int all_rows, int packs, int width_bits, const float4 *coefficients) {
+    unsigned strips = packs >> width_bits, block = gridDim.x - 1 - blockIdx.x;
+    int pack = (block % strips << width_bits) + threadIdx.x % (1u << width_bits);
+    int step = APPLYING_THREADS >> width_bits;
+    int first = block / strips * in_flight * step + (threadIdx.x >> width_bits);
     alignas(16) typename Op::Origin origin;
     typename Op::Row rows[in_flight] = {};
     op.load_early(origin, pack);
@@ -71,7 +71,9 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
     alignas(16) float3 factors[size];
     receive(factors, coefficients, at.pack);
     op.write(row, {}, factors, i, inside);
-    if (inside) pool.picked[i] = row.x, pool.taps[i] = winners;
+    if (!inside) return;
+    pool.picked[i] = row.x;
+    pool.taps[i] = winners;
 }
 
 template <typename T>
@@ -118,8 +120,8 @@ rs_status launch_second_pass(const Op<T> &op, const float4 *coefficients, int ro
             return launch_kernel(kernel, threads_for(pool.packs, APPLYING_THREADS), queue, err, op, pool, coefficients);
         }
     }
-    int rows = x.n * x.h * x.w, lane_bits = __builtin_ctz(x.c | 32);
-    unsigned blocks = ceil_div(rows, rows_in_flight * APPLYING_THREADS >> lane_bits) * (x.c >> lane_bits);
+    int rows = x.n * x.h * x.w, width_bits = __builtin_ctz(x.c | 32);
+    unsigned blocks = ceil_div(rows, rows_in_flight * APPLYING_THREADS >> width_bits) * (x.c >> width_bits);
     return launch_kernel(rows_in_flight == 4 ? apply<Op<T>, 4> : apply<Op<T>, 2>, {blocks, APPLYING_THREADS}, queue,
-                         err, op, rows, x.c, lane_bits, coefficients);
+                         err, op, rows, x.c, width_bits, coefficients);
 }

@@ -34,8 +34,8 @@ struct Barrier {
     }
 };
 
-/* Lets the copy engine and other blocks see the barriers that this thread has set up. */
-inline __device__ void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+/* Lets TMA and other blocks see the barriers that this thread has set up. */
+inline __device__ void fence_barrier_init() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 /* The two halves of a barrier over the cluster, for whole warps. It orders no ordinary writes, and so is cheap. */
 inline __device__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }

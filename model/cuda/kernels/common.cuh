@@ -1,4 +1,5 @@
-/* What every kernel family uses: 16-byte packs of elements, dependent launch, and launching for a node's type. */
+/* What every kernel family uses: 16-byte packs of elements, programmatic dependent launch, and launching for a node's
+ * type. */
 #pragma once
 
 #include <cuda_bf16.h>
@@ -6,7 +7,10 @@
 #include <stdint.h>
 
 extern "C" {
+#include "base/random.h"
 #include "model/cuda/kernel.h"
+#include "model/cuda/machine_code.h"
+#include "model/cuda/status.h"
 }
 
 using bf16 = __nv_bfloat16;
@@ -87,24 +91,24 @@ inline __device__ void prefetch_line(const void *address) { asm volatile("prefet
 
 inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-/* Blocks until the kernel before this one has ended and its writes can be seen. Every block must call this, before it
- * writes anything or reads anything but its early operands. */
-inline __device__ void wait_for_previous() {
+/* Programmatic dependent launch (PDL). Blocks until the kernel before this one has ended and its writes can be seen.
+ * Every block must call this, before it writes anything or reads anything but its early operands. */
+inline __device__ void pdl_wait() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-/* Once every block has said so, the next kernel may start. Never before the wait: see may_chain in capture.c. */
-inline __device__ void let_next_start() {
+/* Once every block has said so, the next kernel may start. Never before the wait: see dependent.c. */
+inline __device__ void pdl_trigger() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
-inline __device__ void take_turn() {
-    wait_for_previous();
-    let_next_start();
+inline __device__ void pdl_wait_and_trigger() {
+    pdl_wait();
+    pdl_trigger();
 }
 
 struct Geometry {
@@ -118,20 +122,43 @@ inline Geometry threads_for(size_t count, unsigned threads = 256) {
     return {unsigned(ceil_div<size_t>(count, threads)), threads};
 }
 
+inline void add_to_footprint(rn_footprint &footprint, const void *kernel, const Geometry &g) {
+    const uint64_t facts[] = {rn_machine_code_hash(kernel),
+                              g.blocks.x,
+                              g.blocks.y,
+                              g.blocks.z,
+                              g.threads.x,
+                              g.threads.y,
+                              g.threads.z,
+                              g.shared_bytes,
+                              g.cluster.x,
+                              g.cluster.y};
+    footprint.fingerprint = rs_hash_bytes(footprint.fingerprint, facts, sizeof facts);
+    if (footprint.launches++) return;
+    footprint.blocks = g.blocks.x * g.blocks.y * g.blocks.z;
+    footprint.threads = g.threads.x * g.threads.y * g.threads.z;
+    footprint.shared_bytes = g.shared_bytes;
+    footprint.cluster = g.cluster.x * g.cluster.y;
+}
+
 template <typename... Parameters, typename... Arguments>
 rs_status launch_kernel(void (*kernel)(Parameters...), const Geometry &geometry, const rn_queue *queue, rs_error *err,
                         const Arguments &...arguments) {
+    if (queue->dry_run) {
+        add_to_footprint(*queue->dry_run, reinterpret_cast<const void *>(kernel), geometry);
+        return RS_OK;
+    }
     cudaFuncAttributes compiled;
     RS_TRY(RN_CUDA(cudaFuncGetAttributes(&compiled, kernel)));
     if (geometry.shared_bytes > size_t(compiled.maxDynamicSharedSizeBytes))
         RS_TRY(
             RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, geometry.shared_bytes)));
-    if (geometry.shared_bytes) /* a processor must drain before it can give more to shared memory */
+    if (geometry.shared_bytes) /* an SM must drain before it can give more to shared memory */
         RS_TRY(RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, 100)));
     cudaLaunchAttribute attributes[2] = {};
     unsigned count = 0;
     /* Code that was compiled for an older GPU has no wait in it. */
-    if (queue->chained && compiled.ptxVersion >= 90) {
+    if (queue->dependent && compiled.ptxVersion >= 90) {
         attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[count++].val.programmaticStreamSerializationAllowed = 1;
     }
@@ -168,6 +195,5 @@ template <rn_op... ops> rs_status offer_for(rn_offers *offers, const rn_task *ta
     return RS_OK;
 }
 
-#define RN_FAMILY(name, offer, build, launch)                                                                          \
-    extern "C" const rn_family rn_##name##_family = {#name, RN_CODE_HASH, nullptr, offer,                              \
-                                                     build, launch,       nullptr, nullptr}
+#define RN_FAMILY(name, offer, offer_fused, build, launch)                                                             \
+    extern "C" const rn_family rn_##name##_family = {#name, offer, offer_fused, build, launch}

@@ -1,5 +1,8 @@
-/* Compares two ranges of device memory where they lie: a step's state is too large to fetch a thousand times. */
 #include "model/cuda/kernels/common.cuh"
+
+extern "C" {
+#include "model/cuda/kernels/compare.h"
+}
 
 namespace {
 

@@ -1,13 +1,17 @@
 /* Ops on single elements: those that fusion usually absorbs, a library convolution's epilogue, and conversion. */
 #include "model/cuda/kernels/common.cuh"
 
+extern "C" {
+#include "model/cuda/kernels/elementwise.h"
+}
+
 namespace {
 
 /* y = relu?(x + b? + z?), where b has `b_packs` packs and repeats. */
 template <typename T>
 __global__ void add(Pack<T> *y, const Pack<T> *x, const Pack<T> *b, const Pack<T> *z, unsigned b_packs, bool rectify,
                     unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= packs) return;
     Pack<T> value = x[i], bias = b ? b[i % b_packs] : Pack<T>{}, addend = z ? z[i] : Pack<T>{};
@@ -20,7 +24,7 @@ __global__ void add(Pack<T> *y, const Pack<T> *x, const Pack<T> *b, const Pack<T
 }
 
 template <typename T> __global__ void relu_grad(Pack<T> *dx, const Pack<T> *dy, const Pack<T> *y, unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= packs) return;
     Pack<T> gradient = dy[i], output = y[i];
@@ -30,7 +34,7 @@ template <typename T> __global__ void relu_grad(Pack<T> *dx, const Pack<T> *dy, 
 }
 
 template <typename To, typename From> __global__ void convert(To *y, const From *x, unsigned count) {
-    take_turn();
+    pdl_wait_and_trigger();
     struct alignas(4 * sizeof(From)) In {
         From values[4];
     };
@@ -84,4 +88,4 @@ rs_status rn_launch_epilogue(const rn_task *task, const rn_queue *queue, rs_erro
     return launch_add(task, task->node->out.y, task->node->relu, queue, err);
 }
 
-RN_FAMILY(elementwise, (offer_for<RN_ADD, RN_RELU, RN_RELU_GRAD, RN_CONVERT>), nullptr, launch);
+RN_FAMILY(elementwise, (offer_for<RN_ADD, RN_RELU, RN_RELU_GRAD, RN_CONVERT>), nullptr, nullptr, launch);

@@ -11,7 +11,7 @@ struct Frozen {
 
 /* One block a filter. */
 template <typename T> __global__ void fold(T *w, T *b, const float *filters, Frozen norm, int filter_size) {
-    take_turn();
+    pdl_wait_and_trigger();
     int filter = blockIdx.x;
     float scale = norm.scale(filter);
     for (int i = threadIdx.x; i < filter_size; i += blockDim.x)
@@ -21,7 +21,7 @@ template <typename T> __global__ void fold(T *w, T *b, const float *filters, Fro
 
 template <typename T>
 __global__ void normalise(Pack<T> *y, const Pack<T> *x, Frozen norm, int channels, unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= packs) return;
     Pack<T> value = x[i];
@@ -48,4 +48,4 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
 
 } // namespace
 
-RN_FAMILY(fold, (offer_for<RN_FOLD, RN_BN_FROZEN>), nullptr, launch);
+RN_FAMILY(fold, (offer_for<RN_FOLD, RN_BN_FROZEN>), nullptr, nullptr, launch);

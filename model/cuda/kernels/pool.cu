@@ -5,7 +5,7 @@ namespace {
 
 template <typename T>
 __global__ void max_pool(Pack<T> *y, Winners<T> *mask, const Pack<T> *x, rn_shape in, rn_shape out, unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= packs) return;
     Place at(i, out);
@@ -21,7 +21,7 @@ __global__ void max_pool(Pack<T> *y, Winners<T> *mask, const Pack<T> *x, rn_shap
 template <typename T>
 __global__ void max_pool_grad(Pack<T> *dx, const Pack<T> *dy, const Winners<T> *mask, rn_shape in, rn_shape out,
                               unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     if (global_thread() >= packs) return;
     Place at(global_thread(), out);
     Cell<T> cell(at, dy, mask, nullptr, out);
@@ -39,13 +39,13 @@ enum { AVERAGING_THREADS = 8, AVERAGED_AT_ONCE = 7 };
 template <typename T> __global__ void __launch_bounds__(128, 1) avg_pool(Pack<T> *y, const Pack<T> *x, rn_shape in) {
     /* Neighbouring threads take neighbouring packs, so that a warp reads whole sectors. */
     constexpr int across = 32 / AVERAGING_THREADS;
-    int item = global_thread() / 32 * across + threadIdx.x % across, part = threadIdx.x % 32 / across,
+    int item = global_thread() / 32 * across + threadIdx.x % across, helper = threadIdx.x % 32 / across,
         pixels = in.h * in.w;
     int own = min(item, in.n * in.c - 1);
     const Pack<T> *first = x + own / in.c * pixels * in.c + own % in.c;
     float sums[Pack<T>::size] = {}, share = 1.0f / pixels;
-    take_turn();
-    for (int start = part; start < pixels; start += AVERAGED_AT_ONCE * AVERAGING_THREADS) {
+    pdl_wait_and_trigger();
+    for (int start = helper; start < pixels; start += AVERAGED_AT_ONCE * AVERAGING_THREADS) {
         Pack<T> values[AVERAGED_AT_ONCE];
         for (int k = 0; k < AVERAGED_AT_ONCE; k++)
             values[k] = first[min(start + k * AVERAGING_THREADS, pixels - 1) * in.c];
@@ -56,11 +56,11 @@ template <typename T> __global__ void __launch_bounds__(128, 1) avg_pool(Pack<T>
     }
     for (int distance = across; distance < 32; distance *= 2)
         for (int j = 0; j < Pack<T>::size; j++) sums[j] += __shfl_xor_sync(~0u, sums[j], distance);
-    if (item == own && part == 0) y[item] = Pack<T>::of(sums);
+    if (item == own && helper == 0) y[item] = Pack<T>::of(sums);
 }
 
 template <typename T> __global__ void avg_pool_grad(Pack<T> *dx, const Pack<T> *dy, rn_shape in, unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= packs) return;
     Place at(i, in);
@@ -99,4 +99,4 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
 
 } // namespace
 
-RN_FAMILY(pool, (offer_for<RN_MAX_POOL, RN_MAX_POOL_GRAD, RN_AVG_POOL, RN_AVG_POOL_GRAD>), nullptr, launch);
+RN_FAMILY(pool, (offer_for<RN_MAX_POOL, RN_MAX_POOL_GRAD, RN_AVG_POOL, RN_AVG_POOL_GRAD>), nullptr, nullptr, launch);

@@ -32,7 +32,7 @@ template <typename T> struct alignas(4 * sizeof(T)) Four {
 
 template <typename Gradient, typename Cast>
 __global__ void sgd(float *w, float *velocity, Cast *cast, const Gradient *dw, Rule rule, unsigned count) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned fours = count / 4, stride = gridDim.x * THREADS;
     for (unsigned first = global_thread(); first < fours; first += IN_FLIGHT * stride) {
         Four<float> weights[IN_FLIGHT], velocities[IN_FLIGHT];
@@ -64,8 +64,8 @@ __global__ void sgd(float *w, float *velocity, Cast *cast, const Gradient *dw, R
 rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_node *node = task->node;
     unsigned count = rn_shape_count(shape_of(task, node->in.w));
-    /* Few blocks, which leave room on every multiprocessor for the main lane's. */
-    unsigned blocks = min(ceil_div(count, 4u * THREADS * IN_FLIGHT), unsigned(task->gpu->processors));
+    /* Few blocks, which leave room on every SM for the main stream's. */
+    unsigned blocks = min(ceil_div(count, 4u * THREADS * IN_FLIGHT), unsigned(task->gpu->sms));
     return with_type(dtype_of(task, node->in.dw), [&](auto gradient) {
         return with_type(dtype_of(task, node->out.y), [&](auto cast) {
             return launch_kernel(sgd<decltype(gradient), decltype(cast)>, {blocks, THREADS}, queue, err,
@@ -79,4 +79,4 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
 
 } // namespace
 
-RN_FAMILY(sgd, offer_for<RN_SGD>, nullptr, launch);
+RN_FAMILY(sgd, offer_for<RN_SGD>, nullptr, nullptr, launch);

@@ -3,11 +3,11 @@
 
 namespace {
 
-enum { COLOURS = 3, PACKED = 16 };
+enum { COLOURS = 3, PACKED = RN_PACKED_CHANNELS };
 
 /* A thread a pack. */
 template <typename T> __global__ void pack(Pack<T> *y, const T *x, rn_shape in, rn_shape out, int pad, unsigned packs) {
-    take_turn();
+    pdl_wait_and_trigger();
     constexpr int size = Pack<T>::size;
     unsigned i = global_thread();
     if (i >= packs) return;
@@ -24,7 +24,7 @@ template <typename T> __global__ void pack(Pack<T> *y, const T *x, rn_shape in, 
 
 /* A thread an element. */
 template <typename T> __global__ void unpack(T *dx, const T *dy, rn_shape in, rn_shape out, int pad, unsigned count) {
-    take_turn();
+    pdl_wait_and_trigger();
     unsigned i = global_thread();
     if (i >= count) return;
     unsigned pixel = i / COLOURS;
@@ -51,4 +51,4 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
 
 } // namespace
 
-RN_FAMILY(space_to_depth, (offer_for<RN_SPACE_TO_DEPTH, RN_SPACE_TO_DEPTH_GRAD>), nullptr, launch);
+RN_FAMILY(space_to_depth, (offer_for<RN_SPACE_TO_DEPTH, RN_SPACE_TO_DEPTH_GRAD>), nullptr, nullptr, launch);

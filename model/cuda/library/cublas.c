@@ -2,6 +2,7 @@
 #include <cublasLt.h>
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "model/cuda/kernel.h"
 
 /* A candidate's one setting is its place among the heuristic's results, which are the same for the same library. */
@@ -65,7 +66,7 @@ static rs_status describe(matmul *self, const rn_task *task, rs_error *err) {
 }
 
 static rs_status ask(matmul *self, const rn_task *task, rs_error *err) {
-    if (!task->handles->cublas && CUBLAS(cublasLtCreate(&task->handles->cublas)) != RS_OK) return RS_DEVICE;
+    if (!task->site->handles->cublas && CUBLAS(cublasLtCreate(&task->site->handles->cublas)) != RS_OK) return RS_DEVICE;
     RS_TRY(describe(self, task, err));
     cublasLtMatmulPreference_t preference;
     RS_TRY(CUBLAS(cublasLtMatmulPreferenceCreate(&preference)));
@@ -76,7 +77,7 @@ static rs_status ask(matmul *self, const rn_task *task, rs_error *err) {
     cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes,
                                          sizeof schemes);
     cublasStatus_t code =
-        cublasLtMatmulAlgoGetHeuristic(task->handles->cublas, self->product, self->a, self->b, self->d, self->d,
+        cublasLtMatmulAlgoGetHeuristic(task->site->handles->cublas, self->product, self->a, self->b, self->d, self->d,
                                        preference, RESULTS, self->results, &self->count);
     cublasLtMatmulPreferenceDestroy(preference);
     return CUBLAS(code);
@@ -130,15 +131,26 @@ static rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_q
     operands ids = operands_of(task->node);
     float alpha = 1, beta = ids.c ? 1 : 0;
     RS_TRY(set_bias(self, task, err));
-    return CUBLAS(cublasLtMatmul(
-        task->handles->cublas, self->product, &alpha, rn_task_data(task, ids.a), self->a, rn_task_data(task, ids.b),
-        self->b, &beta, rn_task_data(task, ids.c ? ids.c : ids.d), self->d, rn_task_data(task, ids.d), self->d,
-        &self->results[kernel->candidate.settings[0]].algo, queue->workspace, kernel->workspace_bytes, queue->stream));
+    return CUBLAS(cublasLtMatmul(task->site->handles->cublas, self->product, &alpha, rn_task_data(task, ids.a), self->a,
+                                 rn_task_data(task, ids.b), self->b, &beta, rn_task_data(task, ids.c ? ids.c : ids.d),
+                                 self->d, rn_task_data(task, ids.d), self->d,
+                                 &self->results[kernel->candidate.settings[0]].algo, queue->workspace,
+                                 kernel->workspace_bytes, queue->stream));
 }
 
 static void close_handle(rn_handles *handles) {
     if (handles->cublas) cublasLtDestroy(handles->cublas);
 }
 
-const rn_family rn_cublas_family = {"cublas", RN_CODE_HASH, cublasLtGetVersion, offer, build,
-                                    launch,   release,      close_handle,       true};
+static uint64_t library_hash(void) {
+    const uint64_t facts[] = {cublasLtGetVersion(), RESULTS, WORKSPACE_LIMIT};
+    return rs_hash_bytes(rs_hash_text("cublas"), facts, sizeof facts);
+}
+
+const rn_family rn_cublas_family = {.name = "cublas",
+                                    .offer = offer,
+                                    .build = build,
+                                    .launch = launch,
+                                    .library_hash = library_hash,
+                                    .release = release,
+                                    .close = close_handle};

@@ -2,11 +2,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/random.h"
+#include "model/cuda/kernels/elementwise.h"
 #include "model/cuda/library/cudnn_graph.h"
 
 /* A candidate's settings. The knobs are pairs of type and value. */
 enum { FUSED, ENGINE, KNOB_COUNT, KNOBS, MAX_KNOBS = (RN_MAX_SETTINGS - KNOBS) / 2 };
 enum { MAX_CONFIGS = 96 };
+/* How many engines to take from a heuristic: A, B, A for the bare convolution where fused ones exist, the fallback. */
+enum { FROM_A = 10, FROM_B = 4, BARE_FROM_A = 2, FROM_FALLBACK = 3 };
 
 typedef struct {
     rn_descriptors descriptors;
@@ -128,17 +132,20 @@ static rs_status ask(rn_offers *offers, const rn_task *task, bool fused, cudnnBa
 static rs_status allow_refusal(rs_status status) { return status == RS_UNSUPPORTED ? RS_OK : status; }
 
 static rs_status offer(rn_offers *offers, const rn_task *task, rs_error *err) {
-    RS_TRY(open_handle(task->handles, err));
+    /* A bare engine would overwrite a residual that lies in the result's place, and a fused one promises nothing. */
+    if (task->node->in.z && task->node->in.z == task->node->out.y) return RS_OK;
+    RS_TRY(open_handle(task->site->handles, err));
     int first = offers->count;
     if (has_epilogue(task->node)) {
-        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_A, 10, err)));
-        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_B, 4, err)));
+        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_A, FROM_A, err)));
+        RS_TRY(allow_refusal(ask(offers, task, true, CUDNN_HEUR_MODE_B, FROM_B, err)));
     }
+    if (has_epilogue(task->node) && rn_task_tensor(task, task->node->out.y)->shape.c % 8) return RS_OK;
     int bare = offers->count;
-    RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_A, bare > first ? 2 : 10, err)));
-    if (bare == first) RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_B, 4, err)));
+    RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_A, bare > first ? BARE_FROM_A : FROM_A, err)));
+    if (bare == first) RS_TRY(allow_refusal(ask(offers, task, false, CUDNN_HEUR_MODE_B, FROM_B, err)));
     if (offers->count > bare + 1) return RS_OK;
-    rs_status status = ask(offers, task, false, CUDNN_HEUR_MODE_FALLBACK, 3, err);
+    rs_status status = ask(offers, task, false, CUDNN_HEUR_MODE_FALLBACK, FROM_FALLBACK, err);
     return offers->count > first ? allow_refusal(status) : status;
 }
 
@@ -166,13 +173,14 @@ static cudnnBackendDescriptor_t configure(rn_descriptors *all, const int *settin
 }
 
 static rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *err) {
-    RS_TRY(open_handle(task->handles, err));
+    RS_TRY(open_handle(task->site->handles, err));
     engine *self = kernel->state = calloc(1, sizeof *self);
     if (!self) return rs_fail_memory(err);
     rn_descriptors *all = &self->descriptors;
     cudnnBackendDescriptor_t config = configure(all, kernel->candidate.settings, task);
     self->plan = rn_descriptor_create(all, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    rn_descriptor_set(all, self->plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &task->handles->cudnn);
+    rn_descriptor_set(all, self->plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                      &task->site->handles->cudnn);
     rn_descriptor_link(all, self->plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
     rn_descriptor_finalize(all, self->plan);
     int64_t bytes = 0;
@@ -184,9 +192,9 @@ static rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *err) {
 static rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const engine *self = kernel->state;
     bool fused = kernel->candidate.settings[FUSED];
-    rn_descriptors all = {.status = cudnnSetStream(task->handles->cudnn, queue->stream)};
+    rn_descriptors all = {.status = cudnnSetStream(task->site->handles->cudnn, queue->stream)};
     cudnnBackendDescriptor_t pack = rn_cudnn_variant_pack(&all, task, fused, queue->workspace);
-    if (!all.status) all.status = cudnnBackendExecute(task->handles->cudnn, self->plan, pack);
+    if (!all.status) all.status = cudnnBackendExecute(task->site->handles->cudnn, self->plan, pack);
     rs_status status = cudnn_status(all.status, err);
     rn_descriptors_destroy(&all);
     return status == RS_OK && !fused && has_epilogue(task->node) ? rn_launch_epilogue(task, queue, err) : status;
@@ -201,5 +209,15 @@ static void close_handle(rn_handles *handles) {
     if (handles->cudnn) cudnnDestroy(handles->cudnn);
 }
 
-const rn_family rn_cudnn_family = {"cudnn", RN_CODE_HASH, cudnnGetVersion, offer, build,
-                                   launch,  release,      close_handle,    false};
+static uint64_t library_hash(void) {
+    const uint64_t facts[] = {cudnnGetVersion(), MAX_CONFIGS, FROM_A, FROM_B, BARE_FROM_A, FROM_FALLBACK};
+    return rs_hash_bytes(rs_hash_text("cudnn"), facts, sizeof facts);
+}
+
+const rn_family rn_cudnn_family = {.name = "cudnn",
+                                   .offer = offer,
+                                   .build = build,
+                                   .launch = launch,
+                                   .library_hash = library_hash,
+                                   .release = release,
+                                   .close = close_handle};

@@ -142,7 +142,7 @@ cudnnBackendDescriptor_t rn_cudnn_operation_graph(rn_descriptors *all, const rn_
 
     cudnnBackendDescriptor_t self = rn_descriptor_create(all, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     rn_descriptor_set(all, self, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, extras + 1, operations);
-    rn_descriptor_set(all, self, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &task->handles->cudnn);
+    rn_descriptor_set(all, self, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &task->site->handles->cudnn);
     return rn_descriptor_finalize(all, self);
 }
 

@@ -1,4 +1,4 @@
-/* Convolution and its data gradient on Hopper, as implicit matrix products: A is pixels, which the copy engine gathers
+/* Convolution and its data gradient on Hopper, as implicit matrix products: A is pixels, which TMA gathers
  * tap by tap, and B is the filters. The gradient reads the same filters, transposed. */
 #include "model/cuda/sm90/gemm.cuh"
 
@@ -36,7 +36,6 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
     static constexpr Ending ending = summed ? (gradient ? SUMMED_GRADIENT : SUMMED) : gradient ? ADDED : BIASED;
     static constexpr int block_channels = RN_ROW_BYTES / sizeof(T);
     CUtensorMap a, b, projection_a, projection_b;
-    bool drops_filters; /* from the L2 cache first; this gains in inference, and loses in training */
 
     __device__ int corner(int tile) const { return gradient && spread > 1 ? tile % 4 : 0; }
     __device__ int first_position(int tile, const Plan &plan) const {
@@ -56,36 +55,39 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
                                                                        : -1;
     }
 
-    __device__ void feed_a(Ring &ring, int tile, Span span, const Plan &plan) const {
+    __device__ void produce_a(Ring &ring, int tile, Span span, const Plan &plan) const {
         const Taps own = taps[corner(tile)];
         int3 position = uniform(position_of(first_position(tile, plan), sweep)), start = first_pixel(position, sweep);
         int count = halo ? 1 : own.count, block = uniform(span.begin / count), tap = span.begin - block * count;
         if (!gradient && projection_blocks) prefetch_map(projection_a);
-        wait_for_previous_after(start.x + start.y + start.z + tap);
+        pdl_wait_after(start.x + start.y + start.z + tap);
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
             uint32_t offsets = own.offsets >> 4 * tap;
             ring.fill(plan.a_rows * RN_ROW_BYTES, [&](uint32_t to, Barrier landed) {
                 if (in_projection(block)) {
                     int3 pixel = {position.x * projection_stride, position.y * projection_stride, position.z};
-                    copy_pixels(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0,
-                                cache_policy(false));
+                    tma_load_im2col(to, landed, projection_a, (block - channel_blocks) * block_channels, pixel, 0, 0,
+                                    cache_policy(false));
                 } else {
-                    copy_pixels(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4,
-                                cache_policy(false));
+                    tma_load_im2col(to, landed, a, block * block_channels, start, offsets % 4, offsets / 4 % 4,
+                                    cache_policy(false));
                 }
             });
-            if (++tap == count) tap = 0, block++;
+            if (++tap == count) {
+                tap = 0;
+                block++;
+            }
         }
     }
 
     /* Filters are an early operand: this does not wait for the kernel before. */
-    __device__ void feed_b(Ring &ring, int tile, Span span, const Plan &plan) const {
+    __device__ void produce_b(Ring &ring, int tile, Span span, const Plan &plan) const {
         const Taps own = taps[corner(tile)];
         if (halo) span = {span.begin * own.count, span.end * own.count};
         int block = uniform(span.begin / own.count), tap = span.begin - block * own.count,
             column = blockIdx.y * plan.columns;
-        uint64_t policy = cache_policy(!gradient && drops_filters);
+        uint64_t policy = cache_policy(!gradient && plan.evicts_filters);
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
             int place = own.places >> 4 * tap & 15, channel = block * block_channels;
@@ -93,14 +95,18 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
                 if (gradient) {
                     for (int first = 0; first < 128; first += block_channels)
                         if (first * RN_ROW_BYTES < ring.stage_bytes)
-                            copy_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel, policy);
+                            tma_load_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel, policy);
                 } else if (in_projection(block)) {
-                    copy_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column, policy);
+                    tma_load_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column,
+                                 policy);
                 } else {
-                    copy_box(to, landed, b, channel, place, column, policy);
+                    tma_load_box(to, landed, b, channel, place, column, policy);
                 }
             });
-            if (++tap == own.count) tap = 0, block++;
+            if (++tap == own.count) {
+                tap = 0;
+                block++;
+            }
         }
     }
 };
@@ -117,8 +123,7 @@ bool describe_forward(Shape &shape, const rn_task *task) {
     int width = shape.filter.w, count = shape.filter.h * width;
     shape.projection_blocks = ceil_div(shape_of(task, task->node->in.px).c, row_elements(task));
     shape.projection_stride = task->node->projection_stride;
-    if (task->node->pool || (shape.projection_blocks && count > 1) || shape_of(task, task->node->in.x).c % 8)
-        return false;
+    if (task->node->pool || (shape.projection_blocks && count > 1)) return false;
     if (count > MAX_TAPS || width > MAX_WINDOW || shape.filter.h > MAX_WINDOW) return false;
     for (int tap = 0; tap < count; tap++) add_tap(shape.taps[0], tap % width, tap / width, tap);
     return true;
@@ -147,10 +152,12 @@ bool describe_gradient(Shape &shape, const rn_task *task) {
 bool describe(Shape &shape, const rn_task *task, bool halo) {
     const rn_node *node = task->node;
     rn_precision precision = task->graph->precision;
-    if (task->joining || !rn_gpu_runs_wgmma(task->gpu, precision)) return false;
+    if (!rn_gpu_runs_wgmma(task->gpu, precision)) return false;
+    if (node->op != RN_CONV && node->op != RN_CONV_DGRAD) return false;
+    rn_shape filter = shape_of(task, node->in.w);
+    if (filter.n % 8 || filter.c % 8) return false; /* a pixel must be whole packs */
     shape = {};
-    bool possible = node->op == RN_CONV ? describe_forward(shape, task)
-                                        : node->op == RN_CONV_DGRAD && describe_gradient(shape, task);
+    bool possible = node->op == RN_CONV ? describe_forward(shape, task) : describe_gradient(shape, task);
     shape.channel_blocks = ceil_div(shape.sweep.images.c, row_elements(task));
     shape.halo = halo;
     shape.sweep.width += halo;
@@ -158,7 +165,7 @@ bool describe(Shape &shape, const rn_task *task, bool halo) {
     return possible && (!halo || (shape.filter.h == 3 && shape.filter.w == 3 && node->stride == 1 && node->pad == 1));
 }
 
-rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+void offer_tilings(rn_offers *offers, const rn_task *task, bool takes_sums) {
     for (bool halo : {true, false}) {
         Shape shape;
         if (!describe(shape, task, halo)) continue;
@@ -168,15 +175,25 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
         product.repeats = shape.spread * shape.spread;
         product.a_tiles =
             shape.channel_blocks * (halo ? 1 : max(shape.taps[product.repeats - 1].count, 1)) + shape.projection_blocks;
-        product.groups = 1;
+        product.slices = 1;
         product.halo_pitch = halo ? shape.sweep.width : 0;
         product.min_columns = task->node->op == RN_CONV ? 32 : row_elements(task);
-        product.turned_over = task->node->op == RN_CONV_DGRAD && row_elements(task) == 32;
-        product.summing = task->summing;
-        product.max_split = task->summing || task->node->in.mask ? 1 : 8;
+        product.transposed = task->node->op == RN_CONV_DGRAD && row_elements(task) == 32;
+        product.takes_sums = takes_sums;
+        product.evicts_filters = !task->graph->loss; /* this gains in inference, and loses in training */
+        product.max_split = takes_sums || task->node->in.mask ? 1 : 8;
         rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
     }
+}
+
+rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+    offer_tilings(offers, task, false);
     return RS_OK;
+}
+
+void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
+    static_assert(offsetof(rn_tiling, partial_sums) == PARTIAL_SUMS * sizeof(int));
+    if (norm_after(task)) offer_tilings(offers, task, true);
 }
 
 template <typename T, bool gradient, bool summed>
@@ -185,17 +202,17 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     const rn_operands &in = task->node->in, &out = task->node->out;
     Convolution<T, gradient, summed> conv = {};
     describe(conv, task, plan.halo_pitch != 0);
-    conv.drops_filters = !task->graph->loss;
     rn_dtype dtype = dtype_of(task, in.w);
     rn_shape filter = conv.filter;
-    RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, err));
+    RS_TRY(rn_pixel_map(&conv.a, rn_task_data(task, gradient ? in.dy : in.x), dtype, &conv.sweep, plan.a_rows, queue,
+                        err));
     RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
-                         gradient ? conv.block_channels : plan.columns, err));
+                         gradient ? conv.block_channels : plan.columns, queue, err));
     if (in.px) {
         rn_sweep sweep = rn_projection_sweep(task->graph, task->node);
-        RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, in.px), dtype, &sweep, plan.a_rows, err));
+        RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, in.px), dtype, &sweep, plan.a_rows, queue, err));
         RS_TRY(rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, filter.n, 1, sweep.images.c,
-                             plan.columns, err));
+                             plan.columns, queue, err));
     }
     Output<T> output = {packs_of<T>(task, gradient ? out.dx : out.y),
                         {packs_of<T>(task, in.b), packs_of<T>(task, in.pb)},
@@ -204,9 +221,8 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
                         task->node->relu};
     output.mask = data_of<uint8_t>(task, in.mask);
     output.clears = in.mask;
-    if (kernel->candidate.parts) {
-        const rn_node *norm = rn_node_fed(task->graph, task->node);
-        output.parts = static_cast<float2 *>(queue->workspace);
+    if (const rn_node *norm = norm_after(task)) {
+        output.partial_sums = static_cast<float2 *>(queue->workspace);
         output.x = packs_of<T>(task, rn_node_summed(norm));
         if (norm->in.mask) output.mask = data_of<uint8_t>(task, norm->in.mask);
     }
@@ -216,7 +232,7 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.w), [&](auto type) {
         using T = decltype(type);
-        bool summed = kernel->candidate.parts || task->node->in.mask;
+        bool summed = norm_after(task) || task->node->in.mask;
         auto forward = summed ? run<T, false, true> : run<T, false, false>;
         auto backward = summed ? run<T, true, true> : run<T, true, false>;
         return (task->node->op == RN_CONV ? forward : backward)(kernel, task, queue, err);
@@ -225,4 +241,4 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
 
 } // namespace
 
-RN_FAMILY(hopper_conv, offer, make_room_for_sums, launch);
+RN_FAMILY(sm90_conv, offer, offer_fused, make_room_for_sums, launch);

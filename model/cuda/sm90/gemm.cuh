@@ -1,14 +1,15 @@
 /* The matrix product under every Hopper convolution: out = relu?(A * B + bias + addend).
  *
- * A block computes one tile, or several in turn. Two warps feed it, each running the copy engine into a ring of stages,
- * one for A and one for B; they are apart so that filters stream in while the kernel before is still running. One to
- * four warpgroups multiply. Where a layer has too few tiles to fill the GPU, a cluster splits the reduction.
+ * A block computes one tile, or several in turn, with specialised warps. Two producer warps run TMA into rings of
+ * stages, one for A and one for B; they are apart so that filters stream in while the kernel before is still running.
+ * One to four consumer warpgroups multiply. Where a layer has too few tiles to fill the GPU, a cluster splits the
+ * reduction (split-K). docs/architecture.md walks through it.
  *
  * A `Problem` says what A, B and the output's rows are:
  *   Element, a_transposed, b_transposed   an operand is transposed if the reduction runs down its rows
  *   ending                                what the epilogue does
  *   a_tiles(tile)                         the length of a tile's reduction, in tiles of A
- *   feed_a, feed_b(ring, tile, span)      copy the tiles of that span
+ *   produce_a, produce_b(ring, tile, span)      copy the tiles of that span
  *   output_row(tile, row)                 where a row of a tile goes, or -1
  * The grid is (split, tiles across, blocks down). */
 #pragma once
@@ -41,8 +42,8 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
     return {int(a_tiles * blockIdx.x >> plan.split_bits), int(a_tiles * (blockIdx.x + 1) >> plan.split_bits)};
 }
 
-/* A barrier for the warps that multiply a tile of so many rows. */
-inline __device__ void meet(int rows) { asm volatile("bar.sync 1, %0;" ::"r"(2 * rows) : "memory"); }
+/* A barrier for the consumer warps of a tile of so many rows. The producers may be far ahead, or gone. */
+inline __device__ void sync_consumers(int rows) { asm volatile("bar.sync 1, %0;" ::"r"(2 * rows) : "memory"); }
 
 /* One tile's reduction. A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every
  * one here counts. */
@@ -52,11 +53,11 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
     constexpr int a_step = (a_transposed ? 16 * RN_ROW_BYTES : 32) / 16,
                   b_step = (b_transposed ? 16 * RN_ROW_BYTES : 32) / 16;
     const uint32_t first_a = tile_descriptor(a.data + warp / 4 * SQUARE_BYTES), first_b = tile_descriptor(b.data);
-    Multiplier multiplier = {b};
-    Barrier used_a = {};
+    Consumer consumer = {b};
+    Barrier used_a = {}; /* the `empty` barrier of A's tile before, if A has a ring of its own */
     auto step = [&](uint32_t a_tile) {
         uint32_t b_tile = first_b + b.stage * (b.stage_bytes / 16);
-        multiplier.step([&] {
+        consumer.step([&] {
 #pragma unroll
             for (int k = 0; k < 4; k++)
                 mma<typename Problem::Element, a_transposed, b_transposed>(sums, a_tile + k * a_step,
@@ -69,24 +70,27 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
         for (int i = 0; i < a_tiles; i++) step(first_a + b.stage * (a.stage_bytes / 16));
     } else {
 #pragma unroll 1
-        for (int i = 0; i < a_tiles; i++, used_a = a.empty(), a.advance()) {
-            a.full().wait(a.parity);
+        for (int i = 0; i < a_tiles; i++) {
+            a.full().wait(a.parity); /* with a halo, A has a ring of its own */
 #pragma unroll 1
             for (int down = 0; down < 3; down++) { /* each tap reads the same tile, from another row on */
                 uint32_t a_tile = first_a + a.stage * (a.stage_bytes / 16) + down * halo_pitch * (RN_ROW_BYTES / 16);
 #pragma unroll
                 for (int right = 0; right < 3; right++) step(a_tile + right * (RN_ROW_BYTES / 16));
-                used_a.arrive_if(multiplier.leader && down == 0 && i > 0);
+                /* These steps have waited for the last that read the tile before, so that tile's stage is free. */
+                used_a.arrive_if(consumer.leader && down == 0 && i > 0);
             }
+            used_a = a.empty();
+            a.advance();
         }
     }
-    multiplier.finish(sums);
-    used_a.arrive_if(multiplier.leader && used_a.address);
+    consumer.finish(sums);
+    used_a.arrive_if(consumer.leader && used_a.address); /* frees the last tile of A */
 }
 
-/* All that the multiplying warps do. */
+/* All that the consumer warps do. */
 template <int columns, typename Problem, typename T>
-__device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, int warp, const Plan &plan,
+__device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, int warp, const Plan &plan,
                         const Output<T> &out) {
     using Writer = Epilogue<T, columns, Problem::ending>;
     float *staging = reinterpret_cast<float *>(reinterpret_cast<char *>(&header) + plan.staging_offset);
@@ -102,9 +106,9 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
     writer.load_biases();
     writer.output_row = output_row(blockIdx.z);
     if (Writer::narrow) writer.locate(0);
-    if (plan.split > 1) cluster_wait();
-    wait_for_previous_after(Writer::narrow ? writer.places[Writer::batch - 1] : writer.output_row);
-    let_next_start();
+    if (plan.split > 1) cluster_wait(); /* the barriers that our sums will be sent to are set up */
+    pdl_wait_after(Writer::narrow ? writer.places[Writer::batch - 1] : writer.output_row);
+    pdl_trigger();
     if (!Writer::narrow) writer.prefetch(writer.output_row);
     for (int tile = blockIdx.z;;) {
         if (Writer::narrow) writer.fetch();
@@ -116,7 +120,7 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
         float sums[columns / 2] = {};
         multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
         /* Staging that lies over the stages must wait until every warp has read them. */
-        if (plan.staging_offset == RN_TILE_HEADER_BYTES) meet(plan.rows);
+        if (plan.staging_offset == RN_TILE_HEADER_BYTES) sync_consumers(plan.rows);
         writer.finish(sums);
         if (tile >= plan.row_tiles) return writer.write_sums(warp, plan.rows / 16);
         writer.output_row = next_row;
@@ -128,11 +132,11 @@ __device__ void compute(const Problem &problem, Header &header, Ring a, Ring b, 
  * all have work even where a stage has few; `next` counts the squares until this warp's turn. Each lap deals them
  * alike, as racecheck cannot follow a square from one warp to another through three barriers. */
 template <typename Problem>
-__device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, int own, int warps) {
+__device__ void transpose_stages(char *shared, Ring a, Ring &b, int &next, int steps, int own, int warps) {
     int a_squares = Transposing<Problem>::own_a ? a.stage_bytes / FLOAT_SQUARE_BYTES : 0;
     int squares = a_squares + b.stage_bytes / FLOAT_SQUARE_BYTES;
 #pragma unroll 1
-    for (int i = 0; i < steps; i++, next -= squares, b.advance()) {
+    for (int i = 0; i < steps; i++) {
         a.stage = b.stage;
         if (b.stage == 0) next = own;
         b.landed().wait(b.parity);
@@ -141,10 +145,12 @@ __device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, i
             uint32_t square = next < a_squares ? a.tile() + next * FLOAT_SQUARE_BYTES
                                                : b.tile() + (next - a_squares) * FLOAT_SQUARE_BYTES;
             transpose_square(reinterpret_cast<float4 *>(shared + (square - shared_address(shared))));
-            publish_shared();
+            fence_async_proxy();
         }
-        __syncwarp();
+        __syncwarp(); /* one lane arrives for the whole warp */
         b.full().arrive_if(threadIdx.x % 32 == 0);
+        next -= squares;
+        b.advance();
     }
 }
 
@@ -152,23 +158,23 @@ __device__ void turn_over(char *shared, Ring a, Ring &b, int &next, int steps, i
  */
 template <typename Problem, int columns> __device__ void set_up_barriers(Header &header, int warp, const Plan &plan) {
     using Own = Transposing<Problem>;
-    int warps = blockDim.x / 32, multiplying = plan.rows / 16;
+    int warps = blockDim.x / 32, consumers = plan.rows / 16;
     int from_a = !plan.halo_pitch && !Own::own_a, from_b = Own::own_b ? plan.transposing_warps : 1;
 #pragma unroll 1
     for (int i = warp; i < plan.b_stages + (plan.halo_pitch ? plan.a_stages : 0); i += warps) {
         int ring = i < plan.b_stages, stage = ring ? i : i - plan.b_stages;
-        set_up_stage(header, ring, stage, ring ? from_a + from_b : 1, multiplying);
+        set_up_stage(header, ring, stage, ring ? from_a + from_b : 1, consumers);
         if (Own::own_b && ring) Barrier{shared_address(&header.landed[stage])}.init(1 + Own::own_a);
     }
-    if (plan.split > 1 && warp < multiplying) {
+    if (plan.split > 1 && warp < consumers) {
         Barrier gathered = {shared_address(&header.gathered[warp])};
         gathered.init(1);
         gathered.arrive_expecting(Epilogue<float, columns, BARE>::sent_bytes);
     }
-    publish_barriers();
+    fence_barrier_init();
 }
 
-/* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on a processor. */
+/* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on an SM. */
 template <int columns, typename Problem, typename T>
 __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, const __grid_constant__ Output<T> out,
                                             const __grid_constant__ Problem problem) {
@@ -176,30 +182,31 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
     extern __shared__ __align__(1024) char shared[];
     Header &header = *reinterpret_cast<Header *>(shared);
 
-    int warp = uniform(threadIdx.x / 32), helper = warp - plan.rows / 16; /* negative for the warps that multiply */
+    int warp = uniform(threadIdx.x / 32), helper = warp - plan.rows / 16; /* negative for the consumers */
     if (elected()) {
         set_up_barriers<Problem, columns>(header, warp, plan);
         if (helper == 0 || helper == 1) prefetch_map(helper ? problem.b : problem.a);
     }
-    __syncthreads();
-    if (plan.split > 1) cluster_arrive();
+    __syncthreads();                      /* the barriers are set up before any warp uses one */
+    if (plan.split > 1) cluster_arrive(); /* which tells the other blocks so */
 
+    /* Shared memory: the header, the stages of A, those of B, and the staging where the tiling has put it. */
     Ring a = {shared_address(shared) + RN_TILE_HEADER_BYTES, uint32_t(plan.a_bytes),
               shared_address(header.full[plan.halo_pitch ? 0 : 1]), plan.a_stages, Own::own_a};
     Ring b = {a.data + a.stages * a.stage_bytes, columns * RN_ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
               Own::own_b};
-    if (helper < 0) return compute<columns>(problem, header, a, b, warp, plan, out);
+    if (helper < 0) return consume<columns>(problem, header, a, b, warp, plan, out);
     if (plan.split > 1) cluster_wait(); /* only for racecheck, which holds the barrier until every warp waits or ends */
     int next_square = 0;
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {
         Span span = span_of(problem, tile, plan);
         if (span.begin == span.end) continue;
-        if (helper == 0) problem.feed_a(a, tile, span, plan);
-        if (helper == 1) problem.feed_b(b, tile, span, plan);
-        if (Own::own_b && helper >= RN_FEEDING_WARPS)
-            turn_over<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
-                               helper - RN_FEEDING_WARPS, plan.transposing_warps);
+        if (helper == 0) problem.produce_a(a, tile, span, plan);
+        if (helper == 1) problem.produce_b(b, tile, span, plan);
+        if (Own::own_b && helper >= RN_PRODUCER_WARPS)
+            transpose_stages<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
+                                      helper - RN_PRODUCER_WARPS, plan.transposing_warps);
     }
 }
 
@@ -208,7 +215,7 @@ rs_status launch_gemm(const Problem &problem, const rn_tiling &tiling, const Out
                       rs_error *err) {
     dim3 grid(tiling.split, ceil_div(out.row_packs * Pack<T>::size, tiling.columns), tiling.blocks_down);
     Plan plan = {tiling, __builtin_ctz(tiling.split)};
-    unsigned warps = tiling.rows / 16 + RN_FEEDING_WARPS + tiling.transposing_warps;
+    unsigned warps = tiling.rows / 16 + RN_PRODUCER_WARPS + tiling.transposing_warps;
     auto kernel = tiling.columns == 128 ? gemm<128, Problem, T> : gemm<64, Problem, T>;
     if constexpr (!Transposing<Problem>::wgmma_b) /* what wgmma transposes is at least one row wide */
         if (tiling.columns == 32) kernel = gemm<32, Problem, T>;

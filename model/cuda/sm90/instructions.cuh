@@ -1,6 +1,6 @@
-/* Hopper's copy engine (TMA) and warpgroup matrix instructions (wgmma), as functions.
+/* Hopper's Tensor Memory Accelerator (TMA) and warpgroup matrix instructions (wgmma), as functions.
  *
- * Every tile in shared memory is rows of 128 bytes under the 128-byte swizzle, which the copy engine writes and wgmma
+ * Every tile in shared memory is rows of 128 bytes under the 128-byte swizzle, which TMA writes and wgmma
  * reads without bank conflicts. The swizzle depends on the address alone, so a tile may be read from any row on.
  * The one exception is the stem's packed images, whose rows and swizzle are of 32 bytes. */
 #pragma once
@@ -22,12 +22,12 @@ inline __device__ void prefetch_map(const CUtensorMap &map) {
 }
 
 /* How the L2 cache is to treat what a copy reads: what is not wanted again soon, it drops first. These are the values
- * of createpolicy's evict_first and evict_normal, which as constants cost the feeding warps nothing. */
+ * of createpolicy's evict_first and evict_normal, which as constants cost the producer warps nothing. */
 inline __device__ uint64_t cache_policy(bool last_use) { return last_use ? 0x12f0000000000000 : 0x1000000000000000; }
 
 /* A box of a matrix map: see rn_matrix_map. */
-inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row,
-                                uint64_t policy) {
+inline __device__ void tma_load_box(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int tap, int row,
+                                    uint64_t policy) {
     asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
                  "l"(&map), "r"(landed.address), "r"(channel), "r"(tap), "r"(row), "l"(policy)
@@ -35,8 +35,8 @@ inline __device__ void copy_box(uint32_t to, Barrier landed, const CUtensorMap &
 }
 
 /* A run of pixels of a pixel map, from `start` (column, row, image) on, each displaced by one tap's offsets. */
-inline __device__ void copy_pixels(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int3 start,
-                                   uint16_t right, uint16_t down, uint64_t policy) {
+inline __device__ void tma_load_im2col(uint32_t to, Barrier landed, const CUtensorMap &map, int channel, int3 start,
+                                       uint16_t right, uint16_t down, uint64_t policy) {
     asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8}, %9;" ::"r"(to),
                  "l"(&map), "r"(landed.address), "r"(channel), "r"(start.x), "r"(start.y), "r"(start.z), "h"(right),
@@ -45,15 +45,15 @@ inline __device__ void copy_pixels(uint32_t to, Barrier landed, const CUtensorMa
 }
 
 /* Starts copying a box out to a matrix map of one tap. What lies outside the matrix is dropped. */
-inline __device__ void store_box(const CUtensorMap &map, uint32_t from, int channel, int row) {
+inline __device__ void tma_store_box(const CUtensorMap &map, uint32_t from, int channel, int row) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, 0, %3}], [%1];\n"
                  "cp.async.bulk.commit_group;" ::"l"(&map),
                  "r"(from), "r"(channel), "r"(row)
                  : "memory");
 }
 
-/* Blocks until this thread's store_box calls have no more use for shared memory. */
-inline __device__ void wait_until_boxes_are_read() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+/* Blocks until this thread's tma_store_box calls have no more use for shared memory. */
+inline __device__ void tma_store_wait() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
 /* A warp's 16 x 16 values of a 16-bit type, as mma_from_registers takes them. Each lane gives the address of 16 bytes:
  * those of row lane % 16, from column lane / 16 * 8 on. */
@@ -83,8 +83,8 @@ template <int row_bytes = RN_ROW_BYTES> __device__ uint64_t whole_descriptor(uin
     return swizzle | groups_of_8_rows | tile;
 }
 
-/* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where the copy
- * engine and wgmma take their operands from; the same goes for a value that passed through `uniform`. */
+/* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where TMA
+ * and wgmma take their operands from; the same goes for a value that passed through `uniform`. */
 inline __device__ bool elected() {
     uint32_t chosen;
     asm volatile("{\n.reg .pred one;\nelect.sync _|one, 0xffffffff;\nselp.u32 %0, 1, 0, one;\n}" : "=r"(chosen));
@@ -92,9 +92,9 @@ inline __device__ bool elected() {
 }
 inline __device__ int uniform(int value) { return __shfl_sync(~0u, value, 0); }
 
-/* wait_for_previous, but only once `sum` has been worked out, while that is free; left alone, the assembler would
+/* pdl_wait, but only once `sum` has been worked out, while that is free; left alone, the assembler would
  * put the wait first. It must not be INT_MIN. */
-inline __device__ void wait_for_previous_after(int sum) {
+inline __device__ void pdl_wait_after(int sum) {
     asm volatile("{\n.reg .pred go;\nsetp.ne.s32 go, %0, 0x80000000;\n@go griddepcontrol.wait;\n}" ::"r"(sum)
                  : "memory");
 }
@@ -118,8 +118,8 @@ template <typename T> __device__ Pack<T> floor_for(bool rectify) {
     return Pack<T>::of(values);
 }
 
-/* Lets wgmma and the copy engine see what this thread has stored in shared memory. */
-inline __device__ void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+/* Lets wgmma and TMA see what this thread has stored in shared memory. */
+inline __device__ void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 inline __device__ void mma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 inline __device__ void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }

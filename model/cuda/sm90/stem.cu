@@ -4,7 +4,7 @@
  * keeps it aligned to words. So a block copies a patch of the image as it is, and each thread picks its part of A from
  * there into registers: no im2col is ever stored. The tile's outputs stay in shared memory for the pool. Blocks are
  * persistent, as each first has to rearrange the filters. */
-#include "model/cuda/kernels/tally.cuh"
+#include "model/cuda/kernels/partial_sums.cuh"
 #include "model/cuda/sm90/instructions.cuh"
 
 namespace {
@@ -17,11 +17,11 @@ template <typename T, bool pool> struct Tile {
     static constexpr int height = pool ? 2 * out_height + 1 : out_height, width = pool ? 2 * out_width + 1 : out_width;
     static constexpr int patch_rows = 2 * height + WINDOW - 2, loads = ceil_div(patch_rows * PATCH_PITCH, int(THREADS));
     static constexpr int size = Pack<T>::size, packs = FILTERS / size;
-    static constexpr int row_groups = WINDOW_VALUES / size; /* of 16 bytes, in a row of the window */
+    static constexpr int row_packs = WINDOW_VALUES / size; /* in a row of the window */
 
-    uint4 filters[row_groups][FILTERS][8]; /* eight rows of the window, the last all zeros, as swizzled tiles of B */
+    uint4 filters[row_packs][FILTERS][8]; /* eight rows of the window, the last all zeros, as swizzled tiles of B */
     alignas(16) T patch[loads * THREADS];
-    Pack<T> outputs[THREADS / 2][packs + 1];
+    Pack<T> outputs[THREADS / 2][packs + 1]; /* one more, so that neighbouring rows start in different banks */
 };
 
 template <typename T> struct Stem {
@@ -30,10 +30,10 @@ template <typename T> struct Stem {
     rn_shape in, out;
     int conv_height, conv_width, tiles_across, tiles_down, tiles;
     bool rectify;
-    float2 *parts; /* may be absent */
+    float2 *partial_sums; /* may be absent */
 };
 
-template <typename T> using Sums = Tally<Pack<T>::size, FILTERS / Pack<T>::size>;
+template <typename T> using Sums = ColumnSums<Pack<T>::size, FILTERS / Pack<T>::size>;
 
 /* wgmma would cut tf32 operands short. */
 template <typename T> __device__ T rounded(T value) {
@@ -50,11 +50,11 @@ template <typename T, bool pool> __device__ void arrange_filters(Tile<T, pool> &
     for (int i = 0; i < WINDOW_VALUES; i++)
         values[i] = row < WINDOW && i >= 1 && i <= WINDOW * COLOURS ? rounded(source[i]) : T(0.0f);
 #pragma unroll
-    for (int i = 0; i < tile.row_groups; i++) {
-        int group = row * tile.row_groups + i;
-        tile.filters[group / 8][filter][(group ^ filter) % 8] = reinterpret_cast<const uint4 *>(values)[i];
+    for (int i = 0; i < tile.row_packs; i++) {
+        int pack = row * tile.row_packs + i;
+        tile.filters[pack / 8][filter][(pack ^ filter) % 8] = reinterpret_cast<const uint4 *>(values)[i];
     }
-    publish_shared();
+    fence_async_proxy();
 }
 
 /* The first output of the convolution in a tile: (column, row, image). */
@@ -76,10 +76,10 @@ template <typename T, int loads> __device__ void load_patch(T (&values)[loads], 
         values[i] = unsigned(row + down) < rows ? source[down * pitch] : T(0.0f);
 }
 
-/* `windows` are the first words of this thread's two pixels' windows, plus its place in a group. */
+/* `windows` are the first words of this thread's two pixels' windows, plus its place in a pack. */
 template <typename T, bool pool>
 __device__ void multiply(float (&sums)[FILTERS / 2], const Tile<T, pool> &tile, const uint32_t *const (&windows)[2]) {
-    constexpr int row_groups = Tile<T, pool>::row_groups, groups = WINDOW * row_groups, steps = ceil_div(groups, 2),
+    constexpr int row_packs = Tile<T, pool>::row_packs, packs = WINDOW * row_packs, steps = ceil_div(packs, 2),
                   at_once = 6;
     const uint32_t filters = tile_descriptor(shared_address(tile.filters));
 #pragma unroll
@@ -87,9 +87,9 @@ __device__ void multiply(float (&sums)[FILTERS / 2], const Tile<T, pool> &tile, 
         uint32_t a[at_once][4];
 #pragma unroll
         for (int i = 0; i < 4 * at_once; i++) {
-            int group = 2 * first + i / 2,
-                word = group / row_groups * (PATCH_PITCH * sizeof(T) / 4) + group % row_groups * 4;
-            a[i / 4][i % 4] = group < groups ? windows[i % 2][word] : 0;
+            int pack = 2 * first + i / 2,
+                word = pack / row_packs * (PATCH_PITCH * sizeof(T) / 4) + pack % row_packs * 4;
+            a[i / 4][i % 4] = pack < packs ? windows[i % 2][word] : 0;
         }
         pin(sums);
         mma_begin();
@@ -109,7 +109,7 @@ template <typename T> __device__ void store_pair(Pack<T> *row, int column, const
 }
 
 template <typename T, bool pool>
-__device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T> &stem, Sums<T> &tally) {
+__device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T> &stem, Sums<T> &column_sums) {
     using Shape = Tile<T, pool>;
     float2 sums[Shape::size] = {};
 #pragma unroll
@@ -127,7 +127,7 @@ __device__ void write_tile(const Tile<T, pool> &tile, int3 origin, const Stem<T>
         stem.y[((origin.z * stem.out.h + row) * stem.out.w + column) * Shape::packs + pack] = best;
         add_pack(sums, best, best);
     }
-    if (!pool) tally.add(sums);
+    if (!pool) column_sums.add(sums);
 }
 
 /* The bound leaves registers for the next kernel to start beside this one. */
@@ -136,7 +136,7 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
     extern __shared__ __align__(1024) char shared[];
     __shared__ float2 biases[FILTERS / 2];
     Shape &tile = *reinterpret_cast<Shape *>(shared + -shared_address(shared) % 1024);
-    take_turn();
+    pdl_wait_and_trigger();
     int3 next = origin_of<T, pool>(blockIdx.x, stem);
     T patch[Shape::loads];
     load_patch(patch, next, stem);
@@ -151,11 +151,11 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
         const T *corner = tile.patch + 2 * (at / Shape::width * PATCH_PITCH + at % Shape::width * COLOURS);
         windows[i] = reinterpret_cast<const uint32_t *>(corner) + quarter;
     }
-    Sums<T> tally;
+    Sums<T> column_sums;
     for (int index = blockIdx.x; index < stem.tiles;) {
         int3 origin = next;
         for (int i = 0; i < Shape::loads; i++) tile.patch[i * THREADS + threadIdx.x] = rounded(patch[i]);
-        __syncthreads();
+        __syncthreads(); /* the patch is whole, and the last tile's outputs have been read */
         index += gridDim.x;
         if (index < stem.tiles) load_patch(patch, next = origin_of<T, pool>(index, stem), stem);
 
@@ -176,13 +176,13 @@ template <typename T, bool pool> __global__ void __launch_bounds__(640) convolve
                 store_pair(tile.outputs[at], 8 * j + 2 * quarter, pair);
             }
         }
-        __syncthreads();
-        write_tile(tile, origin, stem, tally);
+        __syncthreads(); /* the outputs are whole, and the patch has been read */
+        write_tile(tile, origin, stem, column_sums);
     }
     static_assert(sizeof tile.patch >= THREADS / 32 * FILTERS * sizeof(float2));
-    if (!pool && stem.parts)
-        tally.write(stem.parts + blockIdx.x * FILTERS, FILTERS, reinterpret_cast<float2 *>(tile.patch), FILTERS,
-                    THREADS / 32);
+    if (!pool && stem.partial_sums)
+        column_sums.write(stem.partial_sums + blockIdx.x * FILTERS, FILTERS, reinterpret_cast<float2 *>(tile.patch),
+                          FILTERS, THREADS / 32);
 }
 
 /* Across, down and in all. */
@@ -191,17 +191,24 @@ template <typename T, bool pool> int3 count_tiles(rn_shape out) {
     return {across, down, out.n * across * down};
 }
 
-rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+bool can_run(const rn_task *task) {
     const rn_node *node = task->node;
-    if (node->op != RN_CONV || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return RS_OK;
+    if (node->op != RN_CONV || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
     rn_shape w = shape_of(task, node->in.w);
-    bool is_stem = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2 &&
-                   node->pad == WINDOW / 2;
-    if (!is_stem || node->in.z || node->in.px || (node->pool && !node->relu)) return RS_OK;
-    rn_candidate *candidate = rn_offer(offers, "rn50:stem%s", node->pool ? " pool" : task->summing ? " summing" : "");
-    if (candidate && task->summing)
-        candidate->parts = min(count_tiles<float, false>(shape_of(task, node->out.y)).z, task->gpu->processors);
+    bool fits = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2 &&
+                node->pad == WINDOW / 2;
+    return fits && !node->in.z && !node->in.px && (!node->pool || node->relu);
+}
+
+rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+    if (can_run(task)) rn_offer(offers, "rn50:stem%s", task->node->pool ? " pool" : "");
     return RS_OK;
+}
+
+void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
+    if (!norm_after(task) || !can_run(task) || task->node->pool) return;
+    int blocks = min(count_tiles<float, false>(shape_of(task, task->node->out.y)).z, task->gpu->sms);
+    if (rn_candidate *candidate = rn_offer(offers, "rn50:stem sums")) candidate->settings[PARTIAL_SUMS] = blocks;
 }
 
 template <typename T, bool pool>
@@ -222,8 +229,8 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
                     tiles.y,
                     tiles.z,
                     node->relu,
-                    kernel->candidate.parts ? static_cast<float2 *>(queue->workspace) : nullptr};
-    Geometry geometry = {unsigned(min(stem.tiles, task->gpu->processors)), THREADS, sizeof(Tile<T, pool>) + 1024};
+                    kernel->candidate.fused ? static_cast<float2 *>(queue->workspace) : nullptr};
+    Geometry geometry = {unsigned(min(stem.tiles, task->gpu->sms)), THREADS, sizeof(Tile<T, pool>) + 1024};
     return launch_kernel(convolve<T, pool>, geometry, queue, err, stem);
 }
 
@@ -235,4 +242,4 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
 
 } // namespace
 
-RN_FAMILY(hopper_stem, offer, make_room_for_sums, launch);
+RN_FAMILY(sm90_stem, offer, offer_fused, make_room_for_sums, launch);

@@ -1,6 +1,10 @@
 #include "model/cuda/sm90/tensor_map.h"
 
+#include "base/random.h"
 #include "model/cuda/sm90/tiling.h"
+#include "model/cuda/status.h"
+
+#define L2_PROMOTION CU_TENSOR_MAP_L2_PROMOTION_L2_128B
 
 /* Through the runtime, so that rn50 starts, and can explain itself, where there is no driver to link against. */
 static rs_status find_in_driver(void **function, const char *name, rs_error *err) {
@@ -21,24 +25,36 @@ static rs_status encoded(CUresult result, rs_error *err) {
                                   : rs_fail(err, RS_UNSUPPORTED, "the driver refused a tensor map (%d)", result);
 }
 
+/* The facts of a map that neither the problem nor the candidate's settings decide. */
+static rs_status add_to_fingerprint(const rn_queue *queue, CUtensorMapDataType type, CUtensorMapSwizzle swizzle,
+                                    int row_elements, int box_rows) {
+    const int facts[] = {type, swizzle, row_elements, box_rows, L2_PROMOTION};
+    queue->dry_run->fingerprint = rs_hash_bytes(queue->dry_run->fingerprint, facts, sizeof facts);
+    return RS_OK;
+}
+
 rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, int taps, int channels, int box_rows,
-                        rs_error *err) {
+                        const rn_queue *queue, rs_error *err) {
+    size_t element = rn_dtype_bytes(dtype);
+    cuuint32_t box[] = {RN_ROW_BYTES / element, 1, box_rows}, steps[] = {1, 1, 1};
+    CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_128B;
+    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), swizzle, box[0], box_rows);
     static __typeof__(cuTensorMapEncodeTiled) *encode;
     if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeTiled", err));
-    size_t element = rn_dtype_bytes(dtype);
     cuuint64_t sizes[] = {channels, taps, rows}, pitches[] = {element * channels, element * channels * taps};
-    cuuint32_t box[] = {RN_ROW_BYTES / element, 1, box_rows}, steps[] = {1, 1, 1};
     return encoded(encode(map, map_type(dtype), 3, data, sizes, pitches, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                          CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                          swizzle, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
 
 rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sweep *sweep, int box_pixels,
-                       rs_error *err) {
+                       const rn_queue *queue, rs_error *err) {
+    size_t element = rn_dtype_bytes(dtype);
+    int box_channels = (sweep->narrow ? 32 : RN_ROW_BYTES) / element;
+    CUtensorMapSwizzle swizzle = sweep->narrow ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_128B;
+    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), swizzle, box_channels, box_pixels);
     static __typeof__(cuTensorMapEncodeIm2col) *encode;
     if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeIm2col", err));
-    size_t element = rn_dtype_bytes(dtype);
     rn_shape x = sweep->images;
     cuuint64_t sizes[] = {x.c, x.w, x.h, x.n};
     cuuint64_t pitches[] = {element * sweep->pixel_pitch, element * sweep->row_pitch, element * sweep->row_pitch * x.h};
@@ -47,11 +63,8 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
     int last[] = {sweep->corner + (sweep->width - 1) * sweep->stride - (x.w - 1),
                   sweep->corner + (sweep->height - 1) * sweep->stride - (x.h - 1)};
     cuuint32_t steps[] = {1, sweep->stride, sweep->stride, 1};
-    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last,
-                          (sweep->narrow ? 32 : RN_ROW_BYTES) / element, box_pixels, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE,
-                          sweep->narrow ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_128B,
-                          CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+    return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last, box_channels, box_pixels, steps,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
 
@@ -63,7 +76,8 @@ rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node
     if (node->pad == 0 && node->stride == 1 &&
         x.c * rn_dtype_bytes(rn_precision_dtype(graph->precision)) < RN_ROW_BYTES) {
         sweep.images.w = shapes.y.w;
-        sweep.images.c = filter->c *= filter->w;
+        filter->c *= filter->w;
+        sweep.images.c = filter->c;
         filter->w = 1;
     }
     return sweep;

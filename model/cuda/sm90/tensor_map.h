@@ -1,5 +1,5 @@
-/* Descriptions of tensors for the copy engine. Each copies 128 bytes of channels a row, and zeros for what lies
- * outside the tensor. Float32 is rounded to tf32 on the way. */
+/* Tensor maps: descriptions of tensors for TMA. Each copies 128 bytes of channels a row, and zeros for what lies
+ * outside the tensor. Float32 is rounded to tf32 on the way. In the queue's dry run a map is hashed, not made. */
 #pragma once
 
 #include <cuda.h>
@@ -8,7 +8,7 @@
 
 /* A matrix of `rows` x `taps` x `channels`. A box is one tap of `box_rows` rows. */
 rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, int taps, int channels, int box_rows,
-                        rs_error *err);
+                        const rn_queue *queue, rs_error *err);
 
 /* The positions that a window takes over a batch of images, row by row and image by image. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 
 /* A box is `box_pixels` consecutive positions. */
 rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sweep *sweep, int box_pixels,
-                       rs_error *err);
+                       const rn_queue *queue, rs_error *err);
 
 /* The sweep of a convolution over its input. Where pixels are narrower than a row of a tile, as in the stem, a row of
  * the window counts as one pixel, overlapping its neighbours, and `*filter` is changed to match. */

@@ -4,13 +4,13 @@
 
 enum {
     SWIZZLE_BYTES = 1024,
-    PROCESSOR_BYTES = 228 << 10, /* of shared memory */
+    SM_SHARED_BYTES = 228 << 10, /* of shared memory */
     BLOCK_OVERHEAD_BYTES = 1024,
     MAX_BOX_ROWS = 1024,
     MAX_GRID = 65535,
-    MAX_THREADS = 640, /* on a processor, at the kernel's 96 registers */
+    MAX_THREADS = 640, /* on an SM, at the kernel's 96 registers */
     LONG_CYCLES = 3000,
-    BYTES_A_CYCLE = 50, /* about what one processor can pull from the L2 cache */
+    BYTES_A_CYCLE = 50, /* about what one SM can pull from the L2 cache */
 };
 
 /* The search for one product's tilings. */
@@ -18,14 +18,14 @@ typedef struct {
     rn_offers *offers;
     const char *name;
     const rn_product *product;
-    int processors;
+    int sms;
 } search;
 
 static int smaller(int a, int b) { return a < b ? a : b; }
 static int larger(int a, int b) { return a > b ? a : b; }
 static int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
-int rn_shared_bytes_each(int resident) { return PROCESSOR_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
+int rn_shared_bytes_each(int resident) { return SM_SHARED_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
 
 static int reuse_of(const rn_tiling *tiling) { return tiling->halo_pitch ? 9 : 1; }
 static bool is_persistent(const rn_tiling *tiling) { return tiling->blocks_down < tiling->row_tiles; }
@@ -52,37 +52,38 @@ static bool fill_stages(rn_tiling *tiling, int a_tiles, int budget) {
     return tiling->b_stages >= smaller(b_tiles, tiling->rows * tiling->columns > 64 * 64 ? 2 : 3);
 }
 
-/* With `most_resident`, the block asks for enough shared memory that no more than so many fit on a processor. */
+/* With `most_resident`, the block asks for enough shared memory that no more than so many fit on an SM. */
 static void offer(const search *s, rn_tiling tiling, int budget, int most_resident) {
     int a_tiles = ceil_div(s->product->a_tiles, tiling.split) * ceil_div(tiling.row_tiles, tiling.blocks_down);
     if (!fill_stages(&tiling, a_tiles, budget)) return;
     if (most_resident)
         tiling.shared_bytes = larger(tiling.shared_bytes, rn_shared_bytes_each(most_resident + 1) + 1024);
     rn_candidate *candidate = rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
-                                       s->product->summing ? " summing" : "", tiling.halo_pitch ? " halo" : "",
+                                       s->product->takes_sums ? " sums" : "", tiling.halo_pitch ? " halo" : "",
                                        is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns,
                                        tiling.split, tiling.b_stages, tiling.shared_bytes >> 10);
     if (!candidate) return;
+    tiling.partial_sums = s->product->takes_sums ? tiling.blocks_down : 0;
+    tiling.evicts_filters = s->product->evicts_filters;
     memcpy(candidate->settings, &tiling, sizeof tiling);
-    if (s->product->summing) candidate->parts = tiling.blocks_down;
     int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
-    candidate->spared = larger(0, s->processors - blocks) / (float)s->processors;
+    candidate->spared = larger(0, s->sms - blocks) / (float)s->sms;
 }
 
-/* Roughly how long a block keeps its processor's tensor cores or its path to the L2 cache busy. */
+/* Roughly how long a block keeps its SM's tensor cores or its path to the L2 cache busy. */
 static int busy_cycles(const search *s, const rn_tiling *tiling) {
     int a_tiles = ceil_div(s->product->a_tiles, tiling->split), reuse = reuse_of(tiling);
     int multiplying = reuse * tiling->rows / 32 * larger(tiling->columns, 48);
     return a_tiles * larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * RN_ROW_BYTES) / BYTES_A_CYCLE);
 }
 
-/* A kernel that starts early gets its blocks placed wherever the one before has left room, so some processors may
+/* A kernel that starts early gets its blocks placed wherever the one before has left room, so some SMs may
  * get two while others get none. For a long block that costs more than the early start gains, and timing a kernel
  * behind itself does not show it: so long blocks are made too large to pile up. Short ones stay small, which lets the
  * next kernel start beside them. */
 static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
-    int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->processors);
-    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (RN_FEEDING_WARPS + tiling.transposing_warps));
+    int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->sms);
+    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (RN_PRODUCER_WARPS + tiling.transposing_warps));
     bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
     if (waves == 1) {
         offer(s, tiling, rn_shared_bytes_each(is_long ? 1 : 2), is_long);
@@ -92,7 +93,7 @@ static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
     }
     for (int resident = smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
         /* An odd count deals a strided gradient's four kinds of tile, which differ in length, round the blocks. */
-        tiling.blocks_down = resident * s->processors / column_tiles;
+        tiling.blocks_down = resident * s->sms / column_tiles;
         tiling.blocks_down -= s->product->repeats > 1 && tiling.blocks_down % 2 == 0;
         if (tiling.blocks_down > 0) offer(s, tiling, rn_shared_bytes_each(resident), resident);
     }
@@ -105,23 +106,22 @@ static void offer_splits(const search *s, rn_tiling tiling) {
         column_tiles = ceil_div(product->columns, tiling.columns);
     for (tiling.split = 1; tiling.split <= most_split; tiling.split *= 2) {
         int blocks = tiling.row_tiles * column_tiles * tiling.split;
-        bool too_few = 5 * blocks < s->processors && !(smallest && 2 * tiling.split > most_split);
-        bool too_many = blocks > 2 * s->processors && (tiling.split > 1 || (tiling.columns == 32 && column_tiles > 1));
-        bool wasteful =
-            product->groups > 1 && (tiling.split > 1 || 2 * blocks <= s->processors || blocks > s->processors);
+        bool too_few = 5 * blocks < s->sms && !(smallest && 2 * tiling.split > most_split);
+        bool too_many = blocks > 2 * s->sms && (tiling.split > 1 || (tiling.columns == 32 && column_tiles > 1));
+        bool wasteful = product->slices > 1 && (tiling.split > 1 || 2 * blocks <= s->sms || blocks > s->sms);
         if (!too_few && !too_many && !wasteful) offer_depths(s, tiling, column_tiles);
     }
 }
 
 void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
     static const int tiles[][2] = {{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 128}, {256, 64}, {256, 128}};
-    search s = {offers, name, product, gpu->processors};
+    search s = {offers, name, product, gpu->sms};
     for (size_t i = 0; i < RS_COUNT(tiles); i++) {
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
-        tiling.groups = product->groups;
+        tiling.slices = product->slices;
         tiling.blocks_down = tiling.row_tiles =
-            ceil_div(product->rows, tiling.rows) * product->repeats * product->groups;
-        if (product->turned_over) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
+            ceil_div(product->rows, tiling.rows) * product->repeats * product->slices;
+        if (product->transposed) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
         tiling.a_rows = tiling.rows + (tiling.halo_pitch ? 2 * tiling.halo_pitch + 2 : 0);
         tiling.a_bytes = ceil_div(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||

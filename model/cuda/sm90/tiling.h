@@ -4,33 +4,36 @@
 #include "model/cuda/kernel.h"
 
 enum { RN_TILE_HEADER_BYTES = 1024, RN_MAX_STAGES = 20, RN_MAX_TILE_ROWS = 256, RN_STAGING_PAD = 8 };
-enum { RN_ROW_BYTES = 128, RN_FEEDING_WARPS = 2 };
+enum { RN_ROW_BYTES = 128, RN_PRODUCER_WARPS = 2 };
 
 /* A candidate's settings. */
 typedef struct {
+    int partial_sums;  /* for a batch norm, one from each block down; or 0. It comes first: see partial_sums.cuh */
     int rows, columns; /* of a tile of the output: 64 rows for each warpgroup */
-    int split;         /* blocks of a cluster that share a tile, each taking a part of the reduction */
-    int groups;        /* tiles that each take a part of the reduction too, and are added by a second kernel */
-    int row_tiles;     /* counting every group's and repeat's */
+    int split;         /* split-K within a cluster: so many blocks share a tile's reduction */
+    int slices;        /* split-K through the workspace: so many tiles share it, and a second kernel adds them */
+    int row_tiles;     /* counting every slice's and repeat's */
     int blocks_down;   /* if fewer than row_tiles, blocks are persistent, and take the tiles of a column in turn */
     int halo_pitch;    /* if not 0, a tile of A has two more image rows of this many positions, and serves nine taps */
     int a_rows, a_bytes; /* of a stage */
     int a_stages, b_stages;
     int transposing_warps;
     int staging_offset, shared_bytes;
+    int evicts_filters; /* the L2 cache drops them first */
 } rn_tiling;
 
 /* A product as the tiler sees it. */
 typedef struct {
     int rows, columns, repeats; /* of the output; there are `repeats` such */
-    int groups, a_tiles;        /* the parts of the reduction, and the length of each */
+    int slices, a_tiles;        /* the slices of the reduction, and the length of each */
     int halo_pitch;
     int min_columns, max_split;
-    bool turned_over; /* in shared memory, by more warps */
-    bool summing;     /* each block leaves a part of a batch norm's sums */
+    bool transposed; /* in shared memory, by more warps */
+    bool takes_sums; /* for a batch norm */
+    bool evicts_filters;
 } rn_product;
 
-/* The most that each of `resident` blocks on a processor can have. */
+/* The most that each of `resident` blocks on an SM can have. */
 int rn_shared_bytes_each(int resident);
 
 /* Offers the tilings that could be the fastest. */

@@ -1,5 +1,5 @@
-/* wgmma cannot transpose tf32, so more warps do that in shared memory, between the copy engine and the warps that
- * multiply. Operands land as squares of 32 x 32 floats, and each square is turned over where it lies. */
+/* wgmma cannot transpose tf32, so more warps do that in shared memory, between TMA and the
+ * consumer warps. Operands land as squares of 32 x 32 floats, and each square is transposed where it lies. */
 #pragma once
 
 #include "model/cuda/sm90/instructions.cuh"
@@ -14,7 +14,7 @@ inline __device__ void transpose_square(float4 *square) {
     float4 cells[2][4];
     for (int i = 0; i < 2; i++)
         for (int row = 0; row < 4; row++) cells[i][row] = at(4 * (across ^ (lane / 8 + 4 * i)) + row, across);
-    __syncwarp();
+    __syncwarp(); /* every cell is in registers before any is overwritten */
     for (int i = 0; i < 2; i++) {
         const float4(&c)[4] = cells[i];
         int down = across ^ (lane / 8 + 4 * i);

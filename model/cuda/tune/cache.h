@@ -1,35 +1,33 @@
 /* The tuning cache: measurements, never winners, so that builds that share it choose alike wherever their code is
- * alike. It is a folder with one JSON file for each GPU model and problem, replaced atomically under a lock. */
+ * alike. It is a folder for each GPU model, with one JSON file of rows for each problem, replaced atomically. */
 #pragma once
 
 #include <jansson.h>
 
-#include "model/cuda/tune/choice.h"
+#include "model/cuda/kernel.h"
 
-/* What is known of one problem. Starts zeroed. */
+/* Starts zeroed. */
 typedef struct {
-    char *folder, *path;
-    json_t *root;
-    int lock; /* a descriptor plus 1, or 0 */
+    char *folder;
+    json_t *files;   /* those read so far, by problem */
+    json_t *pending; /* by problem, the rows that were put since the last commit */
+    int lock;        /* a descriptor plus 1, or 0 */
 } rn_cache;
 
-/* Reads what there is. A damaged file counts as empty, and is replaced by the next save. */
-rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, const char *problem, rs_error *err);
-
-/* Waits until no other process is measuring, then reads again: what that process found stands. */
-rs_status rn_cache_lock(rn_cache *cache, rs_error *err);
-rs_status rn_cache_save(const rn_cache *cache, rs_error *err);
+/* Close the cache whether or not this succeeds. */
+rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, rs_error *err);
 void rn_cache_close(rn_cache *cache);
 
-/* NAN if never measured; INFINITY if the candidate cannot run. */
-double rn_cache_time_us(const rn_cache *cache, const rn_candidate *candidate);
-void rn_cache_set_time(rn_cache *cache, const rn_candidate *candidate, double time_us);
+/* Waits until no other process is measuring, and forgets what was read: what that process found stands. */
+rs_status rn_cache_lock(rn_cache *cache, rs_error *err);
+/* False for a folder that exists and cannot be changed. */
+bool rn_cache_is_writable(const rn_cache *cache);
 
-/* The share of a step's time that `rival` saves in place of `first`; NAN if never measured. */
-double rn_cache_gain(const rn_cache *cache, const rn_choice *first, const rn_choice *rival);
-void rn_cache_set_gain(rn_cache *cache, const rn_choice *first, const rn_choice *rival, double gain);
+/* The row, an object that the cache owns; or NULL. A damaged file counts as empty, and the next commit replaces it. */
+const json_t *rn_cache_get(rn_cache *cache, const char *problem, const char *key);
+/* Whether the row was measured while the GPU was disturbed. */
+bool rn_cache_is_provisional(const json_t *row);
 
-/* A library's offers are kept too, as asking for them takes longer than all else in a warm start. The first appends
- * to `offers`, or returns false; the second stores those from `first` on. */
-bool rn_cache_offers(rn_offers *offers, const rn_cache *cache, int family);
-void rn_cache_set_offers(rn_cache *cache, int family, const rn_offers *offers, int first);
+/* These two need the lock. The first takes `row` over, and reports it if NULL. The second saves the rows put so far. */
+rs_status rn_cache_put(rn_cache *cache, const char *problem, const char *key, json_t *row, rs_error *err);
+rs_status rn_cache_commit(rn_cache *cache, bool provisional, rs_error *err);

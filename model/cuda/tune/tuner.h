@@ -1,22 +1,46 @@
-/* Ranks a node's kernels by the times in the cache, measuring only those that are missing. */
+/* One tuning while it runs: what both rounds share, and the rules for when a measurement is taken and how far it is
+ * trusted. Private to this folder.
+ *
+ * A tuning first goes through both rounds with the cache alone. Only if that falls short does it go through them again,
+ * measuring. What is measured while the GPU is shared or throttled is provisional: it serves until a later tuning finds
+ * the GPU undisturbed. */
 #pragma once
 
-#include "model/backend.h"
-#include "model/cuda/tune/choice.h"
-#include "model/cuda/tune/stopwatch.h"
-
-enum { RN_PROBLEM_BYTES = 160 };
-
-/* Names all that a kernel's choice may depend on, in a form that can be a file's name. */
-void rn_problem_name(char out[RN_PROBLEM_BYTES], const rn_task *task);
+#include "model/cuda/tune/cache.h"
+#include "model/cuda/tune/tune.h"
 
 typedef struct {
-    const rn_plan_options *options;
-    rn_stopwatch watch; /* the caller closes it */
-    bool measured;      /* anything, so far */
-    bool reached;       /* some node had as many candidates as options->candidate asks for */
+    const rn_site *site;
+    const rn_timer *timer;
+    const rn_tuning_options *options;
+    rn_cache cache;
+
+    bool measuring;
+    bool lacks_times;     /* round 1 has no result without measuring */
+    bool lacks_search;    /* round 2 has none for some problem */
+    bool has_provisional; /* the choices rest on a provisional row */
+
+    bool refreshing;      /* provisional rows are measured again */
+    bool searching;       /* round 2 may measure */
+    rn_disturbance began; /* at the first look */
+    rn_disturbance last;  /* at the latest */
+    bool interrupted;     /* the GPU has been worse off than it began */
+    double looked_s;
 } rn_tuner;
 
-/* Leaves at least one choice, and may overwrite the task's outputs. A node that feeds another is ranked with it. It
- * may take a batch norm's sums, or do a convolution whole, and must when a test asks for candidates by their place. */
-rs_status rn_tuner_list(rn_shortlist *list, rn_tuner *tuner, const rn_task *task, rs_error *err);
+/* After the pass with the cache alone: looks at the GPU if anything could be gained, and sets `measuring` if so. */
+rs_status rn_tuner_begin_measuring(rn_tuner *tuner, rs_error *err);
+rs_status rn_tuner_end_measuring(rn_tuner *tuner, rs_error *err);
+
+/* The cached row, or NULL if there is none to go by. */
+const json_t *rn_tuner_recall(rn_tuner *tuner, const char *problem, const char *key);
+
+/* Looks at the GPU, and saves the rows that were put since the last look: as provisional, unless both looks found it
+ * undisturbed. The second does so only if a look is due. */
+rs_status rn_tuner_look(rn_tuner *tuner, rs_error *err);
+rs_status rn_tuner_look_if_due(rn_tuner *tuner, rs_error *err);
+
+static inline double rn_tuner_now_s(const rn_tuner *tuner) { return tuner->timer->now_s(tuner->timer->context); }
+
+/* `done` runs from 0 to 1 over both rounds. */
+void rn_tuner_report(const rn_tuner *tuner, double done);

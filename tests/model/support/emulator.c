@@ -11,7 +11,7 @@ typedef struct {
 } emulator;
 
 static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
-    if (options->candidate > 1) return rs_fail(err, RS_UNSUPPORTED, "no such candidate");
+    (void)options;
     emulator *e = calloc(1, sizeof *e);
     assert_that(e, "out of memory");
     *e = (emulator){.base = {.backend = &emulator_backend, .graph = graph}, .arena = calloc(1, graph->arena_bytes)};

@@ -2,6 +2,7 @@
 
 #include "model/check/nodes.h"
 #include "model/check/start.h"
+#include "tests/model/support/gpu.h"
 #include "tests/support/unit.h"
 
 enum { SEED = 7, PARAMETERS = 161 };
@@ -62,7 +63,8 @@ void faulty_open(faulty *f, const rn_backend *backend, rn_model_config config) {
     rs_error err;
     *f = (faulty){.config = config};
     assert_ok(rn_model_compile(&f->graph, &config, &err));
-    assert_ok(backend->prepare(&f->inner, f->graph, &(rn_plan_options){.candidate = 1}, &err));
+    assert_ok(backend == &rn_cuda_backend ? gpu_prepare_by_place(&f->inner, f->graph, 1, false, &err)
+                                          : backend->prepare(&f->inner, f->graph, &(rn_plan_options){0}, &err));
     f->targets = calloc(f->graph->n_tensors, sizeof *f->targets);
     assert_non_null(f->targets);
     f->plan = (rn_plan){.backend = &wrapper, .graph = f->graph};

@@ -1,7 +1,11 @@
-/* The start of every GPU test of the model. */
+/* The start of every test that needs a GPU, and plans whose kernels are chosen by their place, with no tuning. */
 #pragma once
 
 #include "model/backend.h"
 
-/* Says why not, if there is no GPU to use. Unless RN50_CACHE is set, tuning goes to a folder beside `program`. */
+/* Says why and returns false if there is no GPU. Unless RN50_CACHE is set, tuning is kept beside `program`. */
 bool gpu_open(rn_device_info *info, const char *program);
+
+/* Every node takes the candidate at `place`, counted from 1 with ours first, or its last if it has fewer. Groups are
+ * fused where they can be. Returns RS_UNSUPPORTED if no node has that many. */
+rs_status gpu_prepare_by_place(rn_plan **out, const rn_graph *graph, int place, bool own_only, rs_error *err);

@@ -116,6 +116,7 @@ static rn_node sgd_node(const builder *b) {
 }
 
 static rn_node node_of(const builder *b) {
+    static const rn_colours colours = {{0.2f, 0.5f, 0.7f}, {0.25f, 0.5f, 1}};
     rn_shape x = b->row->x, pooled = slide(x, 3, 2, 1, x.c), averaged = {x.n, 1, 1, x.c};
     /* As the stem has them: 7 rows of a filter pack into 4, and an image into 3 more than half its own. */
     rn_shape packed = {x.n, (x.h - 1) / 2 + b->row->pad, (x.w - 1) / 2 + b->row->pad, 16};
@@ -145,6 +146,8 @@ static rn_node node_of(const builder *b) {
         return (rn_node){.in = {.x = tensor(b, x), .labels = typed(b, RN_I32, rn_vector(x.n))},
                          .out = {.y = vector(b, 1), .dx = tensor(b, x)},
                          .scale = 64};
+    case RN_NORMALISE: return (rn_node){.in.x = typed(b, RN_U8, x), .out.y = tensor(b, x), .colours = &colours};
+    case RN_ARGMAX: return (rn_node){.in.x = tensor(b, x), .out.y = typed(b, RN_I32, rn_vector(x.n))};
     case RN_CONVERT:
         return (rn_node){.in.x = typed(b, flagged_type(b, FROM_F32, FROM_BF16), x),
                          .out.y = typed(b, flagged_type(b, TO_F32, TO_BF16), x)};
@@ -212,7 +215,7 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
     if (array == &in->y) return rn_relu(value);
     /* Few distinct values make ties, and negative ones show padding that was taken for 0. */
     bool pooled_norm = op == RN_BN && host->node->pool;
-    if (array == &in->x && (op == RN_MAX_POOL || pooled_norm)) return roundf(value) - 1;
+    if (array == &in->x && (op == RN_MAX_POOL || op == RN_ARGMAX || pooled_norm)) return roundf(value) - 1;
     if (array == &in->w && pooled_norm && i % 8 == 3) return 0; /* every value ties */
     if (array == &in->x) return centre + value * (op == RN_LOSS ? 5 : 1);
     return value;

@@ -2,7 +2,7 @@
 
 enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
 enum { POOLED = MERGED | BIAS_RELU | WITH_POOL, PROJECTED = MERGED | BIAS_RELU | WITH_PROJECTION };
-enum { FEEDS = MERGED | WITH_NORM, FEEDS_CLEARED = FEEDS | CLEARED | WITH_ADDEND, JOINS = MERGED | WITH_NEXT };
+enum { SUMS = MERGED | WITH_NORM, SUMS_CLEARED = SUMS | CLEARED | WITH_ADDEND, PAIR = MERGED | WITH_NEXT };
 
 /* clang-format off */
 /* A convolution, with `fused` after it, and both of its gradients. */
@@ -33,6 +33,13 @@ const op_row op_rows[] = {
     {RN_LOSS, .x = {5, 1, 1, 1000}, FAR_FROM_0},
     {RN_LOSS, .x = {256, 1, 1, 1000}},
     {RN_LOSS, .x = {3, 1, 1, 8}},
+    {RN_LOSS, .x = {19, 1, 1, 37}, FAR_FROM_0},
+    {RN_LOSS, .x = {2, 1, 1, 21848}},
+    {RN_LOSS, .x = {2, 1, 1, 1}},
+    {RN_NORMALISE, .x = {2, 33, 37, 3}},
+    {RN_NORMALISE, .x = {1, 32, 32, 3}},
+    {RN_ARGMAX, .x = {5, 1, 1, 1000}},
+    {RN_ARGMAX, .x = {19, 1, 1, 3}},
     {RN_BIAS_GRAD, .x = {1, 1, 1, 1000}},
     {RN_BIAS_GRAD, .x = {37, 1, 1, 1000}},
 
@@ -95,6 +102,8 @@ const op_row op_rows[] = {
     {RN_CONV_WGRAD, {3, 36, 35, 16}, 0, 64, 4, 1, 0},
     CONVS(1, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
     CONVS(5, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
+    CONVS(3, 1, 1, 512, 37, 1, 1, WITH_BIAS, 0),
+    CONVS(1, 1, 1, 2048, 1, 1, 1, WITH_BIAS, 0),
 
     /* The stem on plain images, and a block's last convolution with its projection. */
     {RN_CONV, {2, 33, 37, 3}, MERGED, 64, 7, 2, 3},
@@ -106,6 +115,7 @@ const op_row op_rows[] = {
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
     {RN_CONV, {2, 9, 11, 256}, MERGED | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
+    {RN_CONV, {2, 9, 11, 64}, MERGED | ALL_FUSED | IN_PLACE, 64, 3, 1, 1},
 
     /* Batch norm with the max pool, with a projection's, and in place. */
     {RN_BN, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL},
@@ -117,40 +127,42 @@ const op_row op_rows[] = {
     {RN_BN_GRAD, .x = {2, 27, 29, 32}, MERGED | MASKED | WITH_ADDEND | IN_PLACE},
 
     /* A block's last convolution with the next block's first. */
-    {RN_CONV, {2, 13, 15, 64}, JOINS | ALL_FUSED, 256, 1, 1, 0},
-    {RN_CONV, {3, 5, 7, 72}, JOINS | WITH_ADDEND, 192, 1, 1, 0},
-    {RN_CONV, {3, 9, 7, 128}, JOINS | PROJECTED, 512, 1, 2, 0},
-    {RN_CONV, {3, 19, 23, 128}, JOINS | ALL_FUSED | IN_PLACE, 256, 1, 1, 0},
+    {RN_CONV, {2, 13, 15, 64}, PAIR | ALL_FUSED, 256, 1, 1, 0},
+    {RN_CONV, {3, 5, 7, 72}, PAIR | WITH_ADDEND, 192, 1, 1, 0},
+    {RN_CONV, {3, 9, 7, 128}, PAIR | PROJECTED, 512, 1, 2, 0},
+    {RN_CONV, {3, 19, 23, 128}, PAIR | ALL_FUSED | IN_PLACE, 256, 1, 1, 0},
 
     /* Kernels that take a batch norm's sums. */
-    {RN_CONV, {2, 33, 37, 3}, FEEDS | WITH_MASK | NORM_POOLS, 64, 7, 2, 3},
-    {RN_CONV_DGRAD, {3, 9, 7, 64}, FEEDS | WITH_MASK | WITH_ADDEND | NORM_POOLS, 64, 1, 1, 0},
-    {RN_CONV, {3, 7, 5, 8}, FEEDS, 24, 3, 1, 1},
-    {RN_CONV, {3, 19, 23, 64}, FEEDS | WITH_MASK | FAR_FROM_0, 200, 1, 1, 0},
-    {RN_CONV, {3, 15, 18, 64}, FEEDS, 64, 3, 2, 1},
-    {RN_CONV_DGRAD, {3, 7, 5, 24}, FEEDS | WITH_MASK, 8, 3, 1, 1},
-    {RN_CONV_DGRAD, {3, 15, 18, 128}, FEEDS | WITH_MASK | FAR_FROM_0, 64, 3, 2, 1},
-    {RN_CONV_DGRAD, {3, 19, 23, 200}, FEEDS | WITH_MASK | WITH_ADDEND, 64, 1, 1, 0},
-    {RN_CONV_DGRAD, {3, 19, 23, 256}, FEEDS_CLEARED, 64, 1, 1, 0},
+    {RN_CONV, {2, 33, 37, 3}, SUMS | WITH_MASK | NORM_POOLS, 64, 7, 2, 3},
+    {RN_CONV_DGRAD, {3, 9, 7, 64}, SUMS | WITH_MASK | WITH_ADDEND | NORM_POOLS, 64, 1, 1, 0},
+    {RN_CONV, {3, 7, 5, 8}, SUMS, 24, 3, 1, 1},
+    {RN_CONV, {3, 19, 23, 64}, SUMS | WITH_MASK | FAR_FROM_0, 200, 1, 1, 0},
+    {RN_CONV, {3, 15, 18, 64}, SUMS, 64, 3, 2, 1},
+    {RN_CONV_DGRAD, {3, 7, 5, 24}, SUMS | WITH_MASK, 8, 3, 1, 1},
+    {RN_CONV_DGRAD, {3, 15, 18, 128}, SUMS | WITH_MASK | FAR_FROM_0, 64, 3, 2, 1},
+    {RN_CONV_DGRAD, {3, 19, 23, 200}, SUMS | WITH_MASK | WITH_ADDEND, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 19, 23, 256}, SUMS_CLEARED, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {2, 13, 11, 64}, SUMS_CLEARED, 64, 3, 1, 1},
+    {RN_CONV_DGRAD, {2, 13, 10, 64}, SUMS_CLEARED, 128, 3, 2, 1},
     {RN_CONV_DGRAD, {2, 9, 11, 136}, MERGED | CLEARED | WITH_ADDEND, 64, 1, 1, 0},
 
     /* Enough tiles for persistent blocks, but so few channels that racecheck gets through them. */
     {RN_CONV, {1, 133, 131, 8}, ALL_FUSED, 8, 3, 1, 1},
-    {RN_CONV, {1, 131, 133, 8}, JOINS | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
-    {RN_CONV_DGRAD, {1, 129, 133, 8}, FEEDS_CLEARED, 8, 1, 1, 0},
+    {RN_CONV, {1, 131, 133, 8}, PAIR | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
+    {RN_CONV_DGRAD, {1, 129, 133, 8}, SUMS_CLEARED, 8, 1, 1, 0},
 
-    {RN_CONV, {3, 67, 69, 64}, LARGE | FEEDS, 256, 1, 1, 0},
-    {RN_CONV, {9, 131, 129, 3}, LARGE | FEEDS | WITH_MASK, 64, 7, 2, 3},
-    {RN_CONV_DGRAD, {3, 67, 69, 256}, LARGE | FEEDS_CLEARED, 64, 1, 1, 0},
-    {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | FEEDS | WITH_MASK, 64, 3, 1, 1},
+    {RN_CONV, {3, 67, 69, 64}, LARGE | SUMS, 256, 1, 1, 0},
+    {RN_CONV, {9, 131, 129, 3}, LARGE | SUMS | WITH_MASK, 64, 7, 2, 3},
+    {RN_CONV_DGRAD, {3, 67, 69, 256}, LARGE | SUMS_CLEARED, 64, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | SUMS | WITH_MASK, 64, 3, 1, 1},
     {RN_CONV, {3, 135, 137, 64}, LARGE | ALL_FUSED, 64, 1, 1, 0},
     {RN_CONV, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE | WITH_ADDEND, 64, 1, 1, 0},
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
     {RN_CONV_WGRAD, {3, 115, 113, 16}, LARGE, 64, 4, 1, 0},
     {RN_CONV, {3, 67, 69, 64}, LARGE | PROJECTED, 256, 1, 1, 0},
-    {RN_CONV, {3, 111, 113, 64}, LARGE | JOINS | PROJECTED, 256, 1, 1, 0},
-    {RN_CONV, {3, 101, 103, 128}, LARGE | JOINS | ALL_FUSED | IN_PLACE, 320, 1, 1, 0},
+    {RN_CONV, {3, 111, 113, 64}, LARGE | PAIR | PROJECTED, 256, 1, 1, 0},
+    {RN_CONV, {3, 101, 103, 128}, LARGE | PAIR | ALL_FUSED | IN_PLACE, 320, 1, 1, 0},
     {RN_CONV, {9, 223, 225, 3}, LARGE | POOLED, 64, 7, 2, 3},
 
     CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),

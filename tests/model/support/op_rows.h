@@ -20,12 +20,12 @@ enum {
     LARGE = 1 << 12,           /* more tiles than a GPU runs at once; the reference takes only a sample of the sums */
     WITH_NORM = 1 << 13,       /* the op takes the sums of a second node, a batch norm, whose mask is the row's */
     CLEARED = 1 << 14,         /* a data gradient has a mask of its own */
-    WITH_NEXT = 1 << 15,       /* the op feeds a second node, a 1x1 convolution back to x's channels */
+    WITH_NEXT = 1 << 15,       /* the op is in a group with a second node, a 1x1 convolution back to x's channels */
     IN_PLACE = 1 << 16,        /* the result goes over a convolution's residual, or a batch norm's x */
     STATISTICS_ONLY = 1 << 17, /* a batch norm has no y */
     NORM_POOLS = 1 << 18,      /* the second node has a max pool */
-    MERGED = 1 << 19,          /* only for a device that merges layers */
-    CPU_ONLY = 1 << 20,        /* a shape that ResNet50 lacks and the CUDA back end need not take */
+    MERGED = 1 << 19,          /* only for the sm90 target */
+    CPU_ONLY = 1 << 20,        /* a shape that the ResNets lack and the CUDA back end need not take */
 };
 
 typedef struct {

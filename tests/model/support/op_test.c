@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "model/check/probe.h"
+#include "model/cuda/kernel.h"
+#include "tests/model/support/gpu.h"
 #include "tests/support/unit.h"
 
 #define LARGE_ROW_FLOPS 1e8
@@ -19,7 +21,7 @@ typedef struct {
     rn_probe probes[2];      /* one for each node */
     rn_cpu_workspace workspace;
     bool predicted;
-    char kernel[160];
+    char kernel[RN_KERNEL_NAME_BYTES + 32];
 } trial;
 
 __attribute__((format(printf, 2, 3))) static void report(trial *t, const char *format, ...) {
@@ -97,19 +99,24 @@ static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
     return RS_OK;
 }
 
-/* Returns whether a later candidate may be one of ours. */
-static bool try_kernel(trial *t, rn_plan_options options) {
+/* The candidate at `place`, or with 0 the library's best. Returns whether a later one may be one of ours. */
+static bool try_kernel(trial *t, int place) {
     rs_error err;
     rn_plan *plan = NULL;
-    const char *origin = options.library_only ? "library " : "";
-    snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, options.candidate);
-    rs_status status = t->test->backend->prepare(&plan, t->graph, &options, &err);
-    if (status == RS_UNSUPPORTED && (options.candidate > 1 || options.own_only)) return false;
+    const op_test *test = t->test;
+    bool on_gpu = test->backend == &rn_cuda_backend;
+    const char *origin = place ? "" : "library ";
+    snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, place);
+    rs_status status =
+        on_gpu && place
+            ? gpu_prepare_by_place(&plan, t->graph, place, test->own_only, &err)
+            : test->backend->prepare(&plan, t->graph, &(rn_plan_options){.tuning.library_only = !place}, &err);
+    if (status == RS_UNSUPPORTED && (place > 1 || test->own_only)) return false;
     bool ours = false;
     if (status == RS_OK) {
         const char *name = plan->backend->kernel_name(plan, 0);
-        ours = rs_after(name, "rn50:");
-        snprintf(t->kernel, sizeof t->kernel, "%s#%d %s", origin, options.candidate, name);
+        ours = on_gpu && rs_after(name, "rn50:");
+        snprintf(t->kernel, sizeof t->kernel, "%s#%d %s", origin, place, name);
         t->test->kernels++;
         if (t->test->only_candidate) puts(t->kernel), fflush(stdout);
         status = run_twice(t, plan, &err);
@@ -131,9 +138,8 @@ void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
     assert_ok(rn_cpu_workspace_init(&t.workspace, t.graph, &err));
     int only = test->only_candidate;
     for (int k = only ? only : 1; k <= (only ? only : MAX_CANDIDATES); k++)
-        if (!try_kernel(&t, (rn_plan_options){.candidate = k, .own_only = test->own_only})) break;
-    if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED)))
-        try_kernel(&t, (rn_plan_options){.library_only = true});
+        if (!try_kernel(&t, k)) break;
+    if (rn_op_is_conv(row->op) && !test->skip_library && !(row->flags & (LARGE | MERGED))) try_kernel(&t, 0);
     rn_cpu_workspace_free(&t.workspace);
     for (size_t i = 0; i < RS_COUNT(t.probes); i++) rn_probe_free(&t.probes[i]);
     free(t.before);

@@ -1,11 +1,11 @@
-/* Where two blocks of the network meet in inference: the last 1x1 convolution of one and the first of the next, in one
- * kernel. The wide tensor between them is written, as the next residual, but not read back.
+/* Two 1x1 convolutions back to back in one kernel: in inference, the last of one residual block and the first of the
+ * next. The wide tensor between them is written, as the next residual, but not read back.
  *
  * A block keeps its rows of x, and takes the wide channels 64 at a time. wgmma leaves such a chunk in the registers in
  * which it takes A, so once the chunk has its residual and ReLU it is the next part of the second product's reduction.
  * That holds for 16-bit types only, and the second result must fit in one tile across.
  *
- * Three rings feed it: tiles of x; squares of both filters, in the order of their use; and chunks of the residual,
+ * It has three rings: tiles of x; squares of both filters, in the order of their use; and chunks of the residual,
  * which are finished in place and copied out from there. Blocks lie along the grid's z, as in gemm.cuh. */
 #include <string.h>
 
@@ -28,7 +28,7 @@ struct Cut {
     __host__ __device__ int filter_squares() const { return chunks * (x_tiles + columns / CHUNK); }
 };
 
-template <typename T> struct Junction {
+template <typename T> struct Pair {
     CUtensorMap x, w, projection_x, projection_w, z, y, next_w;
     rn_sweep projection;
     const T *biases[2];
@@ -41,40 +41,41 @@ struct Rings {
     Ring x, chunks, filters;
 };
 
-template <typename T> __device__ void feed_pixels(const Junction<T> &j, const Cut &cut, Rings &rings, int tile) {
+template <typename T> __device__ void produce_pixels(const Pair<T> &pair, const Cut &cut, Rings &rings, int tile) {
     int row = tile * cut.rows;
-    int3 pixel = uniform(first_pixel(position_of(row, j.projection), j.projection));
-    wait_for_previous_after(pixel.x + pixel.y + pixel.z);
+    int3 pixel = uniform(first_pixel(position_of(row, pair.projection), pair.projection));
+    pdl_wait_after(pixel.x + pixel.y + pixel.z);
 #pragma unroll 1
     for (int i = 0; i < cut.x_tiles; i++)
         rings.x.fill(rings.x.stage_bytes, [&](uint32_t to, Barrier landed) {
             int beyond = i - cut.own_x_tiles;
-            if (beyond < 0) copy_box(to, landed, j.x, i * CHUNK, 0, row, cache_policy(true));
-            if (beyond >= 0) copy_pixels(to, landed, j.projection_x, beyond * CHUNK, pixel, 0, 0, cache_policy(true));
+            if (beyond < 0) tma_load_box(to, landed, pair.x, i * CHUNK, 0, row, cache_policy(true));
+            if (beyond >= 0)
+                tma_load_im2col(to, landed, pair.projection_x, beyond * CHUNK, pixel, 0, 0, cache_policy(true));
         });
 #pragma unroll 1
     for (int channel = 0; channel < cut.chunks * CHUNK; channel += CHUNK)
-        rings.chunks.fill(j.has_z ? rings.chunks.stage_bytes : 0, [&](uint32_t to, Barrier landed) {
-            if (j.has_z) copy_box(to, landed, j.z, channel, 0, row, cache_policy(true));
+        rings.chunks.fill(pair.has_z ? rings.chunks.stage_bytes : 0, [&](uint32_t to, Barrier landed) {
+            if (pair.has_z) tma_load_box(to, landed, pair.z, channel, 0, row, cache_policy(true));
         });
 }
 
 /* Filters are early operands. A ring that holds them all is filled only once. */
-template <typename T> __device__ void feed_filters(const Junction<T> &j, const Cut &cut, Ring &ring, int tile) {
+template <typename T> __device__ void produce_filters(const Pair<T> &pair, const Cut &cut, Ring &ring, int tile) {
     bool kept = tile != blockIdx.z && ring.stages == cut.filter_squares();
     auto fill = [&](const CUtensorMap &map, int channel, int filter) {
         ring.fill(kept ? 0 : SQUARE_BYTES, [&](uint32_t to, Barrier landed) {
-            if (!kept) copy_box(to, landed, map, channel, 0, filter, cache_policy(true));
+            if (!kept) tma_load_box(to, landed, map, channel, 0, filter, cache_policy(true));
         });
     };
 #pragma unroll 1
     for (int channel = 0; channel < cut.chunks * CHUNK; channel += CHUNK) {
 #pragma unroll 1
-        for (int k = 0; k < cut.own_x_tiles; k++) fill(j.w, k * CHUNK, channel);
+        for (int k = 0; k < cut.own_x_tiles; k++) fill(pair.w, k * CHUNK, channel);
 #pragma unroll 1
-        for (int k = 0; k < cut.x_tiles - cut.own_x_tiles; k++) fill(j.projection_w, k * CHUNK, channel);
+        for (int k = 0; k < cut.x_tiles - cut.own_x_tiles; k++) fill(pair.projection_w, k * CHUNK, channel);
 #pragma unroll 1
-        for (int k = 0; k < cut.columns; k += CHUNK) fill(j.next_w, channel, k);
+        for (int k = 0; k < cut.columns; k += CHUNK) fill(pair.next_w, channel, k);
     }
 }
 
@@ -83,36 +84,37 @@ template <typename T, typename Work>
 __device__ void widen(float (&sums)[CHUNK / 2], const float2 *biases, Ring x, Ring &filters, int x_tiles, int warp,
                       Work meanwhile) {
     for (int i = 0; i < CHUNK / 2; i += 2) {
-        float2 pair = biases[i / 4 * 4];
-        sums[i] = pair.x, sums[i + 1] = pair.y;
+        float2 two = biases[i / 4 * 4];
+        sums[i] = two.x;
+        sums[i + 1] = two.y;
     }
-    Multiplier multiplier = {filters};
+    Consumer consumer = {filters};
     pin(sums);
 #pragma unroll 1
     for (int i = 0; i < x_tiles; i++, x.advance()) {
         uint32_t a_tile = tile_descriptor(x.tile() + warp / 4 * SQUARE_BYTES), b_tile = tile_descriptor(filters.tile());
         x.full().wait(x.parity);
-        multiplier.step([&] {
+        consumer.step([&] {
 #pragma unroll
             for (int k = 0; k < 4; k++) mma<T, false, false>(sums, a_tile + 2 * k, b_tile + 2 * k);
         });
     }
     meanwhile();
-    multiplier.finish(sums);
+    consumer.finish(sums);
 }
 
 /* Turns the residual in a warp's 16 rows into the result, which it also leaves in `y`. `first` is this lane's address
  * for the first of four fragments. */
 template <typename T>
-__device__ void finish_chunk(Pack<T> (&y)[4], const float (&sums)[CHUNK / 2], uint32_t first, const Junction<T> &j) {
+__device__ void finish_chunk(Pack<T> (&y)[4], const float (&sums)[CHUNK / 2], uint32_t first, const Pair<T> &pair) {
     for (int k = 0; k < 4; k++) y[k] = {};
-    if (j.has_z)
+    if (pair.has_z)
         for (int k = 0; k < 4; k++) y[k] = {load_fragment(first ^ 32 * k)};
 #pragma unroll
     for (int k = 0; k < 4; k++) {
         float values[8];
         for (int i = 0; i < 8; i++) values[i] = sums[8 * k + i] + y[k][i];
-        y[k] = larger(Pack<T>::of(values), floor_for<T>(j.rectify));
+        y[k] = larger(Pack<T>::of(values), floor_for<T>(pair.rectify));
         store_fragment(first ^ 32 * k, y[k].bits);
     }
 }
@@ -120,11 +122,11 @@ __device__ void finish_chunk(Pack<T> (&y)[4], const float (&sums)[CHUNK / 2], ui
 /* A chunk's part of the second product. */
 template <typename T, int count, typename Work>
 __device__ void narrow(float (&sums)[count], const Pack<T> (&y)[4], Ring &filters, Work meanwhile) {
-    Multiplier multiplier = {filters};
+    Consumer consumer = {filters};
     pin(sums);
 #pragma unroll
     for (int first = 0; first < count; first += CHUNK / 2)
-        multiplier.step([&] {
+        consumer.step([&] {
 #pragma unroll
             for (int k = 0; k < 4; k++)
                 mma_from_registers<T>(reinterpret_cast<float(&)[CHUNK / 2]>(sums[first]),
@@ -132,20 +134,21 @@ __device__ void narrow(float (&sums)[count], const Pack<T> (&y)[4], Ring &filter
                                       tile_descriptor(filters.tile()) + 2 * k);
         });
     meanwhile();
-    multiplier.finish(sums);
+    consumer.finish(sums);
 }
 
 /* Both products for one tile. */
 template <typename T, int count>
-__device__ void multiply_tile(float (&sums)[count], const Junction<T> &j, const Cut &cut, Rings &rings,
+__device__ void multiply_tile(float (&sums)[count], const Pair<T> &pair, const Cut &cut, Rings &rings,
                               const float2 *biases, int tile, int warp) {
     int lane = threadIdx.x % 32;
     asm("" : "+r"(lane)); /* or the compiler reads the slow special register at each use */
+    /* This lane's 16 bytes of the first fragment, under the 128-byte swizzle. */
     uint32_t place = lane % 16 * RN_ROW_BYTES + (lane / 16 ^ lane % 8) * 16;
-    Barrier stored = {}; /* handed back a chunk late, by when the copy engine has long read it */
+    Barrier stored = {}; /* handed back a chunk late, by when TMA has long read it */
     auto hand_back = [&] {
-        wait_until_boxes_are_read();
-        __syncwarp();
+        tma_store_wait();
+        __syncwarp(); /* only the lane that started the store has waited for it */
         stored.arrive_if(lane == 0 && stored.address);
     };
 #pragma unroll 1
@@ -155,44 +158,46 @@ __device__ void multiply_tile(float (&sums)[count], const Junction<T> &j, const 
             hand_back();
             rings.chunks.full().wait(rings.chunks.parity);
         });
+        /* The last chunk's product was the last to read x. */
 #pragma unroll 1
         for (int k = 0; i == cut.chunks - 1 && k < cut.x_tiles; k++, rings.x.advance())
             rings.x.empty().arrive_if(lane == 0);
         Pack<T> y[4];
         uint32_t rows = rings.chunks.tile() + 16 * warp * RN_ROW_BYTES;
-        finish_chunk(y, wide, rows + place, j);
+        finish_chunk(y, wide, rows + place, pair);
         narrow(sums, y, rings.filters, [&] {
-            publish_shared();
-            __syncwarp();
-            if (elected()) store_box(j.y, rows, i * CHUNK, tile * cut.rows + 16 * warp);
+            fence_async_proxy();
+            __syncwarp(); /* one lane stores what all have written */
+            if (elected()) tma_store_box(pair.y, rows, i * CHUNK, tile * cut.rows + 16 * warp);
         });
         stored = rings.chunks.empty();
     }
     hand_back();
 }
 
-/* All that the multiplying warps do. */
+/* All that the consumer warps do. */
 template <int columns, typename T>
-__device__ void compute(const Junction<T> &j, const Cut &cut, char *shared, Rings &rings, int warp) {
+__device__ void consume(const Pair<T> &pair, const Cut &cut, char *shared, Rings &rings, int warp) {
     using Writer = Epilogue<T, columns, BIASED>;
     Writer writer = {
-        j.next, reinterpret_cast<float *>(shared + cut.staging_offset) + warp * Writer::staging_floats, {}, 1, 16};
+        pair.next, reinterpret_cast<float *>(shared + cut.staging_offset) + warp * Writer::staging_floats, {}, 1, 16};
     writer.load_biases();
     float *biases = reinterpret_cast<float *>(shared + cut.biases_offset);
     for (int i = threadIdx.x; i < cut.chunks * CHUNK; i += 2 * cut.rows) {
         auto bias = [&](const T *all) { return all ? float(all[i]) : 0; };
-        biases[i] = bias(j.biases[0]) + bias(j.biases[1]);
+        biases[i] = bias(pair.biases[0]) + bias(pair.biases[1]);
     }
-    meet(cut.rows);
-    take_turn();
+    sync_consumers(cut.rows); /* every warp reads all the biases */
+    pdl_wait_and_trigger();
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < cut.row_tiles; tile += gridDim.z) {
         float sums[columns / 2] = {};
-        multiply_tile(sums, j, cut, rings, reinterpret_cast<float2 *>(biases), tile, warp);
-        if (cut.staging_offset == RN_TILE_HEADER_BYTES) meet(cut.rows);
+        multiply_tile(sums, pair, cut, rings, reinterpret_cast<float2 *>(biases), tile, warp);
+        /* Staging that lies over the stages must wait until every warp has read them. */
+        if (cut.staging_offset == RN_TILE_HEADER_BYTES) sync_consumers(cut.rows);
         int own = writer.row_to_locate(), row = tile * cut.rows + 16 * warp + own;
-        writer.output_row = own >= 0 && row < j.pixels ? row : -1;
-        if (Writer::narrow) writer.locate(0), writer.fetch();
+        writer.output_row = own >= 0 && row < pair.pixels ? row : -1;
+        if (Writer::narrow) writer.fetch_from(0);
         writer.finish(sums);
     }
 }
@@ -205,32 +210,40 @@ __device__ void set_up_barriers(Header &header, const Cut &cut, int warp) {
         int row = i >= first_row;
         set_up_stage(header, row, row ? i - first_row : i, 1, cut.rows / 16);
     }
-    publish_barriers();
+    fence_barrier_init();
 }
 
 template <int columns, typename T>
-__global__ void __launch_bounds__(2 * MAX_ROWS + 32 * RN_FEEDING_WARPS)
-    join(const __grid_constant__ Cut cut, const __grid_constant__ Junction<T> j) {
+__global__ void __launch_bounds__(2 * MAX_ROWS + 32 * RN_PRODUCER_WARPS)
+    back_to_back(const __grid_constant__ Cut cut, const __grid_constant__ Pair<T> pair) {
     extern __shared__ __align__(1024) char shared[];
     Header &header = *reinterpret_cast<Header *>(shared);
     int warp = uniform(threadIdx.x / 32), helper = warp - cut.rows / 16;
     if (elected()) {
         set_up_barriers(header, cut, warp);
-        if (helper == 0) prefetch_map(j.x), prefetch_map(j.has_z ? j.z : j.projection_x), prefetch_map(j.y);
-        if (helper == 1) prefetch_map(j.w), prefetch_map(j.next_w);
+        if (helper == 0) {
+            prefetch_map(pair.x);
+            prefetch_map(pair.has_z ? pair.z : pair.projection_x);
+            prefetch_map(pair.y);
+        }
+        if (helper == 1) {
+            prefetch_map(pair.w);
+            prefetch_map(pair.next_w);
+        }
     }
-    __syncthreads();
+    __syncthreads(); /* the barriers are set up before any warp uses one */
 
+    /* Shared memory: the header, then the stages of x, of the chunks and of the filters. */
     uint32_t tile_bytes = cut.rows * RN_ROW_BYTES, x = shared_address(shared) + RN_TILE_HEADER_BYTES;
     uint32_t chunks = x + cut.x_stages * tile_bytes, filters = chunks + cut.chunk_stages * tile_bytes;
     Rings rings = {{x, tile_bytes, shared_address(header.full[0]), cut.x_stages},
                    {chunks, tile_bytes, shared_address(header.full[0] + cut.x_stages), cut.chunk_stages},
                    {filters, SQUARE_BYTES, shared_address(header.full[1]), cut.filter_stages}};
-    if (helper < 0) return compute<columns>(j, cut, shared, rings, warp);
+    if (helper < 0) return consume<columns>(pair, cut, shared, rings, warp);
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < cut.row_tiles; tile += gridDim.z) {
-        if (helper == 0) feed_pixels(j, cut, rings, tile);
-        if (helper == 1) feed_filters(j, cut, rings.filters, tile);
+        if (helper == 0) produce_pixels(pair, cut, rings, tile);
+        if (helper == 1) produce_filters(pair, cut, rings.filters, tile);
     }
 }
 
@@ -251,14 +264,14 @@ bool lay_out(Cut &cut, int budget) {
            cut.shared_bytes <= budget;
 }
 
-/* Only the smallest blocks have few enough registers for two to share a processor. */
-void offer_depths(rn_offers *offers, Cut cut, int processors) {
+/* Only the smallest blocks have few enough registers for two to share an SM. */
+void offer_depths(rn_offers *offers, Cut cut, int sms) {
     for (int resident = cut.rows == 64 ? 2 : 1; resident >= 1; resident--) {
-        cut.blocks = min(cut.row_tiles, resident * processors);
+        cut.blocks = min(cut.row_tiles, resident * sms);
         for (int stages : {int(MAX_CHUNK_STAGES), 2}) {
             cut.chunk_stages = stages;
             if (!lay_out(cut, rn_shared_bytes_each(resident))) continue;
-            rn_candidate *candidate = rn_offer(offers, "rn50:junction%s %dx%d stages %d+%d %dK",
+            rn_candidate *candidate = rn_offer(offers, "rn50:back-to-back%s %dx%d stages %d+%d %dK",
                                                cut.blocks < cut.row_tiles ? " persistent" : "", cut.rows, cut.columns,
                                                cut.chunk_stages, cut.filter_stages, cut.shared_bytes >> 10);
             if (candidate) memcpy(candidate->settings, &cut, sizeof cut);
@@ -266,13 +279,15 @@ void offer_depths(rn_offers *offers, Cut cut, int processors) {
     }
 }
 
-rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
+void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
+    if (task->group_size != 2 || task->node != task->group) return;
+    if (!rn_node_is_pointwise(task->graph, &task->group[0]) || !rn_node_is_pointwise(task->graph, &task->group[1]))
+        return;
+    if (!rn_gpu_runs_wgmma(task->gpu, task->graph->precision) || row_elements(task) != CHUNK) return;
     const rn_operands &in = task->node->in;
-    if (!task->joining || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision) || row_elements(task) != CHUNK)
-        return RS_OK;
     rn_shape y = shape_of(task, task->node->out.y);
-    int narrow_channels = shape_of(task, rn_node_fed(task->graph, task->node)->out.y).c;
-    if (narrow_channels > MAX_COLUMNS || y.c % CHUNK) return RS_OK;
+    int narrow_channels = shape_of(task, task->group[1].out.y).c;
+    if (narrow_channels > MAX_COLUMNS || y.c % CHUNK) return;
     int pixels = y.n * y.h * y.w;
     Cut cut = {};
     cut.columns = ceil_div<int>(narrow_channels, CHUNK) * CHUNK;
@@ -281,43 +296,44 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     cut.x_tiles = cut.own_x_tiles + ceil_div<int>(shape_of(task, in.px).c, CHUNK);
     for (cut.rows = 64; cut.rows <= MAX_ROWS && cut.rows - 64 < pixels; cut.rows += 64) {
         cut.row_tiles = ceil_div(pixels, cut.rows);
-        offer_depths(offers, cut, task->gpu->processors);
+        offer_depths(offers, cut, task->gpu->sms);
     }
-    return RS_OK;
 }
 
 template <typename T> rs_status run(const Cut &cut, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    const rn_node *node = task->node, *next = rn_node_fed(task->graph, node);
+    const rn_node *node = &task->group[0], *next = &task->group[1];
     auto matrix = [&](CUtensorMap &map, rn_id id, int box_rows) {
         rn_shape shape = shape_of(task, id);
         return id ? rn_matrix_map(&map, rn_task_data(task, id), dtype_of(task, id), shape.n * shape.h * shape.w, 1,
-                                  shape.c, box_rows, err)
+                                  shape.c, box_rows, queue, err)
                   : RS_OK;
     };
     rn_shape y = shape_of(task, node->out.y);
     int narrow_channels = shape_of(task, next->out.y).c;
-    Junction<T> j = {};
-    j.projection = rn_projection_sweep(task->graph, node);
-    RS_TRY(matrix(j.x, node->in.x, cut.rows));
-    RS_TRY(matrix(j.z, node->in.z, cut.rows));
-    RS_TRY(matrix(j.y, node->out.y, 16));
-    RS_TRY(matrix(j.w, node->in.w, CHUNK));
-    RS_TRY(matrix(j.projection_w, node->in.pw, CHUNK));
-    RS_TRY(matrix(j.next_w, next->in.w, CHUNK));
+    Pair<T> pair = {};
+    pair.projection = rn_projection_sweep(task->graph, node);
+    RS_TRY(matrix(pair.x, node->in.x, cut.rows));
+    RS_TRY(matrix(pair.z, node->in.z, cut.rows));
+    RS_TRY(matrix(pair.y, node->out.y, 16));
+    RS_TRY(matrix(pair.w, node->in.w, CHUNK));
+    RS_TRY(matrix(pair.projection_w, node->in.pw, CHUNK));
+    RS_TRY(matrix(pair.next_w, next->in.w, CHUNK));
     if (rn_id px = node->in.px)
-        RS_TRY(rn_pixel_map(&j.projection_x, rn_task_data(task, px), dtype_of(task, px), &j.projection, cut.rows, err));
-    j.biases[0] = data_of<T>(task, node->in.b);
-    j.biases[1] = data_of<T>(task, node->in.pb);
-    j.pixels = y.n * y.h * y.w;
-    j.has_z = node->in.z;
-    j.rectify = node->relu;
-    j.next = {packs_of<T>(task, next->out.y),
-              {packs_of<T>(task, next->in.b)},
-              nullptr,
-              narrow_channels / Pack<T>::size,
-              next->relu};
-    Geometry geometry = {dim3(1, 1, cut.blocks), 2u * cut.rows + 32 * RN_FEEDING_WARPS, size_t(cut.shared_bytes)};
-    return launch_kernel(cut.columns == 128 ? join<128, T> : join<64, T>, geometry, queue, err, cut, j);
+        RS_TRY(rn_pixel_map(&pair.projection_x, rn_task_data(task, px), dtype_of(task, px), &pair.projection, cut.rows,
+                            queue, err));
+    pair.biases[0] = data_of<T>(task, node->in.b);
+    pair.biases[1] = data_of<T>(task, node->in.pb);
+    pair.pixels = y.n * y.h * y.w;
+    pair.has_z = node->in.z;
+    pair.rectify = node->relu;
+    pair.next = {packs_of<T>(task, next->out.y),
+                 {packs_of<T>(task, next->in.b)},
+                 nullptr,
+                 narrow_channels / Pack<T>::size,
+                 next->relu};
+    Geometry geometry = {dim3(1, 1, cut.blocks), 2u * cut.rows + 32 * RN_PRODUCER_WARPS, size_t(cut.shared_bytes)};
+    return launch_kernel(cut.columns == 128 ? back_to_back<128, T> : back_to_back<64, T>, geometry, queue, err, cut,
+                         pair);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
@@ -328,4 +344,4 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
 
 } // namespace
 
-RN_FAMILY(hopper_junction, offer, nullptr, launch);
+RN_FAMILY(sm90_back_to_back, nullptr, offer_fused, nullptr, launch);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "model/cuda/kernel.h"
+#include "model/cuda/status.h"
+
+enum { RN_STOPWATCH_REPLAYS = 2 };
 
 /* Starts zeroed, and sets itself up when first used. */
 typedef struct {
     cudaStream_t stream;
-    cudaEvent_t start, stop;
+    cudaEvent_t marks[RN_STOPWATCH_REPLAYS + 1];
     void *workspace;
     size_t workspace_bytes;
 } rn_stopwatch;

@@ -1,4 +1,4 @@
-#include "model/io/names.h"
+#include "model/nets/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,54 @@
+/* Partial sums that a convolution's epilogue takes for the batch norm after it, which then reads its input once rather
+ * than twice. The two nodes are a group that runs in turn.
+ *
+ * Each block leaves one partial sum in the stream's workspace: a float2 for each channel, over the block's rows. It
+ * holds the sums of g and of g * x, where g is the batch norm's x, or its masked dy. They are sums of the values as
+ * stored, after rounding. */
+#pragma once
+
+#include "model/cuda/kernels/mask.cuh"
+
+/* The first setting of both nodes' candidates is the number of partial sums, or 0 if they are not fused. */
+enum { PARTIAL_SUMS };
+
+/* The batch norm of a fused task whose own node is to take the sums; else NULL. */
+inline const rn_node *norm_after(const rn_task *task) {
+    const rn_node *norm = task->group_size == 2 && task->node == task->group ? &task->group[1] : nullptr;
+    return norm && (norm->op == RN_BN || norm->op == RN_BN_GRAD) ? norm : nullptr;
+}
+
+/* Adds a pack's g and g * x. */
+template <typename T, int size> __device__ void add_pack(float2 (&sums)[size], Pack<T> g, Pack<T> x) {
+    for (int j = 0; j < size; j++) sums[j] = {sums[j].x + g[j], sums[j].y + g[j] * x[j]};
+}
+
+/* In a warp, `across` neighbouring threads cover a row, each with `size` columns. */
+template <int size, int across> struct ColumnSums {
+    static constexpr int columns = size * across, kept = columns / 32;
+    float2 totals[kept] = {};
+
+    /* Adds a tile's sums over the warp's rows. Threads trade halves, so that each is left with few to carry. */
+    __device__ void add(float2 (&sums)[size]) {
+#pragma unroll
+        for (int distance = 16; distance >= across; distance /= 2) trade_halves(sums, size * distance / 32, distance);
+        for (int j = 0; j < kept; j++) totals[j] = {totals[j].x + sums[j].x, totals[j].y + sums[j].y};
+    }
+
+    /* The block's first `warps` warps call this. Each has `columns` items of `table` to itself, `pitch` apart. */
+    __device__ void write(float2 *partial_sum, int wanted, float2 *table, int pitch, int warps) const {
+        int lane = threadIdx.x % 32;
+        for (int j = 0; j < kept; j++)
+            table[threadIdx.x / 32 * pitch + lane % across * size + lane / across * kept + j] = totals[j];
+        /* The table is whole before its columns are added. Barrier 0 would wait for the other warps too. */
+        asm volatile("bar.sync 2, %0;" ::"r"(32 * warps) : "memory");
+        if (threadIdx.x < min(wanted, columns)) partial_sum[threadIdx.x] = add_column(table, pitch, warps);
+    }
+};
+
+/* The `build` of a family whose kernels may take such sums. */
+inline rs_status make_room_for_sums(rn_kernel *kernel, const rn_task *task, rs_error *) {
+    const rn_operands &out = task->node->out;
+    kernel->workspace_bytes =
+        sizeof(float2) * kernel->candidate.settings[PARTIAL_SUMS] * shape_of(task, out.y ? out.y : out.dx).c;
+    return RS_OK;
+}

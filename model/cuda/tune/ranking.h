@@ -1,0 +1,23 @@
+/* The candidates for one node, timed alone and ranked. */
+#pragma once
+
+#include "model/cuda/tune/tuner.h"
+
+enum { RN_RANKED = 12 };
+
+typedef struct {
+    rn_candidate candidate;
+    rn_footprint footprint;
+    double cost_us; /* what it should add to the step, which is not quite its time alone */
+} rn_ranked;
+
+/* The cheapest first. */
+typedef struct {
+    int count;
+    rn_ranked items[RN_RANKED];
+} rn_ranking;
+
+/* Ranks what the families offer for a node: by itself, or fused, after `before` (see `offer_fused`). A time that is
+ * missing is measured, or sets the tuner's `lacks_times`. The only candidate of a node in no group is not timed. */
+rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, int index, bool fused, const rn_candidate *before,
+                             rs_error *err);
