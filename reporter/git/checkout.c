@@ -44,6 +44,30 @@ static rs_status refuse_changed_submodules(const char *root, rs_error *err) {
     return status;
 }
 
+/* A virtual environment that nobody told git to ignore is no change to the project, and may take gigabytes. */
+static rs_status add_all(const rs_git_context *git, rs_error *err) {
+    char *markers, *marker;
+    RS_TRY(rs_git(
+        &markers, git,
+        RS_GIT_ARGS("-c", "core.quotePath=false", "ls-files", "--others", "--exclude-standard", "--", "*/pyvenv.cfg"),
+        err));
+    rs_text paths = {0};
+    rs_text_add(&paths, ".\n");
+    for (char *cursor = markers; (marker = rs_next_line(&cursor)) && *marker;)
+        rs_text_addf(&paths, ":(exclude,literal)%.*s\n", (int)(strrchr(marker, '/') - marker), marker);
+    rs_git_context with_paths = *git;
+    with_paths.input = paths.data;
+    with_paths.input_size = paths.size;
+    rs_status status =
+        paths.failed
+            ? rs_fail_memory(err)
+            : rs_git(NULL, &with_paths,
+                     RS_GIT_ARGS("-c", "core.splitIndex=false", "add", "--all", "--pathspec-from-file=-"), err);
+    rs_text_free(&paths);
+    free(markers);
+    return status;
+}
+
 rs_status rs_git_snapshot(char **tree, const char *root, const char *scratch, rs_error *err) {
     rs_git_context git = {.folder = root};
     char *index = NULL, *variable = NULL, *committed = NULL;
@@ -56,7 +80,7 @@ rs_status rs_git_snapshot(char **tree, const char *root, const char *scratch, rs
     /* The copy keeps its time, by which git tells whether a file may have changed since. */
     if (access(index, F_OK) == 0) RS_CHECK(rs_path_copy(strchr(variable, '=') + 1, index, err));
     git.environment = (const char *const[]){variable, NULL};
-    RS_CHECK(rs_git(NULL, &git, RS_GIT_ARGS("-c", "core.splitIndex=false", "add", "--all"), err));
+    RS_CHECK(add_all(&git, err));
     RS_CHECK(rs_git(tree, &git, RS_GIT_ARGS("-c", "core.splitIndex=false", "write-tree"), err));
     if (!strcmp(*tree, committed)) RS_CHECK(rs_string_set(tree, NULL, err));
 done:

@@ -15,7 +15,7 @@ enum { UNSTAMPED = 0, MISSING = 1 };
 #define MAX_LOG_BYTES ((size_t)2 << 30)
 
 #define EACH_RECORD(record, bytes, size)                                                                               \
-    for (const char *record = (bytes); record < (bytes) + (size); record += strlen(record) + 1)
+    for (const char *(record) = (bytes); (record) < (bytes) + (size); (record) += strlen(record) + 1)
 
 static uint64_t mix(uint64_t hash, uint64_t more) { return rs_random_bits(&(rs_random){hash ^ more}); }
 

@@ -11,8 +11,8 @@
 #include "reporter/git/git.h"
 
 #define EACH_FILE(path, footprint)                                                                                     \
-    for (const char *path = json_object_iter_key(json_object_iter((footprint)->files)); path;                          \
-         path = json_object_iter_key(json_object_iter_next((footprint)->files, json_object_key_to_iter(path))))
+    for (const char *(path) = json_object_iter_key(json_object_iter((footprint)->files)); (path);                      \
+         (path) = json_object_iter_key(json_object_iter_next((footprint)->files, json_object_key_to_iter(path))))
 
 #define KEEP_INSIDE "keep what the build makes inside the tree, and run it from there by a relative path"
 
@@ -120,11 +120,14 @@ static rs_status check_products(const check *c, const rs_traced_side *side, cons
     bool rival_skipped = side->tree && count_changes_read(c, side, rival) && !count_changes_read(c, rival, rival);
     EACH_FILE(path, &side->ran) {
         if (rs_path_inside(path, side->tree)) continue;
-        if (!wrote(side, path) || !both_run(c, path) || (c->runs_differ && !is_code(path))) continue;
-        if (rs_footprint_use(&rival->built, path) & RS_FILE_WRITTEN && rs_footprint_was_overwritten(&side->built, path))
-            return rs_fail(err, RS_INVALID, "both sides would run %.400s, which the %s wrote over the %s's; %s", path,
-                           rival->name, side->name, side->tree ? KEEP_INSIDE : "install into $RELSPEED_DIR");
-        if (rival_skipped && !wrote(rival, path) && is_code(path))
+        if (!wrote(side, path) || !rs_footprint_reads(&side->ran, path) || (c->runs_differ && !is_code(path))) continue;
+        bool run_renews_it = rs_footprint_use(&side->ran, path) & RS_FILE_WRITTEN;
+        if (!run_renews_it && rs_footprint_use(&rival->built, path) & RS_FILE_WRITTEN &&
+            rs_footprint_was_overwritten(&side->built, path))
+            return rs_fail(err, RS_INVALID,
+                           "both sides have built %.400s, and the %s would run what the %s wrote over its own; %s",
+                           path, side->name, rival->name, side->tree ? KEEP_INSIDE : "install into $RELSPEED_DIR");
+        if (rival_skipped && both_run(c, path) && !wrote(rival, path) && is_code(path))
             return rs_fail(err, RS_INVALID,
                            "both sides would run %.400s, which was built from the %s's sources; " KEEP_INSIDE, path,
                            side->name);
@@ -212,6 +215,7 @@ static rs_status check_candidates(const check *c, const char *name, rs_path key,
     const json_t *candidates = json_object_get(c->shared, key.text);
     rs_path ours = in_folder(head->tree, name), theirs = in_folder(other->tree, name);
     if (!candidates || are_copies(ours.text, theirs.text)) return RS_OK;
+    if (access(theirs.text, F_OK) != 0 && !is_code(ours.text)) return RS_OK; /* new data, which both may well read */
     bool ran_own = rs_footprint_reads(&head->ran, ours.text) && rs_footprint_reads(&other->ran, theirs.text);
     bool built_own = rs_footprint_reads(&head->built, ours.text) && rs_footprint_reads(&other->built, theirs.text);
     for (size_t i = 0; i < json_array_size(candidates); i++) {

@@ -111,7 +111,10 @@ def comes_from_project(info: Path, package: Package, side: Side) -> bool:
 def is_shadowed(package: Package, side: Side) -> bool:
     """Whether the interpreter finds another copy of this very package, and not just one of the same name."""
     in_checkout = side.checkout / package.root.relative_to(side.tree)
-    if any(place.parent == package.root for place in package.elsewhere[:1]):
+    is_worktree = side.tree != side.checkout  # its build may have installed the package into it
+    if any(
+        place.parent == package.root or (is_worktree and inside(place, side.tree)) for place in package.elsewhere[:1]
+    ):
         return False
     if any(place.parent == in_checkout for place in package.elsewhere):
         return True
@@ -133,14 +136,13 @@ def is_shadowed(package: Package, side: Side) -> bool:
 
 
 def is_uninstalled(package: Package, side: Side) -> bool:
-    project = project_of(package.root)
+    if package.elsewhere or package.name in NOT_THE_PRODUCT:
+        return False
+    homes = (side.tree, Path.cwd())
+    if package.root.name == "src" and (package.root / package.name / "__init__.py").exists():
+        return package.root.parent in homes
     is_package = package.root.name in SOURCE_FOLDERS or (package.root / package.name).is_dir()
-    return (
-        not package.elsewhere
-        and project in (side.tree, Path.cwd())
-        and is_package
-        and package.name not in NOT_THE_PRODUCT
-    )
+    return is_package and project_of(package.root) in homes
 
 
 def is_compiled(package: Package) -> bool:
@@ -241,10 +243,13 @@ def redirect(side: Side, files: list[Path]) -> dict[str, str]:
         for file in missing_generated_files(package):
             shutil.copy(file, package.root / package.name)
     builds = side.builds or "build" in changes
-    uninstalled = [package for package in packages if not builds and is_uninstalled(package, side)]
+    may_have_environment = builds and side.tree != side.checkout and not side.names_its_python
+    uninstalled = [package for package in packages if is_uninstalled(package, side)]
+    if builds:  # the build may put a package anywhere on the path; only the last place of an environment hides none
+        uninstalled = [package for package in uninstalled if may_have_environment and package.root.name == "src"]
     sources = import_folders(shadowed + uninstalled, packages, side)
     projects = [file.parent for file in files if file.name in PROJECT_FILES and is_project(file.parent)]
-    if builds and (projects or sources) and side.tree != side.checkout and not side.names_its_python:
+    if may_have_environment and (projects or sources):
         changes.update(make_environment(sources, side))
         if any(map(builds_against_installed_torch, projects)):
             changes["PIP_NO_BUILD_ISOLATION"] = "0"  # pip reads this as the value of `build_isolation`

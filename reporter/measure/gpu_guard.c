@@ -12,7 +12,7 @@ static const double STEADY_CLOCK = 0.75;
 /* All of the machine's GPUs are watched through this many runs of each side. Later, only those that were used. */
 enum { SEARCHED_RUNS = 2 };
 
-#define EACH_GPU(g, guard) for (rs_guarded_gpu *g = (guard)->gpus; g < (guard)->gpus + (guard)->n_gpus; g++)
+#define EACH_GPU(g, guard) for (rs_guarded_gpu * (g) = (guard)->gpus; (g) < (guard)->gpus + (guard)->n_gpus; (g)++)
 
 rs_status rs_gpu_guard_open(rs_gpu_guard *guard, const rs_runner_flags *flags, rs_error *err) {
     *guard = (rs_gpu_guard){.flags = flags, .detects = !strcmp(flags->gpus, "detect"), .wait_s = flags->gpu_wait_s};

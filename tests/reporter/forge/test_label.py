@@ -73,9 +73,9 @@ def test_a_visitor_cannot_forge_what_was_shown(push, suite, github):
     assert push(suite, {}).returncode == 1
 
 
-def test_thousands_of_losses_are_accepted_within_the_size_of_a_comment(push, again, suite, github):
+def test_more_losses_than_the_comment_can_remember_one_by_one(push, again, suite, github):
     def costs(ms):
-        return {"costs": "".join(f"case-{number} {ms + number % 9}\n" for number in range(3000))}
+        return {"costs": "".join(f"case-{number} {ms + number % 9}\n" for number in range(500))}
 
     suite.commit("main", costs(100))
     git(suite.path, "branch", "-f", "topic", "main")

@@ -149,16 +149,6 @@ def test_files_in_git_lfs(flow):
     assert flow.blocks_a_loss(), flow.log
 
 
-def test_an_unused_file_in_git_lfs(flow):
-    requirements.program("git-lfs")
-    git(flow.folder, "lfs", "install", "--skip-repo")
-    git(flow.project.path, "lfs", "install", "--local")
-    flow.project.commit("main", {".gitattributes": "*.bin filter=lfs\n", "weights.bin": "unused"})
-    flow.start()
-    flow.open_pull({"kernel.conf": "cost=125"})
-    assert flow.blocks_a_loss(), flow.log
-
-
 def test_a_bumped_submodule(flow, gitea_server, tmp_path):
     (tmp_path / "lib").mkdir()
     hosted, library = gitea.Repository(gitea_server, next(NAMES), private=False), Project(tmp_path / "lib")

@@ -207,6 +207,38 @@ def test_an_installed_package_is_imported_from_each_sides_tree(lab, site, source
     assert speed(lab, "--run", "python3 tests/bench.py") == 0.5
 
 
+def test_a_build_that_installs_into_the_users_environment_by_its_path(lab, site, tmp_path):
+    for ms in (10, 20):
+        commit(lab, {"tests/bench.py": BENCH, "src/kern/__init__.py": f"COST = {ms}\n"})
+    build = ["--build", f"cp -r src/kern {site}"]
+    assert "the base would run what the head wrote" in cause(
+        lab, *build, "--run", f"{tmp_path}/env/bin/python tests/bench.py"
+    )
+    shutil.rmtree(site / "kern")
+    assert speed(lab, *build, "--run", "python3 tests/bench.py") == 0.5
+
+
+def test_an_environment_that_the_build_makes_is_left_as_it_is(lab, site):
+    for ms in (10, 20):
+        commit(
+            lab,
+            {"tests/bench.py": BENCH.replace(", heavy", ""), "src/kern/__init__.py": "", "built.py": f"COST = {ms}\n"},
+        )
+    build = "python3 -m venv --without-pip env && cd env/lib/*/site-packages && mkdir kern"
+    build += ' && cp "$OLDPWD/built.py" kern/__init__.py'
+    for _ in range(2):  # the second time from the cache
+        assert speed(lab, "--build", build, "--run", "env/bin/python tests/bench.py") == 0.5
+
+
+def test_an_environment_and_data_that_lie_untracked_in_the_checkout_are_shared(lab):
+    for ms in (10, 20):
+        commit(lab, {"tests/bench.py": BENCH.replace(", heavy", ""), "src/kern/__init__.py": f"COST = {ms}\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", lab.folder / "my env"], check=True)
+    (lab.folder / "my env/.gitignore").unlink(missing_ok=True)  # which Python writes from 3.13 on
+    lab.env |= {"PATH": f"{lab.folder}/my env/bin:{lab.env['PATH']}", "DATA": str(lab.write("input.bin", "new data"))}
+    assert speed(lab, "--run", 'cat "$DATA" >&2; [ ! -e "my env" ] && python3 tests/bench.py') == 0.5
+
+
 def test_a_recording_is_of_the_checkout_and_not_of_an_older_install(lab, site):
     commit(lab, {"tests/bench.py": BENCH, "src/kern/__init__.py": "COST = 20\n"})
     lab.write(site / "kern/__init__.py", "COST = 10\n")
