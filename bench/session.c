@@ -49,7 +49,7 @@ static rs_status choose_backend(rn_session *session, rs_error *err) {
 
 static void find_gpu(rn_session *session) {
     rs_gpu gpus[RS_MAX_GPUS];
-    const rs_gpu *gpu = rs_gpu_named(gpus, rs_gpu_list(gpus), session->info.uuid, strlen(session->info.uuid));
+    const rs_gpu *gpu = rs_gpu_named(gpus, rs_gpu_list_all(gpus), session->info.uuid, strlen(session->info.uuid));
     if (!gpu) return;
     session->gpu = *gpu;
     rs_host_describe_gpus(session->environment, gpu, 1);
