@@ -11,16 +11,11 @@
 #include "reporter/measure/baselines.h"
 #include "reporter/measure/builds.h"
 
-/* Takes `cause` for the start of a sentence. */
 static rs_status add_waivable(rs_comparison *comparison, const char *waiver, const char *cause, const char *output,
                               const char *label, rs_error *err) {
-    char *message = NULL;
-    RS_TRY(rs_string_format(&message, err, *label ? "%s; a maintainer can accept that with the label %s" : "%s%s",
-                            cause, label));
-    rs_status status = rs_comparison_add_failure(comparison, message, output, err);
-    free(message);
-    RS_TRY(status);
-    return rs_string_set(&comparison->failures[comparison->n_failures - 1].waiver, waiver, err);
+    RS_TRY(rs_comparison_add_failure(comparison, cause, output, err));
+    RS_TRY(rs_string_set(&comparison->failures[comparison->n_failures - 1].waiver, waiver, err));
+    return *label ? rs_comparison_add_note(comparison, err, "Such a change passes with the label %s.", label) : RS_OK;
 }
 
 /* --- Not compared --- */
@@ -94,7 +89,7 @@ static rs_status mark_not_compared(rs_comparison *comparison, const char *obstac
     rs_comparison_init(&marked);
     char *cause = NULL;
     rs_status status;
-    RS_CHECK(rs_string_format(&cause, err, "not compared, as %s. The head's own benchmark runs", obstacle));
+    RS_CHECK(rs_string_format(&cause, err, "not compared: the head's benchmark runs, but %s", obstacle));
     RS_CHECK(add_waivable(&marked, RS_NOT_COMPARED, cause,
                           comparison->n_failures ? comparison->failures[0].output : NULL, label, err));
     RS_CHECK(rs_string_set(&marked.suite, comparison->suite, err));
