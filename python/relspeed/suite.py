@@ -1,43 +1,82 @@
-"""The cases that this process has measured, and the result that relspeed reads."""
+"""Times cases, and adds them to the result that relspeed reads."""
 
 from __future__ import annotations
 
-import atexit
+import difflib
+import inspect
+import json
+import math
 import os
 import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from relspeed import devices, timing
 
-_cases: dict[str, timing.Json] = {}
+_reported: set[str] = set()
+
+_DETAILS = ("settings", "method", "kernels", "check", "memory_bytes", "parts", "health", "metrics", "failed_repetition")
 
 
-def _write() -> None:
-    timing.write({"relspeed": 1, "cases": list(_cases.values())})
+def _check_details(details: Iterable[str], *more: str) -> None:
+    """relspeed passes over a field that it does not know, so a misspelt argument would do nothing."""
+    known = [*_DETAILS, *more]
+    for key in details:
+        if key not in known:
+            near = " or ".join(map(repr, difflib.get_close_matches(key, known)))
+            advice = f"did you mean {near}?" if near else f"use one of {', '.join(known)}"
+            raise TypeError(f"{key!r} is no argument here; {advice}")
 
 
-def report(name: str, samples_ms: Sequence[float], **details: Any) -> None:
+def _add_to_result(case: timing.Json) -> None:
+    """Each case is a result of its own, on one line, so any number of programs and workers can add theirs."""
+    line = json.dumps({"relspeed": 1, "cases": [case]}, allow_nan=False) + "\n"
+    path = os.environ.get("RELSPEED_OUTPUT")
+    if not path:
+        print(line, end="", flush=True)
+        return
+    with open(path, "a", encoding="ascii") as result:
+        result.write(line)
+
+
+def report(name: str, samples_ms: Iterable[float], **details: Any) -> None:
     """Adds a case that you timed yourself. `details` are further fields of the format, such as `settings`.
 
-    Under relspeed the result is written at once. Otherwise it is printed when the program exits.
-    Of the ranks that torchrun starts, the first reports.
+    The case is written at once. Of the ranks that torchrun starts, the first reports.
     """
-    if name in _cases:
+    _check_details(details, "unit", "better", "means", "error")
+    samples = [float(sample) for sample in samples_ms]
+    if name in _reported:
         raise ValueError(f"the case {name!r} was reported already; give each case a name of its own")
-    if not len(samples_ms):
+    if not samples and "error" not in details:
         raise ValueError(f"the case {name!r} has no samples; time at least one step")
-    _cases[name] = timing.case(name, [float(sample) for sample in samples_ms], **details)
+    if not all(map(math.isfinite, samples)):
+        raise ValueError(f"the case {name!r} has a sample that is not a finite number; check how it is timed")
+    _reported.add(name)
+    case = timing.case(name, samples, **details)
     timing.flush_trace()
     if os.environ.get("RANK", "0") != "0":
         return
-    if os.environ.get("RELSPEED_OUTPUT"):
-        _write()
-    elif sys.stdout.isatty():
-        print(f"{name}: {statistics.median(samples_ms):.4g} ms, the median of {len(samples_ms)} steps")
-    elif len(_cases) == 1:
-        atexit.register(_write)
+    if os.environ.get("RELSPEED_OUTPUT") or not sys.stdout.isatty():
+        _add_to_result(case)
+    elif samples:
+        print(f"{name}: {statistics.median(samples):.4g} {case['unit']}, the median of {len(samples)} steps")
+    else:
+        print(f"{name}: {case['error']}")
+
+
+def _check_work_is_done(name: str, output: object) -> None:
+    if inspect.iscoroutine(output):
+        output.close()  # or Python warns that it was never awaited
+        remedy = "lambda: loop.run_until_complete(step())"
+    elif inspect.isgenerator(output):
+        remedy = "lambda: list(step())"
+    elif inspect.isasyncgen(output):
+        remedy = "a function that runs it to its end"
+    else:
+        return
+    raise TypeError(f"the step of {name!r} only creates its work, as a {type(output).__name__}; time {remedy}")
 
 
 def benchmark(
@@ -55,10 +94,18 @@ def benchmark(
     A case that relspeed no longer asks for is not run, and has no times. `step` runs once before the warm-up, to show
     which devices it uses. `between` runs before every step, outside the clock. `details` are as for `report`.
     """
+    if "unit" in details or "better" in details:
+        raise TypeError(f"{name!r} is timed in ms; for another unit, time it yourself and call relspeed.report")
+    _check_details(details, "steps", "warmup", "warmup_s", "between")
+    if not callable(step):
+        raise TypeError(f"the step of {name!r} is no function; write `lambda: model(inputs)`, not `model(inputs)`")
     if not timing.is_wanted(name):
         return []
     between()
-    devices.wait_for_jax(step())
+    output = step()
+    _check_work_is_done(name, output)
+    devices.wait_for_jax(output)
+    del output  # it may hold memory that the next step needs
     waits = devices.waits_in_use()
 
     def synchronize() -> None:

@@ -53,7 +53,7 @@ def python(bin_dir, tmp_path, trace_folder):
 
 def cases_of(done):
     assert done.returncode == 0, done.stderr
-    return {case.pop("name"): case for case in json.loads(done.stdout)["cases"]}
+    return {case.pop("name"): case for line in done.stdout.splitlines() for case in json.loads(line)["cases"]}
 
 
 @pytest.mark.parametrize("framework", ["torch", "cupy", "jax"])
@@ -84,6 +84,37 @@ def test_only_the_first_rank_reports(python):
 def test_a_case_cannot_replace_another(python):
     done = python("-c", "import relspeed\nrelspeed.report('a', [1])\nrelspeed.report('a', [2])")
     assert done.returncode == 1 and "'a' was reported already" in done.stderr
+
+
+def test_the_cases_of_several_programs_and_workers_are_all_judged(bin_dir, tmp_path):
+    (tmp_path / "bench.py").write_text(
+        "import os, relspeed, sys\n"
+        "worker = os.fork() == 0\n"
+        "relspeed.report(f'{sys.argv[1]}/{worker}', [float(sys.argv[2])])\n"
+        "os._exit(0) if worker else os.wait()\n"
+    )
+    base, head = (f"{sys.executable} -BS bench.py a {ms}; {sys.executable} -BS bench.py b 1" for ms in (1, 2))
+    command = [bin_dir / "relspeed", "compare", "--base", base, "--head", head, "--max-pairs", "2", "--format", "json"]
+    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
+    speeds = {case["name"]: case["speed"] for case in report["cases"]}
+    assert speeds == {"a/True": 0.5, "a/False": 0.5, "b/True": 1, "b/False": 1}
+
+
+@pytest.mark.parametrize(
+    "call, remedy",
+    [
+        ("benchmark('a', coroutine)", "run_until_complete"),
+        ("benchmark('a', lambda: (x for x in [1]))", "list(step())"),
+        ("benchmark('a', int())", "write `lambda"),
+        ("benchmark('a', int, unit='img/s')", "call relspeed.report"),
+        ("benchmark('a', int, warmups=1)", "did you mean 'warmup_s' or 'warmup'?"),
+        ("report('a', [1], setting={})", "did you mean 'settings'"),
+        ("report('a', [float('nan')])", "'a' has a sample that is not a finite number"),
+    ],
+)
+def test_a_call_that_would_measure_the_wrong_thing_is_refused(python, call, remedy):
+    done = python("-c", f"import relspeed\nasync def coroutine(): pass\nrelspeed.{call}")
+    assert done.returncode == 1 and remedy in done.stderr and not done.stdout, done.stderr
 
 
 @pytest.fixture
