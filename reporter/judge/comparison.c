@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "reporter/judge/measures.h"
 #include "reporter/read/devices.h"
+#include "reporter/read/letter_case.h"
 
 const char *rs_role_name(rs_role role) {
     static const char *const names[] = {"base", "head", "reference", "anchor"};
@@ -86,16 +87,21 @@ static rs_status check_turn(const rs_comparison *comparison, rs_role role, int p
     return rs_fail(err, RS_INVALID, "run %zu of the %s does not fit the pairs", side->n_runs + 1, rs_role_name(role));
 }
 
-static rs_status match_devices(const rs_comparison *comparison, rs_result *result, rs_error *err) {
-    for (const rs_side *side = comparison->sides; side < comparison->sides + RS_N_ROLES; side++)
-        if (side->n_runs) return rs_match_devices(result, &side->runs[0].result, err);
+/* A runner is asked for cases by the names that it gave, so only a saved run may be given another letter case. */
+static rs_status match_names(const rs_comparison *comparison, int pair, rs_result *result, rs_error *err) {
+    for (const rs_side *side = comparison->sides; side < comparison->sides + RS_N_ROLES; side++) {
+        if (!side->n_runs) continue;
+        const rs_run *model = &side->runs[0];
+        RS_TRY(rs_match_devices(result, &model->result, err));
+        return pair == RS_APART && model->pair == RS_APART ? rs_match_letter_case(result, &model->result, err) : RS_OK;
+    }
     return RS_OK;
 }
 
 rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err) {
     rs_side *side = &comparison->sides[role];
     rs_status status = check_turn(comparison, role, pair, err);
-    if (status == RS_OK) status = match_devices(comparison, result, err);
+    if (status == RS_OK) status = match_names(comparison, pair, result, err);
     if (status == RS_OK) status = rs_result_apply_measures(result, &comparison->rules, err);
     rs_run *runs = status == RS_OK ? rs_array_grow(side->runs, side->n_runs, sizeof *runs) : NULL;
     if (!runs) {

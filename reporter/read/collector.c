@@ -9,12 +9,17 @@
 
 #define BASELINE_AMONG_OTHERS "it holds a baseline and another result; keep one of them"
 
+/* Ratios that runs of one benchmark seldom reach: between their figures, and between their amounts of work. */
+#define UNLIKE_FIGURES 1.25
+#define UNLIKE_WORK 1.5
+
 struct rs_origin {
     rs_name_parts name;
     json_t *unsure;
-    const char *format;
+    const char *format, *untitled;
     size_t file, part;                    /* where the case was last seen */
     size_t n_later;                       /* instances of its name that followed it in that part */
+    size_t later_part;                    /* the last untitled table that gave such an instance */
     size_t run_start;                     /* the samples before this one stand for a process each */
     bool per_process;                     /* so do those of the open run */
     double earlier_cpu_ms, n_earlier_cpu; /* their sum and count over the runs that have ended */
@@ -72,7 +77,7 @@ static rs_status add_case(rs_case **out, rs_collector *collector, const rs_case_
     if (!origins) return rs_fail_memory(err);
     collector->origins = origins;
     RS_TRY(rs_result_add_case(out, &collector->result, identity, id->unit ? id->unit : "", err));
-    origins[index] = (rs_origin){.name = *name, .unsure = json_incref(id->unsure)};
+    origins[index] = (rs_origin){.name = *name, .unsure = json_incref(id->unsure), .untitled = id->untitled};
     origins[index].name.keys = json_incref(name->keys);
     origins[index].name.stem = strdup(name->stem);
     if (!origins[index].name.stem) return rs_fail_memory(err);
@@ -81,17 +86,33 @@ static rs_status add_case(rs_case **out, rs_collector *collector, const rs_case_
     return enter_part(collector, &origins[index], id, err);
 }
 
+static bool are_alike(const json_t *a, const json_t *b) {
+    if (!json_is_number(a) || !json_is_number(b)) return json_equal(a, b);
+    double x = json_number_value(a), y = json_number_value(b);
+    return fmax(x, y) <= UNLIKE_WORK * fmin(x, y);
+}
+
+static rs_status ask_about(const char *name, const char *column, const json_t *a, const json_t *b, rs_error *err) {
+    json_t *first = rs_json_spell(a), *second = rs_json_spell(b);
+    rs_status status = RS_OK;
+    if (!first || !second) RS_CHECK(rs_fail_memory(err));
+    status = rs_fail(err, RS_INVALID,
+                     "measurements of \"%.100s\" differ in \"%.80s\" (\"%.40s\" and \"%.40s\"): is that a parameter? "
+                     "If so, put {\"tables\": [{\"settings\": [\"%.80s\"]}]} into relspeed.json; if they are "
+                     "samples of one case, {\"tables\": [{\"ignore\": [\"%.80s\"]}]}",
+                     name, column, json_string_value(first), json_string_value(second), column, column);
+done:
+    json_decref(first);
+    json_decref(second);
+    return status;
+}
+
 static rs_status check_unsure(const rs_origin *origin, const rs_case_id *id, rs_error *err) {
     const char *column;
     json_t *value;
     json_object_foreach(id->unsure, column, value) {
         const json_t *earlier = json_object_get(origin->unsure, column);
-        if (!earlier || json_equal(earlier, value)) continue;
-        return rs_fail(err, RS_INVALID,
-                       "measurements of \"%.100s\" differ in \"%.80s\" (\"%.40s\" and \"%.40s\"): is that a parameter? "
-                       "If so, put {\"tables\": [{\"settings\": [\"%.80s\"]}]} into relspeed.json; if they are "
-                       "samples of one case, {\"tables\": [{\"ignore\": [\"%.80s\"]}]}",
-                       id->name, column, json_string_value(earlier), json_string_value(value), column, column);
+        if (earlier && !are_alike(earlier, value)) return ask_about(id->name, column, earlier, value, err);
     }
     return RS_OK;
 }
@@ -103,6 +124,13 @@ static rs_status revisit(rs_collector *collector, rs_case *c, const rs_case_id *
     collector->has_runs = true;
     RS_TRY(end_run(c, origin, err));
     return enter_part(collector, origin, id, err);
+}
+
+/* Rows of one table that repeat a name get the same number. */
+static size_t number_untitled(rs_origin *first, size_t part) {
+    first->n_later += first->later_part != part;
+    first->later_part = part;
+    return first->n_later;
 }
 
 /* Changes `name` until it belongs to no other benchmark. `*out` is NULL if the case is new. */
@@ -118,6 +146,8 @@ static rs_status find_case(rs_case **out, char **identity, rs_name_parts *name, 
             RS_TRY(rs_json_put(&name->keys, "unit", rs_json_string(id->unit), err));
         else if (id->distinct && origin->part == collector->part)
             name->instance += ++origin->n_later;
+        else if (id->untitled && collector->is_one_run && origin->part != collector->part)
+            name->instance += number_untitled(origin, collector->part);
         else if (unlike_unit || (origin->file == collector->file && strcmp(origin->format, collector->format) != 0))
             name->instance++;
         else
@@ -140,6 +170,7 @@ rs_status rs_collect_case(rs_case **out, rs_collector *collector, const rs_case_
     rs_status status;
     RS_CHECK(add_keys(&name.keys, id->work, err));
     RS_CHECK(add_keys(&name.keys, id->method, err));
+    RS_CHECK(add_keys(&name.keys, id->place, err));
     RS_CHECK(find_case(out, &identity, &name, collector, id, err));
     status = *out ? revisit(collector, *out, id, err) : add_case(out, collector, id, &name, identity, err);
 done:
@@ -215,6 +246,30 @@ rs_status rs_collect_result(rs_collector *collector, rs_result *result, rs_error
     return all->label ? RS_OK : rs_string_set(&all->label, result->label, err);
 }
 
+/* Saved tables without a title are runs of one benchmark only if their figures bear that out. */
+static rs_status check_untitled_runs(const rs_collector *collector, rs_error *err) {
+    const char *name = NULL, *remedy = NULL;
+    size_t n_repeated = 0, n_unlike = 0;
+    for (size_t i = 0; i < collector->result.n_cases; i++) {
+        const rs_case *c = &collector->result.cases[i];
+        if (!collector->origins[i].untitled || c->n_samples < 2) continue;
+        double least = INFINITY, most = 0;
+        for (size_t k = 0; k < c->n_samples; k++) {
+            least = fmin(least, c->samples[k]);
+            most = fmax(most, c->samples[k]);
+        }
+        n_repeated++;
+        if (most <= UNLIKE_FIGURES * least || n_unlike++) continue;
+        name = collector->origins[i].name.stem;
+        remedy = collector->origins[i].untitled;
+    }
+    if (!n_unlike || 4 * n_unlike < n_repeated) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "its tables do not say what they are of, and differ too much to be taken for runs of one benchmark: "
+                   "by over %.0f%% in %zu of %zu cases, such as \"%.100s\"; %s",
+                   100 * (UNLIKE_FIGURES - 1), n_unlike, n_repeated, name, remedy);
+}
+
 static rs_status end_runs(rs_collector *collector, rs_error *err) {
     rs_result *result = &collector->result;
     const char *unlike = rs_json_get_string(collector->unlike_hardware, "gpu");
@@ -224,7 +279,7 @@ static rs_status end_runs(rs_collector *collector, rs_error *err) {
     result->per_process |= collector->has_runs;
     for (size_t i = 0; i < result->n_cases && result->per_process; i++)
         RS_TRY(end_run(&result->cases[i], &collector->origins[i], err));
-    return RS_OK;
+    return collector->has_runs ? check_untitled_runs(collector, err) : RS_OK;
 }
 
 static rs_status name_cases(rs_result *named, rs_collector *collector, rs_error *err) {

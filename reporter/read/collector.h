@@ -15,10 +15,16 @@ typedef struct {
     json_t *work;       /* what work is done: the sides must agree */
     json_t *method;     /* how it is done: reports show what differs */
     const char *family; /* if set, a key joins the names of all its cases once any two differ in it */
-    json_t *unsure;     /* may be parameters or not: measurements that differ only in these are refused */
-    size_t instance;    /* for a format that numbers benchmarks of equal name, from 0 */
-    bool distinct;      /* the format gives each benchmark once, so an equal name is the next instance */
-    bool per_process;   /* each sample is a process of its own */
+    json_t *place;      /* where it comes from, such as its program: a key does no more than join the name */
+    /* May be parameters or not: measurements that differ only in these are refused. Strings must be equal, and
+     * numbers near each other. */
+    json_t *unsure;
+    /* Set if the case's table does not say what it is of, so that a like table may be of another benchmark or another
+     * run. It is a static string that tells the user how to name the tables. */
+    const char *untitled;
+    size_t instance;  /* for a format that numbers benchmarks of equal name, from 0 */
+    bool distinct;    /* the format gives each benchmark once, so an equal name is the next instance */
+    bool per_process; /* each sample is a process of its own */
 } rs_case_id;
 
 typedef struct rs_origin rs_origin;
@@ -29,6 +35,7 @@ typedef struct {
     rs_origin *origins;                /* one for each case */
     const char *first_format, *format; /* of the first case, and of the present part */
     size_t file, part;
+    bool is_one_run; /* set by the owner: the input is what a runner printed in one run */
     bool has_runs;
     json_t *formats_in_file;
     json_t *unlike_hardware; /* "gpu" or "cpu" to two models that the input names */

@@ -38,6 +38,10 @@ static rs_status explain_known_tools(const char *text, rs_error *err) {
         if (strstr(text, tables[i].mark))
             return rs_fail(err, RS_UNSUPPORTED, "this looks like the table that %s prints; run it with %s",
                            tables[i].tool, tables[i].flag);
+    if (strstr(text, "[100%]") && strstr(text, " passed"))
+        return rs_fail(err, RS_UNSUPPORTED,
+                       "pytest ran, but timed nothing; use the fixture `benchmark` and --benchmark-json=" OUTPUT
+                       ", without --benchmark-disable or xdist's -n");
     return RS_OK;
 }
 

@@ -156,22 +156,33 @@ static rs_status add_repetitions(rs_case *c, const json_t *rows, double *cpu_ms,
 }
 
 /* With --benchmark_report_aggregates_only the median is all there is; before version 1.3, the mean. */
-static rs_status add_benchmark(rs_collector *out, benchmark *b, rs_error *err) {
+static rs_status add_benchmark(rs_collector *out, benchmark *b, json_t *place, rs_error *err) {
     if (!b->repetitions)
         RS_TRY(rs_json_push(&b->repetitions, json_incref((json_t *)(b->median ? b->median : b->mean)), err));
     const char *unit = rs_json_get_string(json_array_get(b->repetitions, 0), "time_unit");
     rs_case *c;
-    RS_TRY(rs_collect_case(&c, out, &(rs_case_id){b->name, unit ? unit : "ns", .instance = b->namesakes_before}, err));
+    rs_case_id id = {b->name, unit ? unit : "ns", .place = place, .instance = b->namesakes_before};
+    RS_TRY(rs_collect_case(&c, out, &id, err));
     double *cpu_ms = calloc(json_array_size(b->repetitions), sizeof *cpu_ms);
     rs_status status = cpu_ms ? add_repetitions(c, b->repetitions, cpu_ms, err) : rs_fail_memory(err);
     free(cpu_ms);
     return status;
 }
 
+/* Two programs of one suite may use the same name. Their folder changes from run to run. */
+static rs_status find_program(json_t **place, const json_t *context, rs_error *err) {
+    const char *path = rs_json_get_string(context, "executable");
+    if (!path) return RS_OK;
+    const char *slash = strrchr(path, '/');
+    return rs_json_put(place, "program", rs_json_string(slash ? slash + 1 : path), err);
+}
+
 static rs_status read_gbench(rs_collector *out, const json_t *document, rs_error *err) {
     const json_t *rows = json_object_get(document, "benchmarks"), *context = json_object_get(document, "context");
     reader r = {0};
+    json_t *place = NULL;
     rs_status status;
+    RS_CHECK(find_program(&place, context, err));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *name;
         RS_CHECK(rs_entry_string(&name, json_array_get(rows, i), i, "name", err));
@@ -179,7 +190,7 @@ static rs_status read_gbench(rs_collector *out, const json_t *document, rs_error
     }
     for (size_t i = 0; i < json_array_size(rows); i++) RS_CHECK(sort_row(&r, out, json_array_get(rows, i), err));
     number_namesakes(r.benchmarks, r.n_benchmarks);
-    for (size_t i = 0; i < r.n_benchmarks; i++) RS_CHECK(add_benchmark(out, &r.benchmarks[i], err));
+    for (size_t i = 0; i < r.n_benchmarks; i++) RS_CHECK(add_benchmark(out, &r.benchmarks[i], place, err));
     /* benchmark::AddCustomContext lets a program name its hardware and libraries. */
     static const char *const keys[] = {
         "gpu", "cpu", "driver", "cuda", "cudnn", "library_version", "library_build_type"};
@@ -194,6 +205,7 @@ done:
     free(r.scratch);
     json_decref(r.row_names);
     json_decref(r.latest);
+    json_decref(place);
     return status;
 }
 

@@ -15,9 +15,8 @@ typedef struct {
     json_t *run;    /* the parameters of the next table, or of the open one */
     json_t *titles; /* of the open table, from its first time on, less the time stamp; or NULL */
     bool has_redop, has_root, has_stamp;
-    json_t *hosts;           /* a set */
-    rs_text row;             /* the pieces of a row that NCCL's log has cut apart */
-    size_t n_unnamed_tables; /* which do not say what collective they are of */
+    json_t *hosts; /* a set */
+    rs_text row;   /* the pieces of a row that NCCL's log has cut apart */
 } reader;
 
 /* 0 if `word` is no type. */
@@ -85,10 +84,7 @@ static rs_status read_header(reader *r, const json_t *words, size_t first_time, 
         RS_TRY(rs_json_push(&r->titles, json_incref(json_array_get(words, i)), err));
     RS_TRY(put_lower(&r->run, "clock", rs_field(words, first_time), strlen(rs_field(words, first_time)), err));
     rs_begin_part(r->out, r->out->format);
-    if (json_object_get(r->run, "collective") || ++r->n_unnamed_tables != 2) return RS_OK;
-    return rs_result_note(&r->out->result, err,
-                          "this version of nccl-tests does not name its collective, so tables of one shape are taken "
-                          "for runs of one; to tell them apart, print the program's name above each");
+    return RS_OK;
 }
 
 static rs_status read_figure(rs_case *c, const char *title, const char *text, rs_error *err) {
@@ -102,13 +98,16 @@ static rs_status read_figure(rs_case *c, const char *title, const char *text, rs
 }
 
 static rs_status read_figures(reader *r, const json_t *words, size_t first, double size, json_t *work, rs_error *err) {
+    char name[64];
+    rs_case_id id = {.name = name, .unit = "us", .work = work, .family = "nccl-tests"};
+    if (!json_object_get(work, "collective"))
+        id.untitled = "put the program's name, such as all_gather_perf, on a line above each table";
     rs_case *c = NULL;
     for (size_t i = 0; i < json_array_size(r->titles); i++) {
         const char *title = rs_field(r->titles, i);
         if (!c || rs_is_among(title, "time cputime")) {
-            char name[64];
             snprintf(name, sizeof name, "nccl/%.0fB/%s", size, c ? "in-place" : "out-of-place");
-            RS_TRY(rs_collect_case(&c, r->out, &(rs_case_id){name, "us", work, .family = "nccl-tests"}, err));
+            RS_TRY(rs_collect_case(&c, r->out, &id, err));
         }
         RS_TRY(read_figure(c, title, rs_field(words, first + i), err));
     }

@@ -115,18 +115,23 @@ rs_status rs_reader_close(rs_reading *out, rs_reader *reader, rs_status status, 
     return status;
 }
 
-rs_status rs_read_text(rs_reading *out, const char *text, const json_t *tables, rs_error *err) {
+static rs_status read_text(rs_reading *out, const char *text, const json_t *tables, bool is_one_run, rs_error *err) {
     rs_reader reader;
     rs_status status = rs_reader_open(&reader, tables, err);
+    reader.found.is_one_run = is_one_run;
     if (status == RS_OK) status = rs_reader_add_file(&reader, text, err);
     return rs_reader_close(out, &reader, status, err);
+}
+
+rs_status rs_read_text(rs_reading *out, const char *text, const json_t *tables, rs_error *err) {
+    return read_text(out, text, tables, false, err);
 }
 
 rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, const json_t *tables, rs_error *err) {
     *out = (rs_reading){0};
     char *text;
     RS_TRY(rs_decode_text(&text, bytes, size, err));
-    rs_status status = rs_read_text(out, text, tables, err);
+    rs_status status = read_text(out, text, tables, true, err);
     free(text);
     return status;
 }

@@ -13,7 +13,7 @@
 
 /* From text that rs_decode_text has decoded. Errors do not name the source. */
 rs_status rs_read_text(rs_reading *out, const char *text, const json_t *tables, rs_error *err);
-/* From a runner's raw output, log lines and all. */
+/* From the raw output of one run of a runner, log lines and all. */
 rs_status rs_read_bytes(rs_reading *out, const char *bytes, size_t size, const json_t *tables, rs_error *err);
 /* From a file, a pipe, a folder of runs, or the files that match a pattern. Errors name the path. */
 rs_status rs_read_path(rs_reading *out, const char *path, const json_t *tables, rs_error *err);

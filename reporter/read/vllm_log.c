@@ -32,6 +32,22 @@ static void field_of(char *field, size_t capacity, const char *label) {
     field[size] = '\0';
 }
 
+/* Past what a server that shares the terminal has printed in front of a figure that is judged. */
+static char *skip_other_text(char *line) {
+    static const char *const labels[] = {"Median TTFT (",
+                                         "Median TPOT (",
+                                         "Median ITL (",
+                                         "Median E2EL (",
+                                         "Failed requests:",
+                                         "Peak output token throughput (",
+                                         "Output token throughput ("};
+    for (size_t i = 0; i < RS_COUNT(labels); i++) {
+        char *label = strcasestr(line, labels[i]);
+        if (label) return label;
+    }
+    return line;
+}
+
 /* Older versions print the load only above the summary, and newer ones leave out a load that has no limit. */
 static rs_status read_line(json_t **result, char *line, bool in_summary, rs_error *err) {
     rs_labelled l;
@@ -64,13 +80,13 @@ static rs_status read_vllm_log(rs_reader *reader, rs_lines *lines, rs_error *err
     rs_status status = RS_OK;
     for (char *line; (line = rs_lines_next(lines));) {
         line = rs_trim(line);
-        if (*line == '=' && strcasestr(line, HEADING)) {
+        if (strcasestr(line, "= " HEADING)) {
             in_summary = true;
         } else if (in_summary && *line == '=' && !line[strspn(line, "=")]) {
             in_summary = false;
             RS_CHECK(add_result(reader, &result, err));
         } else {
-            RS_CHECK(read_line(&result, line, in_summary, err));
+            RS_CHECK(read_line(&result, skip_other_text(line), in_summary, err));
         }
     }
     if (in_summary)

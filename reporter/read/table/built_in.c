@@ -60,14 +60,15 @@ enum { IN_JSON = RS_IN_JSON_ARRAY | RS_IN_JSON_OBJECT };
 const rs_table_format rs_table_formats[] = {
     {"llama-bench", "llama-bench", IN_JSON | RS_IN_CSV, .distinct = true, .fits = llama_fits,
      .extend_name = llama_name},
-    {"vllm bench serve", "vLLM", IN_JSON, .numbers_are_metrics = true, .find_failure = vllm_failure},
+    {"vllm bench serve", "vLLM", IN_JSON, .numbers_are_metrics = true, .amount = "total_output_tokens",
+     .find_failure = vllm_failure},
     {"vllm bench serve, for embeddings", "vLLM", IN_JSON, .numbers_are_metrics = true, .find_failure = vllm_failure},
     {"vllm bench throughput", "vLLM", IN_JSON, .numbers_are_metrics = true},
     {"vllm bench latency", "vLLM", IN_JSON, .numbers_are_metrics = true},
     {"cargo-criterion", "criterion", .places = RS_IN_JSON_OBJECT},
     {"github-action-benchmark", "github-action-benchmark", RS_IN_JSON_ARRAY, .distinct = true},
     {"CSV", "CSV", .places = RS_IN_CSV},
-    {"Triton", "Triton", RS_IN_CSV | RS_IN_DATA_FRAME, .distinct = true, .fits = triton_fits},
+    {"Triton", "Triton", RS_IN_CSV | RS_IN_DATA_FRAME, .distinct = true, .is_plot = true, .fits = triton_fits},
 };
 const size_t rs_n_table_formats = RS_COUNT(rs_table_formats);
 

@@ -3,6 +3,7 @@
  * line that is left out; one that may be a measurement is never left out. */
 #include <string.h>
 
+#include "reporter/read/table/draft.h"
 #include "reporter/read/table/fields.h"
 #include "reporter/read/table/layout.h"
 #include "reporter/read/table/stray_lines.h"
@@ -20,6 +21,7 @@ typedef struct {
     char separator;
     rs_layout layout;
     size_t n_rows, header_line;
+    const char *stray; /* the last line that was left out, rules apart; or NULL */
 } walk;
 
 typedef struct {
@@ -77,6 +79,7 @@ static void survey_marks(walk *w, const json_t *fields) {
 
 static rs_status take_row(walk *w, const json_t *fields, rs_error *err) {
     w->n_rows++;
+    w->stray = NULL;
     if (w->surveying) {
         survey_marks(w, fields);
         return RS_OK;
@@ -91,7 +94,9 @@ static rs_status take_stray_line(walk *w, span line, rs_line_kind refused, rs_er
     char separator;
     if (w->is_guest || w->surveying) return RS_OK;
     RS_TRY(rs_classify_line(&kind, &separator, line.start, line.size, err));
+    if (w->stray) RS_TRY(rs_refuse_second_table(w->stray, line.start, err));
     if (kind >= refused) return rs_refuse_stray_line(line.start, line.size, err);
+    if (strspn(line.start, "|-:=+ ") < line.size) w->stray = line.start;
     if (!w->n_rows || is_markdown(w) || rs_after(line.start, "```")) return RS_OK;
     return rs_result_note(&w->reader->found.result, err, "line %zu is no row of the table, and is left out",
                           w->lines->number);

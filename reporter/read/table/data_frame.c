@@ -5,6 +5,7 @@
  *     0  256.0                5.269226
  */
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -130,8 +131,23 @@ done:
     return status;
 }
 
+/* The row that would follow the last of a table that was read. */
+typedef struct {
+    size_t index; /* 0 if there is no such table */
+    size_t size;  /* of a row after its index */
+} next_row;
+
+/* Whether `line` ends in that row, whatever stands before it. All rows of a table are equally long. */
+static bool ends_in_row(char *line, next_row next) {
+    char index[32];
+    size_t size = strlen(line), digits = (size_t)snprintf(index, sizeof index, "%zu  ", next.index) - 2;
+    if (!next.index || size < next.size + digits) return false;
+    return rs_after(line + size - next.size - digits, index) && rs_looks_numeric(strrchr(line, ' ') + 1);
+}
+
 /* `*line` is the frame's first row, and becomes the line after its last. */
-static rs_status take_frame(rs_reader *reader, rs_lines *lines, char *above, char *header, char **line, rs_error *err) {
+static rs_status take_frame(next_row *next, rs_reader *reader, rs_lines *lines, char *above, char *header, char **line,
+                            rs_error *err) {
     frame f = {.first_number = lines->number - 1};
     if (above && rs_ends_with(above = rs_trim(above), ":") && above[1]) {
         above[strlen(above) - 1] = '\0';
@@ -139,12 +155,15 @@ static rs_status take_frame(rs_reader *reader, rs_lines *lines, char *above, cha
     }
     rs_status status;
     RS_CHECK(add_line(&f, header, err));
-    for (char *row; *line && (row = after_index(*line, f.n_lines - 1)); *line = rs_lines_next(lines))
+    for (char *row; *line && (row = after_index(*line, f.n_lines - 1)); *line = rs_lines_next(lines)) {
+        *next = (next_row){f.n_lines, strlen(row)};
         RS_CHECK(add_line(&f, row, err));
+    }
     size_t next_number = lines->number;
     status = read_frame(reader, lines, &f, *line, err);
     if (status == RS_UNSUPPORTED && !*reader->unread_table.message)
         rs_error_set(&reader->unread_table, "line %zu: %s", f.first_number, err->message);
+    if (status == RS_UNSUPPORTED || !reader->read_data_frame) next->index = 0;
     if (status == RS_UNSUPPORTED) status = RS_OK;
     if (status == RS_OK) lines->number = next_number;
 done:
@@ -159,12 +178,15 @@ static bool may_be_header(char *line) {
 
 static rs_status read_data_frames(rs_reader *reader, rs_lines *lines, rs_error *err) {
     char *above = NULL, *header = NULL;
+    next_row next = {0};
     for (char *line = rs_lines_next(lines); line;) {
         if (after_index(line, 0) && may_be_header(header)) {
-            RS_TRY(take_frame(reader, lines, above, header, &line, err));
+            RS_TRY(take_frame(&next, reader, lines, above, header, &line, err));
             above = header = NULL;
             continue;
         }
+        if (ends_in_row(line, next))
+            return rs_fail(err, RS_INVALID, "other text has cut this row off from its table; send that text to stderr");
         above = header;
         header = line;
         line = rs_lines_next(lines);

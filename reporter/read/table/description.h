@@ -27,6 +27,8 @@ typedef struct {
     int places;               /* rs_table_place, or-ed */
     bool distinct;            /* see rs_case_id */
     bool numbers_are_metrics; /* in the fields that the description does not list */
+    bool is_plot;             /* one run may give several like tables, which only their headings tell apart */
+    const char *amount;       /* a metric that says how much work was done, and varies a little between runs */
     bool (*fits)(const json_t *titles);
     void (*extend_name)(rs_text *name, const rs_row *row);
     void (*find_failure)(rs_text *why, const rs_row *row);

@@ -28,7 +28,9 @@ typedef enum { LEFT_OUT, NAME, VALUE } use;
 static use choose_use(const char *title, const json_t *cell, bool may_be_parameter) {
     rs_title_kind kind = rs_classify_title(title);
     double number = number_in(cell);
-    if (kind == RS_TITLE_SERIAL || kind == RS_TITLE_DETAIL || rs_is_among(title, "unit better")) return LEFT_OUT;
+    if (kind == RS_TITLE_REMARK || rs_is_among(title, "unit better")) return LEFT_OUT;
+    if (kind == RS_TITLE_SERIAL || kind == RS_TITLE_DETAIL)
+        return rs_is_label(json_string_value(cell)) ? NAME : LEFT_OUT;
     if (isnan(number)) return json_string_length(cell) && !rs_is_date(json_string_value(cell)) ? NAME : LEFT_OUT;
     if (kind == RS_TITLE_RESULT || number != floor(number)) return kind == RS_TITLE_WORK ? NAME : VALUE;
     return kind != RS_TITLE_UNKNOWN || may_be_parameter ? NAME : VALUE;
@@ -130,6 +132,32 @@ rs_status rs_refuse_unknown_csv(const char *text, rs_error *err) {
         if (kind < RS_LINE_HAS_UNIT) continue;
         rs_refuse_stray_line(line, strcspn(line, "\n"), err);
         return rs_fail(err, RS_UNSUPPORTED, "line %zu: %s", number, err->message);
+    }
+    return RS_OK;
+}
+
+static bool holds_result(const json_t *titles, const json_t *fields) {
+    if (json_array_size(titles) != json_array_size(fields) || rs_has_number(titles)) return false;
+    for (size_t i = 1; i < json_array_size(titles); i++)
+        if (rs_classify_title(rs_field(titles, i)) == RS_TITLE_RESULT && rs_looks_numeric(rs_field(fields, i)) &&
+            !rs_is_date(rs_field(fields, i)))
+            return true;
+    return false;
+}
+
+rs_status rs_refuse_second_table(const char *header, const char *line, rs_error *err) {
+    size_t header_size = strcspn(header, "\n"), size = strcspn(line, "\n");
+    for (const char *separator = RS_SEPARATORS; *separator; separator++) {
+        if (!memchr(header, *separator, header_size) || !memchr(line, *separator, size)) continue;
+        json_t *titles = NULL, *fields = NULL;
+        bool open;
+        rs_status status = rs_split_line(&titles, &open, header, header_size, *separator, err);
+        if (status == RS_OK) status = rs_split_line(&fields, &open, line, size, *separator, err);
+        if (status == RS_OK && holds_result(titles, fields)) status = rs_refuse_unknown_table(titles, fields, err);
+        json_decref(titles);
+        json_decref(fields);
+        /* The file does hold a result, so it must not be passed over as one without. */
+        RS_TRY(status == RS_UNSUPPORTED ? RS_INVALID : status);
     }
     return RS_OK;
 }

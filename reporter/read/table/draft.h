@@ -10,3 +10,5 @@ rs_status rs_refuse_unknown_table(const json_t *titles, const json_t *first_row,
 rs_status rs_refuse_unknown_json(const json_t *document, rs_error *err);
 /* This one also refuses a line that may be a measurement, where there is no table. */
 rs_status rs_refuse_unknown_csv(const char *text, rs_error *err);
+/* Beside a table that is read: refuses two lines that are a header with a figure such as "time_ms", and its row. */
+rs_status rs_refuse_second_table(const char *header, const char *line, rs_error *err);

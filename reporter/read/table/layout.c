@@ -66,7 +66,8 @@ static rs_column describe_column(const char *title, const json_t *description, c
     static const rs_column_role roles[] = {
         [RS_TITLE_UNKNOWN] = RS_COLUMN_UNSURE, [RS_TITLE_WORK] = RS_COLUMN_WORK,
         [RS_TITLE_METHOD] = RS_COLUMN_METHOD,  [RS_TITLE_RESULT] = RS_COLUMN_METRIC,
-        [RS_TITLE_DETAIL] = RS_COLUMN_METRIC,  [RS_TITLE_SERIAL] = RS_COLUMN_IGNORED,
+        [RS_TITLE_DETAIL] = RS_COLUMN_METRIC,  [RS_TITLE_SERIAL] = RS_COLUMN_SERIAL,
+        [RS_TITLE_REMARK] = RS_COLUMN_IGNORED,
     };
     rs_column column = {.title = title, .key = title};
     if (!*title) return (rs_column){title, .role = RS_COLUMN_IGNORED};
@@ -83,7 +84,7 @@ static rs_status refuse_twins(const rs_layout *layout, rs_error *err) {
     json_t *seen = NULL;
     rs_status status = RS_OK;
     for (const rs_column *c = layout->columns; c < layout->columns + layout->n_columns; c++) {
-        if (c->role == RS_COLUMN_IGNORED || c->role == RS_COLUMN_METRIC) continue;
+        if (c->role == RS_COLUMN_IGNORED || c->role == RS_COLUMN_SERIAL || c->role == RS_COLUMN_METRIC) continue;
         const char *key = c->role == RS_COLUMN_UNIT ? "unit" : c->key ? c->key : c->title;
         if (json_object_get(seen, key))
             RS_CHECK(rs_fail(err, RS_INVALID, "a second column means \"%.80s\"; rename one", key));

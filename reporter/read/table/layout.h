@@ -7,6 +7,7 @@
 typedef enum {
     RS_COLUMN_UNSURE, /* neither a description nor its title tells what it is */
     RS_COLUMN_IGNORED,
+    RS_COLUMN_SERIAL, /* ignored while it holds numbers or dates */
     RS_COLUMN_NAME,
     RS_COLUMN_VALUE,
     RS_COLUMN_UNIT,

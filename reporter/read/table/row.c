@@ -92,8 +92,13 @@ static rs_status take_unsure(row *r, const rs_column *column, const json_t *cell
 
 static rs_status take_cell(row *r, rs_collector *out, const rs_column *column, const json_t *cell, rs_error *err) {
     rs_column_role role = column->role;
-    if (!column->listed && !json_is_string(cell) && r->layout->description.format->numbers_are_metrics)
-        role = RS_COLUMN_METRIC;
+    const rs_table_format *format = r->layout->description.format;
+    if (!column->listed && !json_is_string(cell) && format->numbers_are_metrics) role = RS_COLUMN_METRIC;
+    /* The titles "step" and "memory" mislead above "forward" and "pinned". */
+    bool wants_number = !column->listed && (role == RS_COLUMN_SERIAL || role == RS_COLUMN_METRIC);
+    if (wants_number && rs_is_label(json_string_value(cell))) role = RS_COLUMN_UNSURE;
+    if (role == RS_COLUMN_METRIC && json_is_number(cell) && format->amount && strcmp(column->key, format->amount) == 0)
+        RS_TRY(rs_json_put(&r->unsure, column->key, json_copy((json_t *)cell), err));
     if (role == RS_COLUMN_UNIT) r->unit = json_string_value(cell);
     if (role == RS_COLUMN_BETTER) r->better = json_string_value(cell);
     switch (role) {
@@ -122,6 +127,13 @@ static rs_status fill_case(rs_case *c, const row *r, const rs_column *column, co
     return rs_collect_sample(c, value, unit, err);
 }
 
+/* Triton leaves a plot's name out of its CSV. Under a user's description such a table shows by its "256.000000". */
+static bool is_untitled_plot(const row *r) {
+    const char *first = json_string_value(json_array_get(r->cells, 0));
+    if (r->layout->heading || r->style.from_json) return false;
+    return r->layout->description.format->is_plot || (first && rs_ends_with(first, ".000000"));
+}
+
 static rs_status read_value(rs_collector *out, row *r, const rs_column *column, const json_t *cell, rs_error *err) {
     bool is_optional = json_is_true(json_object_get(column->value, "optional"));
     if (is_optional && (is_blank(cell) || rs_json_to_number(cell) == 0)) return RS_OK;
@@ -147,6 +159,8 @@ static rs_status read_value(rs_collector *out, row *r, const rs_column *column, 
                      r->method,
                      .unsure = r->unsure,
                      .distinct = r->layout->description.format->distinct};
+    if (is_untitled_plot(r))
+        id.untitled = "give what Triton prints, or the folder that it saves with the picture beside each CSV";
     rs_case *c;
     rs_status status = name.failed ? rs_fail_memory(err) : rs_collect_case(&c, out, &id, err);
     rs_text_free(&name);

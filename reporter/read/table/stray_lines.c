@@ -32,6 +32,10 @@ rs_line_kind rs_classify_fields(const json_t *fields) {
             return RS_LINE_HAS_UNIT;
     }
     if (count == 3 && (!*second || has_digit(second)) && is_unit(rs_field(fields, 2))) return RS_LINE_HAS_UNIT;
+    if (count == 3 && is_time_or_rate(rs_field(fields, 2)) && rs_is_among(second, "oom error fail failed timeout -"))
+        return RS_LINE_HAS_UNIT;
+    /* The rest of a row that a print has cut in two. */
+    if (count == 2 && rs_looks_numeric(rs_field(fields, 0)) && is_time_or_rate(second)) return RS_LINE_HAS_UNIT;
     double number;
     rs_error unused;
     bool is_number = *second && rs_read_styled_number(&number, second, (rs_number_style){0}, &unused) == RS_OK;

@@ -40,7 +40,8 @@ static const char *const subjects[] = {
     [RS_TITLE_SERIAL] =
         "run rep repeat repetition replicate replica trial iteration iter round sample attempt try epoch "
         "step i idx index id no nr row unnamed seed pid uuid date timestamp datetime ts stamp when at "
-        "start end started finished created note notes comment comments remark description",
+        "start end started finished created",
+    [RS_TITLE_REMARK] = "note notes comment comments remark",
 };
 
 /* Words that end a title without being its subject: "temp_c", "run_id", "model_name". */
@@ -106,6 +107,11 @@ bool rs_is_date(const char *cell) {
     for (size_t i = 0; i < RS_COUNT(shapes); i++)
         if (fnmatch(shapes[i], cell, 0) == 0) return true;
     return false;
+}
+
+bool rs_is_label(const char *cell) {
+    return cell && isalpha((unsigned char)*cell) && !strpbrk(cell, "0123456789") &&
+           !rs_is_among(cell, "n/a na nan inf infinity none null");
 }
 
 rs_title_parts rs_split_title(const char *title) {

@@ -10,13 +10,18 @@ typedef enum {
     RS_TITLE_METHOD, /* a parameter that says how, or where: kernel, backend, device */
     RS_TITLE_RESULT, /* a figure that people gate: time_ms, throughput, median */
     RS_TITLE_DETAIL, /* a figure beside it: stddev, iterations, temperature */
-    RS_TITLE_SERIAL, /* a repetition's number, a date or a remark */
+    RS_TITLE_SERIAL, /* a repetition's number or a date */
+    RS_TITLE_REMARK,
 } rs_title_kind;
 
 rs_title_kind rs_classify_title(const char *title);
 
 /* Whether a cell holds a date or a time of day, whatever its column is called. */
 bool rs_is_date(const char *cell);
+
+/* Whether a cell holds a word such as "forward" or "pinned", which is no number, date or mark of a missing one. `cell`
+ * may be NULL. */
+bool rs_is_label(const char *cell);
 
 /* The parts of a title like "Triton [FP16] (TFLOPS)" or "Torch (Time (ms))". */
 typedef struct {

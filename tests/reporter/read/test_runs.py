@@ -121,3 +121,52 @@ def test_a_runner_is_asked_for_the_names_that_it_knows(desk):
     done = desk.run("compare", "--base", script, "--head", script, "--cases", "conv/batch=8", "--max-pairs", "3")
     assert done.code == 0 and done.speeds == {"conv/batch=8": 1}, done.said
     assert "^(conv/batch=8|conv)$" in (desk.folder / "filters").read_text()
+
+
+def test_two_programs_may_name_a_benchmark_alike(desk):
+    programs = (("one/blas", 1), ("one/fft", 5), ("two/blas", 3))
+    text = "".join(json.dumps(gbench({"name": "a", "real_time": ms}, executable=path)) for path, ms in programs)
+    assert desk.read(text).values == {"a/program=blas": 2, "a/program=fft": 5}
+
+
+UNTITLED = {
+    "Triton": "M,Triton (ms)\n256.000000,{}\n",
+    "old Triton": "M,Old\n256.000000,{}\n",
+    "nccl-tests": "# size count type time algbw busbw error\n 1024 256 float {} 0.1 0.1 0\n",
+}
+
+
+@pytest.mark.parametrize("tool", UNTITLED)
+def test_untitled_tables_are_never_pooled_unless_they_are_saved_runs_that_agree(desk, tool):
+    def tables(*times):
+        return "".join(map(UNTITLED[tool].format, times))
+
+    desk.describe({"name": ["M"], "values": {"Old": "ms"}})
+    base, head = desk.put("base", tables(10, 10, 10)), desk.put("head", tables(10, 10, 12.5))
+    done = desk.run("compare", "--base", f"cat {base}", "--head", f"cat {head}")
+    assert done.code == 1 and list(done.speeds.values()) == pytest.approx([1, 1, 0.8]), done.said
+    assert [case["samples"] for case in desk.read(tables(10, 11)).head.values()] == [[10, 11]]
+    assert "do not say what they are of" in desk.read(tables(10, 30)).said
+
+
+def test_named_collectives_are_runs_however_they_differ(desk):
+    text = "".join("all_gather_perf\n" + UNTITLED["nccl-tests"].format(us) for us in (10, 30))
+    assert desk.read(text).values == {"nccl/1024B/out-of-place": 20}
+
+
+def test_a_saved_table_may_have_another_letter_case(desk):
+    text = "M,cuBLAS (TFLOPS)\n256.000000,{}\n"
+    for other in (text.lower(), text.upper()):
+        assert desk.compare(text.format(4), other.format(2)).speeds == {"M=256/cuBLAS": 0.5}
+    assert desk.compare("ab,1,ms\nAB,1,ms\n", "Ab,1,ms\n").code == 2
+
+
+def test_a_sweep_of_output_lengths_is_not_taken_for_runs(desk):
+    def runs(*tokens):
+        fields = {"completed": 4, "request_throughput": 1, "total_input_tokens": 8, "output_throughput": 100}
+        return "".join(json.dumps(fields | {"total_output_tokens": n}) + "\n" for n in tokens)
+
+    assert list(desk.read(runs(1000, 1040)).values) == ["serve/output_throughput"]
+    assert 'differ in "total_output_tokens" ("1000" and "8000")' in desk.read(runs(1000, 8000)).said
+    desk.describe({"settings": ["total_output_tokens"]})
+    assert len(desk.read(runs(1000, 8000)).values) == 2

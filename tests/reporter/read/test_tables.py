@@ -14,7 +14,7 @@ def test_the_first_row_is_no_title(desk, first, value):
 
 
 @pytest.mark.parametrize(
-    "line", ["f<128,64>,7,ms", "a,7,48,ms", "a,7", "a,7 ms", "a;7,5 ms", "a,7,ms,lower", "a,~7,ms"]
+    "line", ["f<128,64>,7,ms", "a,7,48,ms", "a,7", "a,7 ms", "a;7,5 ms", "a,7,ms,lower", "a,~7,ms", "a,OOM,ms", "7,ms"]
 )
 def test_a_line_that_may_be_a_measurement_is_refused_with_its_number(desk, line):
     for number, text in ((1, f"{line}\nb,10,ms\nc,9,ms\n"), (3, f"b,10,ms\nc,9,ms\n{line}\n")):
@@ -68,6 +68,24 @@ def test_any_other_column_is_asked_about_and_both_answers_work(desk, title):
     assert list(desk.read(with_column(title)).values) == [f"conv/{title}={cell}" for cell in (1, 8, 64)]
     desk.put("relspeed.json", as_samples)
     assert desk.read(with_column(title)).values == {"conv": 2}
+
+
+@pytest.mark.parametrize("title", ["step", "id", "memory", "range", "description"])
+def test_words_under_the_title_of_a_number_are_asked_about(desk, title):
+    assert f'differ in "{title}"' in desk.read(with_column(title, ["forward", "backward"])).said
+
+
+def test_hashes_remarks_and_missing_figures_are_not(desk):
+    for title, cells in (("run_id", ["a1f", "b2e"]), ("note", ["warm", "cold"]), ("stddev", ["N/A", "nan"])):
+        assert desk.read(with_column(title, cells)).values == {"conv": 1.5}
+
+
+@pytest.mark.parametrize("unknown", ["kernel,time_ms\nscan,7\n", "|kernel|time_ms|\n|---|---|\n|scan|7|\n"])
+def test_an_unknown_table_beside_a_known_one_is_not_left_out(desk, unknown):
+    text = unknown + "\nname,value,unit\nb,10,ms\n"
+    said = desk.read(text).said
+    desk.put("relspeed.json", said[said.index('{"tables"') :])
+    assert desk.read(text).values == {"scan": 7, "b": 10}
 
 
 def test_names_that_are_enough_stay_and_their_parameters_must_agree(desk):

@@ -219,3 +219,20 @@ def test_cpu_time_is_kept_as_a_metric(desk):
     assert desk.read({"context": {}, "benchmarks": rows}).head["a"]["metrics"]["cpu_ms"] == 3
     runs = [{"results": [{"command": "a", "times": [1], "user": user, "system": 0.25}]} for user in (0.25, 0.75)]
     assert desk.read("".join(map(json.dumps, runs))).head["a"]["metrics"]["cpu_ms"] == 750
+
+
+def test_a_servers_log_in_front_of_a_figure_of_vllm_drops_nothing(desk):
+    text = sample("vllm.txt")
+    mixed = "".join(line.replace("Median", "INFO 10:00: okMedian") for line in text.splitlines(keepends=True))
+    mixed = mixed.replace("Output token", "INFO: Output token").replace("============ Serving", "ok==== Serving")
+    assert desk.read(mixed).values == desk.read(text).values and len(desk.read(text).values) == 4
+
+
+@pytest.mark.parametrize("other, line", [("compiling\n", 5), ("compiling", 4)])
+def test_a_print_between_tritons_rows_drops_none(desk, other, line):
+    text = sample("triton.txt").replace("1  1024.0", other + "1  1024.0")
+    assert f"line {line}: other text has cut this row off" in desk.read(text).said
+
+
+def test_pytest_that_timed_nothing_is_told_why(desk):
+    assert "without --benchmark-disable or xdist's -n" in desk.read("..   [100%]\n2 passed in 0.01s\n").said
