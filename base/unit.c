@@ -38,6 +38,9 @@ static bool find_named(quantity *out, const char *word) {
         {"s sec secs second seconds", {"second", 1}},
         {"min mins minute minutes", {"second", 60}},
         {"h hr hrs hour hours", {"second", 3600}},
+        {"day days", {"second", 86400}},
+        {"week weeks", {"second", 7 * 86400}},
+        {"yr year years", {"second", 365.25 * 86400}},
         {"op ops operation operations it iter iters iteration iterations step steps run runs call calls", {"", 1}},
         {"img imgs image images", {"image", 1}},
         {"req reqs request requests", {"request", 1}},
@@ -163,9 +166,18 @@ rs_better rs_better_from_name(const char *name) {
     return strcasecmp(name, "higher") == 0 ? RS_BETTER_HIGHER : RS_BETTER_UNKNOWN;
 }
 
+/* Molecular dynamics counts simulated time as its work, in "ns/day" or "hours/ns". Where the two times are nearer each
+ * other, as in "ms/s" or "years/day", nothing tells which is the clock's. */
+static int power_of_clock_time(const product *p) {
+    bool time_over_time =
+        p->n_terms == 2 && strcmp(p->terms[0].base, "second") == 0 && strcmp(p->terms[1].base, "second") == 0;
+    int power = power_of_time(p);
+    return power || !time_over_time ? power : (p->scale > 1e10) - (p->scale < 1e-10);
+}
+
 rs_better rs_unit_better(const char *unit) {
     product parsed;
-    int power = parse_unit(&parsed, unit) ? power_of_time(&parsed) : 0;
+    int power = parse_unit(&parsed, unit) ? power_of_clock_time(&parsed) : 0;
     return power > 0 ? RS_BETTER_LOWER : power < 0 ? RS_BETTER_HIGHER : RS_BETTER_UNKNOWN;
 }
 

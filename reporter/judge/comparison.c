@@ -98,11 +98,16 @@ static rs_status match_names(const rs_comparison *comparison, int pair, rs_resul
     return RS_OK;
 }
 
+/* A saved file of many processes has one figure in its metrics for all of them, which would give no interval. */
+static rs_status apply_measures(rs_result *result, int pair, const rs_rules *rules, rs_error *err) {
+    return result->per_process && pair == RS_APART ? RS_OK : rs_result_apply_measures(result, rules, err);
+}
+
 rs_status rs_comparison_add_run(rs_comparison *comparison, rs_role role, int pair, rs_result *result, rs_error *err) {
     rs_side *side = &comparison->sides[role];
     rs_status status = check_turn(comparison, role, pair, err);
     if (status == RS_OK) status = match_names(comparison, pair, result, err);
-    if (status == RS_OK) status = rs_result_apply_measures(result, &comparison->rules, err);
+    if (status == RS_OK) status = apply_measures(result, pair, &comparison->rules, err);
     rs_run *runs = status == RS_OK ? rs_array_grow(side->runs, side->n_runs, sizeof *runs) : NULL;
     if (!runs) {
         rs_result_free(result);
@@ -119,7 +124,7 @@ rs_status rs_comparison_apply_measures(rs_comparison *comparison, rs_error *err)
     for (rs_side *side = comparison->sides; side < comparison->sides + RS_N_ROLES; side++) {
         bool condensed = side->n_runs && side->runs[side->n_runs - 1].figures; /* then only one measure is left */
         for (size_t i = 0; i < side->n_runs && !condensed; i++)
-            RS_TRY(rs_result_apply_measures(&side->runs[i].result, &comparison->rules, err));
+            RS_TRY(apply_measures(&side->runs[i].result, side->runs[i].pair, &comparison->rules, err));
     }
     return RS_OK;
 }

@@ -65,8 +65,7 @@ rs_status rs_case_note_trace(rs_case *c, const rs_case *traced, rs_error *err) {
 const char *rs_case_trace_problem(const rs_case *c) { return rs_json_get_string(c->health, PROBLEM_KEY); }
 
 rs_status rs_result_apply_measures(rs_result *result, const rs_rules *rules, rs_error *err) {
-    if (result->per_process || !(rs_rules_use(rules, RS_MEASURE_GPU) || rs_rules_use(rules, RS_MEASURE_CPU)))
-        return RS_OK;
+    if (!rs_rules_use(rules, RS_MEASURE_GPU) && !rs_rules_use(rules, RS_MEASURE_CPU)) return RS_OK;
     for (rs_case *c = result->cases; c < result->cases + result->n_cases; c++) {
         rs_measure measure = rs_rules_limits(rules, c->name).measure;
         double ms = rs_case_figure(c, measure);

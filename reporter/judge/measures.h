@@ -21,7 +21,7 @@ rs_status rs_case_note_trace(rs_case *c, const rs_case *traced, rs_error *err);
 /* Why tracing gave the case no GPU time, or NULL. */
 const char *rs_case_trace_problem(const rs_case *c);
 
-/* Turns each case of one process to the measure that the rules ask for, where its metrics hold that. */
+/* Turns each case of one run to the measure that the rules ask for, where its metrics hold that. */
 rs_status rs_result_apply_measures(rs_result *result, const rs_rules *rules, rs_error *err);
 
 /* Why the case cannot be judged by this measure, or NULL. */

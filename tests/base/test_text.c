@@ -194,11 +194,11 @@ static void units_convert(void **state) {
 static void only_times_and_rates_tell_their_direction(void **state) {
     (void)state;
     static const char *const units[] = {
-        [RS_BETTER_UNKNOWN] = "Megabytes,Percent,B/op,ops,GFLOP,ms/s,cycles/s,tokens/gpu,/",
-        [RS_BETTER_LOWER] = "ms,ns/op,ms/token,cycles,ms/token/user,GPU-hours,s/it,cycles per byte",
+        [RS_BETTER_UNKNOWN] = "Megabytes,Percent,B/op,ops,GFLOP,ms/s,cycles/s,tokens/gpu,/,years/day,s/s",
+        [RS_BETTER_LOWER] = "ms,ns/op,ms/token,cycles,ms/token/user,GPU-hours,s/it,cycles per byte,hour/ns,days",
         [RS_BETTER_HIGHER] = "req/s,fps,TFLOPS,widgets/sec,tok/s/gpu,tokens/GPU/s,GB/s per GPU,tokens/(s*user),"
                              "tokens per GPU-second,TOPS,OPS,Mops,TFLOPS/GPU,TOPS/W,EFLOPS,samples_per_second_per_gpu,"
-                             "MHz,Tbps,Mpps,t/s,tok/s (per user)",
+                             "MHz,Tbps,Mpps,t/s,tok/s (per user),ns/day,us per day,ns/h,tokens/day",
     };
     for (size_t better = 0; better < RS_COUNT(units); better++) {
         char *list = strdup(units[better]), *rest = list;

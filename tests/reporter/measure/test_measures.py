@@ -78,6 +78,13 @@ def test_cpu_time_is_taken_from_the_format_live_and_from_files(lab):
     assert lab.judged(*live, "--measure=cpu", code=1)["cases"]["step"]["speed"] == pytest.approx(2 / 3)
 
 
+def test_each_run_of_hyperfine_gives_one_cpu_time(lab):
+    for side, user in (("base", 0.1), ("head", 0.2)):
+        lab.write(f"{side}.json", {"results": [{"command": "step", "times": [1, 1, 1], "user": user, "system": 0.1}]})
+    live = ["--base", "cat base.json", "--head", "cat head.json", "--measure=cpu"]
+    assert lab.judged(*live, code=1)["cases"]["step"]["speed"] == pytest.approx(2 / 3)
+
+
 def test_a_format_without_cpu_time_is_not_judged_by_another(lab, sides):
     assert "no CPU time" in lab.judged(*sides(recording(), recording()), "--measure=cpu", code=2)["text"]
 
