@@ -113,7 +113,7 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
         weights.symlink_to(options.weights.resolve())
     print(f"{model} in PyTorch {torch.__version__} on {torch.cuda.get_device_name() if on_gpu else 'the CPU'}\n")
     flags = [f"--device={device.type}", *(options.rn50_flags or [])]
-    with closing(Rn50(options.rn50, flags, folder, options.jobs)) as rn50:
+    with closing(Rn50(options.rn50, flags, options.jobs)) as rn50:
         setting = agreement.Setting(
             rn50=rn50,
             folder=folder,

@@ -112,14 +112,10 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-
-
 def make_parser(description: str | None) -> Parser:
     parser = Parser(description)
     add = parser.add
-    cache = cache_home() / "relspeed" / "pytorch"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relspeed" / "pytorch"
     add("--config", str, None, "a suite of rn50's; its keys are flags, and a flag wins")
     add("--model", list_of(one_of(*MODELS)), USUAL_MODEL, ", ".join(MODELS))
     add("--workload", list_of(one_of(*WORKLOADS)), "train,infer", ", ".join(WORKLOADS))

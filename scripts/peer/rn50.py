@@ -1,14 +1,10 @@
 """Runs the rn50 program, several at a time."""
 
-import os
 import re
-import shutil
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-
-from peer.cases import cache_home
 
 
 class Rn50Error(Exception):
@@ -20,14 +16,8 @@ def parse_losses(printed: str) -> list[float]:
 
 
 class Rn50:
-    """Works on a copy of the tuning cache: kernels that are timed on a busy GPU must not stay in the real one."""
-
-    def __init__(self, program: str, flags: Sequence[str], folder: Path, jobs: int) -> None:
+    def __init__(self, program: str, flags: Sequence[str], jobs: int) -> None:
         self.program, self.flags = program, flags
-        cache = Path(os.environ.get("RN50_CACHE") or cache_home() / "rn50")
-        if cache.is_dir():
-            shutil.copytree(cache, folder / "cache")
-        self.environment = {**os.environ, "RN50_CACHE": str(folder / "cache")}
         self.pool = ThreadPoolExecutor(jobs)
 
     def start(self, command: str, *files: Path, **flags: object) -> Future[str]:
@@ -36,7 +26,7 @@ class Rn50:
         return self.pool.submit(self.run, [self.program, command, *self.flags, *named, *map(str, files)])
 
     def run(self, arguments: Sequence[str]) -> str:
-        done = subprocess.run(arguments, env=self.environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(arguments, capture_output=True, text=True, check=False)
         if done.returncode:
             raise Rn50Error(f"rn50 {arguments[1]} ended with status {done.returncode}: {done.stderr.strip()[-300:]}")
         return done.stdout
