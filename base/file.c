@@ -1,14 +1,18 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
 
 rs_status rs_file_read(char **data, size_t *size, const char *path, size_t max_bytes, rs_error *err) {
     FILE *stream = fopen(path, "rbe");
@@ -39,17 +43,77 @@ done:
     return status;
 }
 
+static const char *name_in_folder(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static rs_path folder_of(const char *path) {
+    rs_path folder;
+    snprintf(folder.text, sizeof folder.text, "%.*s.", (int)(name_in_folder(path) - path), path);
+    return folder;
+}
+
+static rs_path link_to(int fd) {
+    rs_path link;
+    snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+/* The kernel frees a file without a name however its writer ends. NFS has no such files; there it is named at once. */
+static int create_temporary(rs_atomic_file *file) {
+    int fd = open(folder_of(file->path).text, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd >= 0 && access(link_to(fd).text, F_OK) == 0) return fd;
+    if (fd >= 0) close(fd);
+    fd = open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    file->is_named = fd >= 0;
+    return fd;
+}
+
 static FILE *open_temporary(rs_atomic_file *file, const struct stat *old) {
-    char *name;
-    if (asprintf(&name, "%s.%d-%.0f.tmp", file->path, (int)getpid(), rs_now_s() * 1e9) < 0) return NULL;
-    FILE *stream = fopen(name, "wbxe");
-    if (!stream) {
-        free(name);
-        return NULL;
-    }
-    file->temporary = name;
-    if (old) fchmod(fileno(stream), old->st_mode & 0777);
+    char *temporary;
+    if (asprintf(&temporary, "%s.%d-%010.0f.tmp", file->path, (int)getpid(), rs_now_s() * 1e9) < 0) return NULL;
+    file->temporary = temporary;
+    /* Finds a name that is too long now, and not at the commit. */
+    if (access(temporary, F_OK) != 0 && errno != ENOENT) return NULL;
+    int fd = create_temporary(file);
+    if (fd < 0) return NULL;
+    flock(fd, LOCK_EX | LOCK_NB); /* tells remove_abandoned that its writer lives */
+    if (old) fchmod(fd, old->st_mode & 0777);
+    FILE *stream = fdopen(fd, "wb");
+    if (!stream) close(fd);
     return stream;
+}
+
+static bool is_temporary_of(const char *entry, const char *name_of_file) {
+    const char *rest = rs_after(entry, name_of_file);
+    int clock = 0, suffix = 0, end = 0;
+    if (rest) sscanf(rest, ".%*[0-9]-%n%*[0-9]%n.tmp%n", &clock, &suffix, &end);
+    return end && !rest[end] && suffix - clock >= 10;
+}
+
+/* Removes the temporary files of `path` whose writers were killed. */
+static void remove_abandoned(const char *path) {
+    DIR *folder = opendir(folder_of(path).text);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!is_temporary_of(entry->d_name, name_in_folder(path))) continue;
+        int fd = openat(dirfd(folder), entry->d_name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0) continue;
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0) unlinkat(dirfd(folder), entry->d_name, 0);
+        close(fd);
+    }
+    closedir(folder);
+}
+
+/* A link cannot take another file's place, so the file has its temporary name for a moment. */
+static bool put_in_place(rs_atomic_file *file) {
+    int fd = fileno(file->stream);
+    if (fsync(fd) != 0) return false;
+    if (!file->is_named && linkat(AT_FDCWD, link_to(fd).text, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0)
+        return false;
+    file->is_named = rename(file->temporary, file->path) != 0;
+    return !file->is_named;
 }
 
 rs_status rs_atomic_open(rs_atomic_file *file, const char *path, rs_error *err) {
@@ -66,21 +130,15 @@ rs_status rs_atomic_open(rs_atomic_file *file, const char *path, rs_error *err) 
 
 rs_status rs_atomic_commit(rs_atomic_file *file, rs_error *err) {
     bool written = fflush(file->stream) == 0 && !ferror(file->stream);
-    if (written && file->temporary)
-        written = fsync(fileno(file->stream)) == 0 && rename(file->temporary, file->path) == 0;
-    if (written) {
-        free(file->temporary);
-        file->temporary = NULL;
-    } else {
-        rs_error_set(err, "%s: cannot write it: %s", file->path, strerror(errno));
-    }
+    if (written && file->temporary) written = put_in_place(file);
+    if (!written) rs_error_set(err, "%s: cannot write it: %s", file->path, strerror(errno));
     rs_atomic_discard(file);
     return written ? RS_OK : RS_IO;
 }
 
 void rs_atomic_discard(rs_atomic_file *file) {
     if (file->stream) fclose(file->stream);
-    if (file->temporary) unlink(file->temporary);
+    if (file->is_named) unlink(file->temporary);
     free(file->temporary);
     free(file->path);
     *file = (rs_atomic_file){0};
@@ -98,6 +156,7 @@ rs_status rs_file_check_writable(const char *path, rs_error *err) {
     if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode)) return RS_OK; /* opening it would end its reader */
     rs_atomic_file file;
     RS_TRY(rs_atomic_open(&file, path, err));
+    if (file.temporary) remove_abandoned(file.path);
     rs_atomic_discard(&file);
     return RS_OK;
 }

@@ -20,6 +20,7 @@ bool rs_file_hash(uint64_t *hash, const char *path);
 typedef struct {
     FILE *stream; /* write the content here */
     char *path, *temporary;
+    bool is_named; /* `temporary` exists; where the file system allows, it does so only during the commit */
 } rs_atomic_file;
 
 rs_status rs_atomic_open(rs_atomic_file *file, const char *path, rs_error *err);
@@ -31,7 +32,8 @@ void rs_atomic_discard(rs_atomic_file *file);
 /* Open, write and commit in one. */
 rs_status rs_file_write(const char *path, const void *data, size_t size, rs_error *err);
 
-/* Fails as a later write to `path` would: call it before long work whose result goes there. */
+/* Fails as a later write to `path` would: call it before long work whose result goes there. It also removes any
+ * temporary file that a killed writer of `path` left. */
 rs_status rs_file_check_writable(const char *path, rs_error *err);
 
 /* Creates a folder and its parents. */
