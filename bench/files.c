@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/result.h"
+#include "bench/weights.h"
 #include "model/io/checkpoint.h"
 
 static json_t *load_json(const char *path) {
@@ -39,6 +40,8 @@ static bool is_weights(const char *path) {
     return loads;
 }
 
+static bool is_noise(const char *path) { return rn_weights_are_noise(path) && is_weights(path); }
+
 static bool is_predictions(const char *path) {
     char start[sizeof RN_PREDICTIONS_START] = "";
     FILE *file = fopen(path, "rbe");
@@ -63,13 +66,13 @@ static const struct {
     [RN_FILE_RESULT] = {"the result of one run", is_result},
     [RN_FILE_TRACE] = {"a trace of rn50's", is_trace},
     [RN_FILE_WEIGHTS] = {"a ResNet's weights", is_weights},
+    [RN_FILE_NOISE] = {"random weights, the only kind that a run without --inputs may replace", is_noise},
     [RN_FILE_CHECKPOINT] = {"a checkpoint of rn50's", rn_checkpoint_is_one},
     [RN_FILE_LOGITS] = {"logits", is_logits},
     [RN_FILE_PREDICTIONS] = {"classes that rn50 infer saved", is_predictions},
 };
 
-/* Devices, pipes and our own streams are written to, and not replaced. */
-static bool is_stream(const char *path) {
+bool rn_file_is_stream(const char *path) {
     struct stat info;
     return !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr") ||
            (stat(path, &info) == 0 && !S_ISREG(info.st_mode));
@@ -123,10 +126,10 @@ rs_status rn_files_check(const rn_file *files, size_t count, rs_error *err) {
     for (const rn_file *file = files; file < files + count; file++) {
         if (!file->path || file->kind == RN_FILE_READ) continue;
         if (!*file->path) return rs_fail(err, RS_INVALID, "%s is empty; give it a file's name", file->flag);
-        if (file->kind == RN_FILE_CHECKPOINT && is_stream(file->path))
+        if (file->kind == RN_FILE_CHECKPOINT && rn_file_is_stream(file->path))
             return rs_fail(err, RS_INVALID, "%s: this is a folder, a pipe or a device; give %s a file's name",
                            file->path, file->flag);
-        if (!is_stream(file->path)) {
+        if (!rn_file_is_stream(file->path)) {
             RS_TRY(check_apart(file, files, count, err));
             RS_TRY(check_replaceable(file, err));
         }

@@ -2,6 +2,7 @@
  * it writes, and never one that it also reads or writes under another flag. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@ typedef enum {
     RN_FILE_RESULT,
     RN_FILE_TRACE,
     RN_FILE_WEIGHTS,
+    RN_FILE_NOISE, /* weights that are random, or were trained on noise */
     RN_FILE_CHECKPOINT,
     RN_FILE_LOGITS,
     RN_FILE_PREDICTIONS
@@ -28,3 +30,6 @@ typedef struct {
 /* Fails unless each file that is to be written can be, with nothing lost. Call it before the work. Two flags may name
  * one file only if they have the same kind. */
 rs_status rn_files_check(const rn_file *files, size_t count, rs_error *err);
+
+/* Devices, pipes and our own streams are written to, and not replaced. */
+bool rn_file_is_stream(const char *path);

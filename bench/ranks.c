@@ -106,6 +106,9 @@ static rs_status list_settings(json_t **all, const rs_command *command, const ch
 
 rs_status rn_ranks_join(rn_session *session, const rn_rank_options *options, const rs_command *command,
                         const void *settings, rs_error *err) {
+    /* Or a job that was meant to test NCCL would pass through MPI, just when the driver is broken. */
+    if (options->job.share_gpu && session->backend == &rn_cpu_backend)
+        return rs_fail(err, RS_INVALID, "--share-gpu needs a GPU; leave it out to run on the CPU");
     rn_place place;
     RS_TRY(rn_place_find(&place, options->rendezvous, err));
     if (place.size == 1) return RS_OK;

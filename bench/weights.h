@@ -14,3 +14,7 @@ rs_status rn_check_model(const rs_args *args, int wanted, const rn_state *state,
 /* Loads the weights and the config beside them, and checks --model. Free both whether or not this succeeds. */
 rs_status rn_open_weights(rn_weights *weights, rn_pretrained *pretrained, const char *path, const rs_args *args,
                           int model, rs_error *err);
+
+/* Weights that are random, or were trained on noise, are marked so in their file, and may replace only their like. */
+rs_status rn_save_weights(const char *path, const rn_weights *weights, bool are_noise, rs_error *err);
+bool rn_weights_are_noise(const char *path);

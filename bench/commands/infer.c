@@ -123,6 +123,13 @@ static rs_status list_pictures(inference *run, rs_error *err) {
     return RS_OK;
 }
 
+static rs_status require_result(const inference *run, rs_error *err) {
+    const rn_report_options *report = &run->settings->report;
+    if (report->top || report->save || rn_images_have_labels(&run->images)) return RS_OK;
+    return rs_fail(err, RS_INVALID,
+                   "--top 0 leaves only the accuracy, but no image has a label; label them, or leave it out");
+}
+
 static rs_status open_report(inference *run, rs_error *err) {
     const settings *s = run->settings;
     json_t *heading =
@@ -178,6 +185,7 @@ static rs_status infer(inference *run, rs_error *err) {
     s->precision = rn_session_precision(&run->session, run->args, s->precision);
     RS_TRY(load_model(run, err));
     RS_TRY(s->inputs ? open_tensors(run, err) : list_pictures(run, err));
+    RS_TRY(require_result(run, err));
     RS_TRY(rn_batch_create(&run->batch, &run->images, s->batch, err));
     run->logits = calloc(run->batch.shape.n, run->classes.count * sizeof *run->logits);
     if (!run->logits) return rs_fail_memory(err);

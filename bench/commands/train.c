@@ -76,10 +76,15 @@ static rs_status check_flags(const settings *s, const rs_args *args, rs_error *e
                            "with --weights and --inputs, as nothing is drawn or shuffled; leave it out", err);
 }
 
+static bool ends_with_noise(const settings *s) {
+    if (s->loop.steps) return !s->inputs;
+    return !s->weights || rn_weights_are_noise(s->weights);
+}
+
 /* Weights may be trained in place, but not on seeded data. */
 static rs_status check_files(const settings *s, rs_error *err) {
     const rn_file files[] = {
-        {"--save", s->save, RN_FILE_WEIGHTS},
+        {"--save", s->save, ends_with_noise(s) ? RN_FILE_NOISE : RN_FILE_WEIGHTS},
         {"--checkpoint", s->loop.checkpoint, RN_FILE_CHECKPOINT},
         {"--inputs", s->inputs, RN_FILE_READ},
         {"--weights, which only training on --inputs may do", s->inputs ? NULL : s->weights, RN_FILE_READ}};
@@ -189,7 +194,7 @@ static rs_status train(training *t, rs_error *err) {
     if (job) rs_note("rn50: all %d ranks hold bit-identical weights", job->size);
     t->stopped_early = t->progress.step < s->loop.steps;
     rn_weights trained = {t->progress.weights.state, t->progress.weights.naming, NULL};
-    return s->save && !t->stopped_early ? rn_weights_save(s->save, &trained, NULL, err) : RS_OK;
+    return s->save && !t->stopped_early ? rn_save_weights(s->save, &trained, ends_with_noise(s), err) : RS_OK;
 }
 
 static rs_status train_or_launch(training *t, rs_error *err) {

@@ -112,8 +112,8 @@ rs_status rn_classes_of_folders(int *labels, const char **rule, const char *cons
     *rule = "the classes in alphabetical order";
     if (label_in_order(labels, folders, count, classes)) return RS_OK;
     if (!classes->names)
-        return rs_fail(err, RS_INVALID, "it has %d subfolders for %d classes; name the classes with --labels", count,
-                       classes->count);
-    return rs_fail(err, RS_INVALID, "its subfolder \"%s\" names %s class", unknown,
-                   class_named(unknown, classes) == NO_CLASS ? "no" : "more than one");
+        return rs_fail(err, RS_INVALID, "it has %d subfolder%s for %d classes; name the classes with --labels", count,
+                       count == 1 ? "" : "s", classes->count);
+    return rs_fail(err, RS_INVALID, "its subfolder \"%s\" names %s class; rename it, or name the classes with --labels",
+                   unknown, class_named(unknown, classes) == NO_CLASS ? "no" : "more than one");
 }

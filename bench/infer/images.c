@@ -7,6 +7,12 @@ rn_shape rn_images_shape(const rn_images *images) {
     return images->pictures.count ? (rn_shape){(int)images->pictures.count, side, side, 3} : images->tensors.shape;
 }
 
+bool rn_images_have_labels(const rn_images *images) {
+    for (size_t i = 0; i < images->pictures.count; i++)
+        if (images->pictures.items[i].label != RN_NO_LABEL) return true;
+    return images->tensors.labels;
+}
+
 void rn_images_free(rn_images *images) {
     rn_picture_list_free(&images->pictures);
     rn_inputs_close(&images->tensors);

@@ -14,6 +14,7 @@ typedef struct {
 
 /* Of all images together. */
 rn_shape rn_images_shape(const rn_images *images);
+bool rn_images_have_labels(const rn_images *images);
 void rn_images_free(rn_images *images);
 
 typedef struct {

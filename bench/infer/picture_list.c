@@ -1,7 +1,9 @@
 #include "bench/infer/picture_list.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -138,38 +140,79 @@ static bool locate(rs_path *out, const char *path, const char *file) {
     return is_here;
 }
 
-/* Cuts a whole number off the end of `line`, where a space, a tab or a comma sets it apart. NULL if there is none. */
-static const char *cut_label(char *line) {
-    char *digits = line + strlen(line);
-    while (digits > line && strchr("0123456789-", digits[-1])) digits--;
-    if (!*digits || digits == line || !strchr(" \t,", digits[-1])) return NULL;
-    char *end = digits;
-    while (end > line && strchr(" \t,", end[-1])) end--;
+#define SEPARATORS " \t,;"
+
+static void cut_separators(const char *line, char *end) {
+    while (end > line && strchr(SEPARATORS, end[-1])) end--;
     *end = '\0';
-    return digits;
 }
 
+/* As CSV has quotes, and Windows puts them around a copied path. */
+static char *unquote(char *field) {
+    size_t length = strlen(field);
+    if (length < 2 || *field != '"' || field[length - 1] != '"') return field;
+    char *to = field;
+    for (size_t i = 1; i < length - 1; i++) {
+        *to++ = field[i];
+        i += field[i] == '"' && field[i + 1] == '"';
+    }
+    *to = '\0';
+    return field;
+}
+
+/* Cuts the last field off `line`. NULL if it has only one. */
+static const char *cut_last_field(char *line) {
+    char *field = line + strlen(line);
+    while (field > line && !strchr(SEPARATORS, field[-1])) field--;
+    if (field == line) return NULL;
+    cut_separators(line, field - 1);
+    return unquote(field);
+}
+
+/* A path may have spaces and commas too, so a line is split only if it names no file as a whole. */
 static rs_status add_line(rn_picture_list *list, char *line, const char *file, const rn_classes *classes,
                           rs_error *err) {
-    rs_path path;
-    const char *digits = locate(&path, line, file) ? NULL : cut_label(line);
-    if (!digits) return rn_picture_list_add(list, path.text, classes, err);
+    rs_path whole, fields, path;
+    if (locate(&whole, line, file)) return rn_picture_list_add(list, whole.text, classes, err);
+    cut_separators(line, line + strlen(line));
+    if (!*line) return RS_OK;
+    snprintf(fields.text, sizeof fields.text, "%s", line);
+    bool is_whole = locate(&whole, unquote(line), file);
+    const char *last = is_whole ? NULL : cut_last_field(fields.text);
+    if (!last) return rn_picture_list_add(list, whole.text, classes, err);
+    bool is_picture = locate(&path, unquote(fields.text), file) && !is_folder(path.text, &(struct stat){0});
     double label;
-    if (!rs_parse_number(&label, digits) || label < 0 || label >= classes->count)
-        return rs_fail(err, RS_INVALID, "the label is %s; use 0 to %d", digits, classes->count - 1);
-    locate(&path, line, file);
-    return append(list, path.text, (int)label, err);
+    bool is_number = rs_parse_number(&label, last);
+    if (!is_number && !is_picture) return append(list, whole.text, RN_NO_LABEL, err);
+    if (is_number && label >= 0 && label < classes->count && label == floor(label))
+        return append(list, path.text, (int)label, err);
+    return rs_fail(err, RS_INVALID, "the label is %s; use 0 to %d, its class's number", last, classes->count - 1);
+}
+
+/* Such as `path,label`. */
+static bool is_header(const char *line, const char *file) {
+    return strpbrk(line, "\t,;") && !strpbrk(line, "./0123456789") && !locate(&(rs_path){0}, line, file);
+}
+
+/* Taken for paths, the bytes of a picture would name folders such as "/", which would then be searched. */
+static bool is_binary(const char *text) {
+    while (*text && (!iscntrl((unsigned char)*text) || isspace((unsigned char)*text))) text++;
+    return *text;
 }
 
 rs_status rn_picture_list_read(rn_picture_list *list, const char *file, const rn_classes *classes, rs_error *err) {
     char *text;
     RS_TRY(rs_load_text(&text, strcmp(file, "-") != 0 ? file : "/dev/stdin", err));
+    if (is_binary(text)) {
+        free(text);
+        return rs_fail(err, RS_INVALID, "%s: this is not text; give --list a file with a path on each line", file);
+    }
     rs_status status = RS_OK;
     size_t before = list->count, number = 0;
     for (char *cursor = text, *line; status == RS_OK && (line = rs_next_line(&cursor));) {
         number++;
         line = rs_trim(line);
-        if (*line) status = add_line(list, line, file, classes, err);
+        if (*line && !(number == 1 && is_header(line, file))) status = add_line(list, line, file, classes, err);
     }
     free(text);
     if (status != RS_OK) rs_error_prefix(err, "%s, line %zu", file, number);

@@ -119,6 +119,22 @@ def test_a_list_takes_paths_from_here_or_from_its_own_folder(infer, put):
     assert "wrong, line 2: the label is 7; use 0 to 6" in infer("--list=wrong", status=2).stderr
 
 
+def test_a_list_may_be_csv_as_spreadsheets_save_it(infer, put):
+    put(dict.fromkeys(["a.png", 'b, "c".png'], grey_png(1)))
+    put({"list": 'path,label\n"a.png","1"\na.png;2;\n,,\n"b, ""c"".png",3.0\n"a.png"\na.png,\nno such.png'})
+    done = infer("--list=list", status=2)
+    assert field(done, "path") == ["a.png", "a.png", 'b, "c".png', "a.png", "a.png", "no such.png"]
+    assert field(done, "label") == [1, 2, 3, None, None, None]
+    for label in "bee", "1.5":
+        assert f"line 1: the label is {label};" in infer("--list=-", input=f"a.png,{label}", status=2).stderr
+
+
+def test_a_picture_is_no_list_and_top_0_needs_labels(infer, put):
+    put({"a.png": grey_png(1)})
+    assert "a.png: this is not text" in infer("--list=a.png", status=2).stderr
+    assert "no image has a label" in infer("a.png", "--top=0", status=2).stderr
+
+
 def test_accuracy_counts_the_labels_among_the_top_one_and_five(infer, put):
     put({f"{shade}.png": grey_png(shade) for shade in SHADES})
     orders = field(infer(*(f"{shade}.png" for shade in SHADES), "--top=7"), "top")

@@ -51,7 +51,7 @@ def writers(small_weights, inputs):
         "trace": (*BENCH, "--trace"),
         "logits": ("infer", "--weights", small_weights, "--inputs", inputs, "--save"),
         "predictions": ("infer", "--weights", small_weights, "--inputs", inputs, "--output"),
-        "weights": (*TRAIN, "--save"),
+        "weights": ("train", "--weights", small_weights, "--inputs", inputs, "--save"),
         "checkpoint": (*TRAIN, "--checkpoint"),
     }
 
@@ -98,6 +98,27 @@ def test_weights_are_not_replaced_after_training_on_noise(rn50, tmp_path, small_
     (tmp_path / "alias").unlink()
 
 
+def test_random_weights_replace_only_random_weights(rn50, tmp_path, small_weights, inputs):
+    before, drawn = stamp(small_weights), tmp_path / "drawn"
+    rn50.output(*TRAIN, "--steps", 0, "--save", drawn)
+    for start in (), ("--steps", 0), ("--weights", drawn), ("--weights", drawn, "--steps", 0):
+        assert "without --inputs" in rn50.refusal(*TRAIN, *start, "--save", small_weights)
+    assert stamp(small_weights) == before
+    rn50.output(*TRAIN, "--save", drawn)
+    rn50.output("train", "--weights", drawn, "--inputs", inputs, "--save", drawn)
+    assert "without --inputs" in rn50.refusal(*TRAIN, "--save", drawn)
+    drawn.unlink()
+
+
+def test_a_run_that_measured_nothing_keeps_the_earlier_result(rn50, tmp_path):
+    path = tmp_path / "result"
+    failing = *BENCH, "--device", "cpu", "--precision", "bf16", "--output", path
+    assert rn50.run(*failing).returncode == 2 and json.loads(path.read_text())["cases"][0]["error"]
+    path.write_text(json.dumps(RESULT))
+    assert "keeps its earlier result" in rn50.run(*failing).stderr
+    assert json.loads(path.read_text()) == RESULT
+
+
 def test_training_given_weights_on_noise_is_said(rn50, small_weights):
     done = rn50.run("train", "--device", "cpu", *STEP, "--weights", small_weights)
     assert done.returncode == 0 and "trained on noise" in done.stderr
@@ -121,9 +142,9 @@ def test_diverged_training_leaves_the_saved_file_alone(rn50, small_weights, inpu
 
 
 @killed_or_not
-def test_a_write_that_stops_halfway_leaves_the_old_weights(rn50, small_weights, killed):
+def test_a_write_that_stops_halfway_leaves_the_old_weights(rn50, small_weights, inputs, killed):
     before = stamp(small_weights)
-    flags = "--device", "cpu", *STEP, "--steps", 0, "--save", small_weights
+    flags = "--device", "cpu", "--weights", small_weights, "--inputs", inputs, "--steps", 0, "--save", small_weights
     done = rn50.run("train", *flags, preexec_fn=room_for(1 << 20, killed))
     assert done.returncode < 0 if killed else f"{small_weights}: cannot write it" in done.stderr
     assert stamp(small_weights) == before
@@ -147,6 +168,7 @@ def test_library_kernels_need_a_gpu(rn50, command, device):
         ("train", "--seed=1"),
         ("train", "--checkpoint-every=1"),
         ("train", "--gradients=bf16"),
+        ("train", "--share-gpu"),
         ("train", "--rendezvous=localhost:1"),
     ],
 )
