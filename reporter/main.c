@@ -29,7 +29,7 @@ static const rs_program program = {
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN); /* a reader that went away must not cost the saved file or the clean-up */
     rs_secrets_learn_environment();
-    for (int i = 1; i < argc; i++) rs_secrets_learn_urls(argv[i]);
+    for (int i = 1; i < argc; i++) rs_secrets_learn_command(argv[i]);
     rs_error err;
     int exit_code;
     rs_status status = rs_program_run(&exit_code, &program, argc, argv, &err);

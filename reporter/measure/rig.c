@@ -1,5 +1,6 @@
 #include "reporter/measure/rig.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -114,10 +115,20 @@ static void tick(void *context) {
     show_progress(s);
 }
 
+/* A terminal's codes are clutter in a comment, and one inside a secret would keep it from being found. */
+static void remove_colors(char *text) {
+    for (char *code = text; (code = strstr(code, "\033["));) {
+        const char *end = code + 2 + strspn(code + 2, "0123456789;?");
+        end += isalpha((unsigned char)*end) != 0;
+        memmove(code, end, strlen(end) + 1);
+    }
+}
+
 /* A tail that is full starts in the middle of a word, where the end of a secret could not be known for one. */
 static void clean_tail(char *tail, size_t capacity) {
     size_t broken = strlen(tail) == capacity - 1 ? strcspn(tail, " \t\r\n") : 0;
     if (tail[broken]) memmove(tail, tail + broken, strlen(tail + broken) + 1);
+    remove_colors(tail);
     rs_hide_secrets(tail);
 }
 
@@ -160,7 +171,7 @@ static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_
     rig->last = (rs_process_result){0};
     rs_status status = s->variables.failed ? rs_fail_memory(err) : run_process(s, spec, err);
     rs_variables_free(&s->variables);
-    rs_secrets_learn_urls(spec.shell);
+    rs_secrets_learn_command(spec.shell);
     clean_tail(rig->last.tail, sizeof rig->last.tail);
     clean_tail(rig->last.output_tail, sizeof rig->last.output_tail);
     if (status == RS_TIMEOUT)

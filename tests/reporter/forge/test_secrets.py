@@ -20,7 +20,8 @@ def everything(run, github, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["DATA_API_TOKEN", "aws_secret_access_key", "PGPASSWORD", "OPENAI_APIKEY", "SECRET_2", "signingKey"]
+    "name",
+    ["DATA_API_TOKEN", "aws_secret_access_key", "PGPASSWORD", "OPENAI_APIKEY", "SECRET_2", "SECRETDB", "signingKey"],
 )
 def test_a_variables_value_stays_out_of_the_output_that_is_quoted(push, project, github, tmp_path, name):
     run = push(project, {"bench.in": f'echo "${name}"; bash -xc \': "${name}"\'; exit 1'}, **{name: SECRET})
@@ -36,6 +37,7 @@ def test_a_variables_value_stays_out_of_the_output_that_is_quoted(push, project,
         f"https://user:p@ss{PLAIN}@host.invalid/",
         f"https://user:a/b{PLAIN}@host.invalid/",
         f"'https://host.invalid/data?v=1&access_token={PLAIN}'",
+        f"'https:\\/\\/user:{PLAIN}@host.invalid'",
         f"HF_TOKEN={PLAIN}",
         f"--api-key={PLAIN}",
         quote(SECRET, safe=""),
@@ -44,6 +46,26 @@ def test_a_variables_value_stays_out_of_the_output_that_is_quoted(push, project,
 def test_credentials_stay_out_of_the_commands_that_are_shown(push, project, github, tmp_path, word):
     run = push(project, {}, "--run", f": {word}; ./bench", DATA_KEY=SECRET)
     assert run.returncode == 0 and "***" in run.saved
+    assert not leaked(*everything(run, github, tmp_path))
+
+
+def test_a_secret_that_only_the_command_holds_is_hidden_in_its_output_too(push, project, github, tmp_path):
+    forms = ["--api-key %s", "--hf-token=%s", "hf_token=%s", "MY_KEY='a %s'", "'Authorization: Bearer %s'", "-u me:%s"]
+    words = [form % f"{PLAIN}{number}" for number, form in enumerate(forms)]
+    run = push(project, {}, "--run", f"printf '%s\\n' {' '.join(words)} | sed 's/.*[=:]//; s/.*Bearer//'; exit 1")
+    assert run.returncode == 2 and "***" in github.comments()[0][1]
+    assert not leaked(*everything(run, github, tmp_path))
+
+
+def test_a_secret_that_only_the_output_names(push, project, github, tmp_path):
+    lines = [
+        f"{{'api_key': '{PLAIN}'}}",
+        f"> Authorization: Basic {PLAIN}==",
+        "Zq7made\033[31m/up+Value'9x",
+        "token: unexpected",
+    ]
+    run = push(project, {"said": "\n".join(lines), "bench.in": "cat said; exit 1"}, DATA_KEY=SECRET)
+    assert "token: unexpected" in github.comments()[0][1] and "[31m" not in run.saved
     assert not leaked(*everything(run, github, tmp_path))
 
 
@@ -61,7 +83,7 @@ def test_each_line_of_a_key_is_hidden(push, project, github, tmp_path):
 
 RESULT = """\
 printf '{"relspeed": 1, "environment": {"index": "%s"}, "cases": [{"name": "get %s", "unit": "ms", "samples": [5],
-"settings": {"%s": 1}}]}' "$INDEX" "$DB_PASSWORD" "$DB_PASSWORD"
+"settings": {"%s": 1, "hfToken": "Zq7made-of-its-own"}}]}' "$INDEX" "$DB_PASSWORD" "$DB_PASSWORD"
 """
 HOLDERS = {"DB_PASSWORD": PLAIN, "INDEX": f"https://me:{PLAIN}2@host.invalid"}
 
@@ -93,6 +115,7 @@ def test_what_only_looks_like_a_secret_stays(push, project, github):
     name = "bert-base-uncased/key=sequential"
     project.commit("main", {"kernel.conf": f"cost=100; name={name}"})
     git(project.path, "branch", "-f", "topic", "main")
-    command = ": ssh://git@host.invalid:22/a@b https://me:$TOKEN@host.invalid; ./bench"
+    command = ": ssh://git@host.invalid:22/a@b https://me:$TOKEN@host.invalid"
+    command += " --sort-key timestamp --max-tokens 16777216 --use-auth-token acme/model --token $HF_TOKEN; ./bench"
     run = push(project, {}, "--run", command, TOKENIZER="bert-base-uncased", SHORT_KEY="bench")
     assert name in run.saved and command in run.saved and "***" not in run.saved
