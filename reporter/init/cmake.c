@@ -5,17 +5,22 @@
 #include <string.h>
 
 #include "base/decode.h"
+#include "base/json.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "reporter/init/search.h"
 
-#define LISTS ":(glob)**/CMakeLists.txt"
+#define ROOT_LIST "CMakeLists.txt"
+#define LISTS ":(glob)**/" ROOT_LIST
 #define SPACE " \t\r\n"
+enum { LONGEST_VALUE = 1000 };
 
 typedef struct {
     rs_benchmark *found;
     char *target;
-    rs_text options; /* " -DNAME=ON" for each switch that turns benchmarks on */
+    json_t *variables; /* as set() and project() have left them */
+    rs_text gbench;    /* " NAME" for each library that brings Google Benchmark with it */
+    rs_text options;   /* " -DNAME=ON" for each switch that turns benchmarks on */
 } scan;
 
 /* The arguments of the next call of `command`; NULL after the last. */
@@ -35,14 +40,45 @@ static int name_length(const char *arguments) {
     return strchr(SPACE "\")", arguments[length]) ? (int)length : 0;
 }
 
-static bool has_argument(const char *arguments, const char *const *wanted) {
+/* Whether any argument after the first is among the words of `wanted`. */
+static bool has_argument(const char *arguments, const char *wanted) {
     for (const char *at = arguments + strcspn(arguments, SPACE ")"); *(at += strspn(at, SPACE "\"")) && *at != ')';) {
-        size_t length = strcspn(at, SPACE "\")");
-        for (const char *const *word = wanted; *word; word++)
-            if (strlen(*word) == length && rs_after_any_case(at, *word)) return true;
+        char word[128];
+        int length = (int)strcspn(at, SPACE "\")");
+        snprintf(word, sizeof word, "%.*s", length, at);
+        if (rs_is_among(word, wanted)) return true;
         at += length;
     }
     return false;
+}
+
+static void note_variable(scan *s, const char *call) {
+    const char *project = next_call(call, "project"), *set = next_call(call, "set");
+    if (project) json_object_set_new(s->variables, "PROJECT_NAME", json_stringn(project, (size_t)name_length(project)));
+    if (!set) return;
+    char name[128];
+    snprintf(name, sizeof name, "%.*s", name_length(set), set);
+    const char *value = set + strlen(name) + strspn(set + strlen(name), SPACE "\"");
+    size_t length = strcspn(value, "\")");
+    if (length <= LONGEST_VALUE) json_object_set_new(s->variables, name, json_stringn(value, length));
+}
+
+/* Goes call by call, and leaves a variable that it does not know as it stands. */
+static void expand_variables(rs_text *out, scan *s, const char *text) {
+    for (size_t call = 0; *text; text++) {
+        char name[128] = "";
+        if (rs_after(text, "${")) snprintf(name, sizeof name, "%.*s", (int)strcspn(text + 2, "}"), text + 2);
+        const char *value = *name && text[2 + strlen(name)] ? rs_json_get_string(s->variables, name) : NULL;
+        if (value) {
+            rs_text_add(out, value);
+            text += 2 + strlen(name);
+            continue;
+        }
+        rs_text_add_char(out, *text);
+        if (*text != ')' || out->failed) continue;
+        note_variable(s, out->data + call);
+        call = out->size;
+    }
 }
 
 static bool is_library(const char *text, const char *target, int length) {
@@ -65,13 +101,14 @@ static void scan_options(scan *s, const char *text) {
 }
 
 static rs_status scan_targets(scan *s, const char *path, const char *text, rs_error *err) {
-    static const char *const gbench[] = {"benchmark::benchmark", "benchmark::benchmark_main", "benchmark",
-                                         "benchmark_main", NULL};
-    static const char *const nvbench[] = {"nvbench::main", "nvbench::nvbench", NULL};
     for (const char *at = text; (at = next_call(at, "target_link_libraries"));) {
         int length = name_length(at);
-        bool on_gpu = has_argument(at, nvbench);
-        if (!length || (!on_gpu && !has_argument(at, gbench)) || is_library(text, at, length)) continue;
+        bool on_gpu = has_argument(at, "nvbench::main nvbench::nvbench");
+        if (!length || (!on_gpu && !has_argument(at, rs_text_view(&s->gbench)))) continue;
+        if (is_library(text, at, length)) {
+            if (!on_gpu) rs_text_addf(&s->gbench, " %.*s", length, at);
+            continue;
+        }
         if (s->target) {
             rs_note("relspeed: %.*s in %s is a benchmark too; --run chooses", length, at, path);
             continue;
@@ -84,8 +121,8 @@ static rs_status scan_targets(scan *s, const char *path, const char *text, rs_er
             RS_TRY(rs_string_format(&s->found->run, err, "\"$(find . -type f -executable -name %s | head -n 1)\" %s",
                                     s->target, flags));
         else
-            RS_TRY(rs_string_format(&s->found->run, err, "build/%.*s%s %s",
-                                    (int)(strlen(path) - strlen("CMakeLists.txt")), path, s->target, flags));
+            RS_TRY(rs_string_format(&s->found->run, err, "build/%.*s%s %s", (int)(strlen(path) - strlen(ROOT_LIST)),
+                                    path, s->target, flags));
     }
     return RS_OK;
 }
@@ -94,21 +131,31 @@ static rs_status scan_file(scan *s, const char *path, rs_error *err) {
     char *text;
     RS_TRY(rs_load_text(&text, path, err));
     for (char *comment = text; (comment = strchr(comment, '#'));) memset(comment, ' ', strcspn(comment, "\n"));
-    scan_options(s, text);
-    rs_status status = scan_targets(s, path, text, err);
+    rs_text expanded = {0};
+    expand_variables(&expanded, s, text);
+    scan_options(s, rs_text_view(&expanded));
+    rs_status status = scan_targets(s, path, rs_text_view(&expanded), err);
+    rs_text_free(&expanded);
     free(text);
     return status;
 }
 
 rs_status rs_find_cmake_benchmark(rs_benchmark *found, rs_error *err) {
-    rs_status status = RS_OK;
-    scan s = {.found = found};
-    char *files = rs_is_present("CMakeLists.txt") ? rs_files_with("bench|BENCH|Bench", LISTS) : NULL, *cursor = files;
-    for (const char *path; files && (path = rs_next_line(&cursor));) RS_CHECK(scan_file(&s, path, err));
+    if (!rs_is_present(ROOT_LIST)) return RS_OK;
+    rs_status status;
+    scan s = {.found = found, .variables = json_object()};
+    rs_text_add(&s.gbench,
+                "benchmark::benchmark benchmark::benchmark_main benchmark benchmark_main ${benchmark_LIBRARIES}");
+    char *files = rs_files_with("bench|BENCH|Bench", LISTS), *cursor = files;
+    RS_CHECK(scan_file(&s, ROOT_LIST, err));
+    for (const char *path; files && (path = rs_next_line(&cursor));)
+        if (strcmp(path, ROOT_LIST) != 0) RS_CHECK(scan_file(&s, path, err));
     if (s.target)
         status = rs_string_format(&found->build, err, RS_CMAKE_CONFIGURE "%s && " RS_CMAKE_BUILD " --target %s",
                                   rs_text_view(&s.options), s.target);
 done:
+    json_decref(s.variables);
+    rs_text_free(&s.gbench);
     rs_text_free(&s.options);
     free(s.target);
     free(files);

@@ -59,23 +59,29 @@ static void add_place(rs_text *places, const char *path, bool many) {
     if (!strstr(rs_text_view(places), place)) rs_text_add(places, place + (places->size > 0));
 }
 
+static bool any_setting_has(const char *expression) {
+    static const char *const files[] = {"pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg"};
+    for (size_t i = 0; i < RS_COUNT(files); i++)
+        if (rs_is_present(files[i]) && rs_any_file_has(expression, files[i])) return true;
+    return false;
+}
+
 static rs_status find_pytest(rs_benchmark *found, rs_error *err) {
     static const char takes_fixture[] =
-        "def test\\w*\\((.*[ ,(])?benchmark *[,:)]|^ +benchmark(: *[A-Za-z_.]+)?,? *$|mark\\.benchmark";
+        "def \\w+\\((.*[ ,(])?benchmark *[,:)]|mark\\.benchmark|"
+        "^\\s+(\\w+(: *[^,]+)?, *)*benchmark(: *[^,]+)?(, *\\w+(: *[^,]+)?)*,?\\s*(#.*)?$"; /* on a later line */
     char *files = rs_files_with(takes_fixture, "*.py"), *cursor = files;
     size_t count = 0;
     for (const char *c = files; c && *c; c++) count += *c == '\n';
+    const char *is_test = any_setting_has("python_functions") ? "def (test|bench|perf|time)" : "def test";
     rs_text places = {0};
     for (const char *path; files && (path = rs_next_line(&cursor));)
-        if (!rs_ends_with(path, "conftest.py") && rs_any_file_has("def test", path))
+        if (!rs_ends_with(path, "conftest.py") && rs_any_file_has(is_test, path))
             add_place(&places, path, count >= MAX_NAMED_FILES);
     /* Coverage and workers spoil the times, and some projects switch their benchmarks off there. */
     static const char spoiling[] =
         "addopts.*(--cov|-n|--benchmark-(skip|disable))|^ +\"?(--cov|-n|--benchmark-(skip|disable))";
-    bool spoilt = false;
-    for (const char *const *file = (const char *const[]){"pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", NULL};
-         places.size && *file; file++)
-        spoilt |= rs_any_file_has("addopts", *file) && rs_any_file_has(spoiling, *file);
+    bool spoilt = places.size && any_setting_has("addopts") && any_setting_has(spoiling);
     rs_status status = RS_OK;
     if (places.size) {
         *found = (rs_benchmark){.tool = "pytest-benchmark", .pip = "pytest pytest-benchmark"};
@@ -103,7 +109,7 @@ typedef struct {
 static const sign signs[] = {
     {"the Python package relspeed", "relspeed\\.benchmark\\(|from relspeed import", "*.py", .run = "python3 ",
      .after_file = "", .pip = ""},
-    {"pyperf", "pyperf\\.Runner\\(", "*.py", .run = "python3 ",
+    {"pyperf", "pyperf\\.Runner\\(|from pyperf import .*Runner", "*.py", .run = "python3 ",
      .after_file = " --processes 1 --output \"$RELSPEED_OUTPUT\"", .pip = "pyperf"},
     {"Triton's perf_report", "@(triton\\.)?(testing\\.)?perf_report", "*.py", .run = "python3 ", .after_file = "",
      .pip = "triton", .needs_gpu = true},

@@ -71,6 +71,23 @@ def repo(bin_dir, tmp_path):
             "build/speed",
         ),
         ({"CMakeLists.txt": "set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)\n" + GBENCH}, "cmake", '"$(find'),
+        ({"test_a.py": "def test_a(\r\n    a: int, benchmark, b\r\n):"}, "", "python3 -m pytest test_a.py --"),
+        ({"test_a.py": "def setup(self, benchmark):\ndef test_a(self):"}, "", "python3 -m pytest test_a.py --"),
+        ({"b.py": "def bench_a(benchmark):", "tox.ini": "python_functions = bench_*"}, "", "python3 -m pytest b.py --"),
+        (
+            {
+                "CMakeLists.txt": "project(k CXX)\nadd_subdirectory(perf)",
+                "perf/CMakeLists.txt": 'set(T "${PROJECT_NAME}_b")\n'
+                "set(L core benchmark)\ntarget_link_libraries(${T} ${L})",
+            },
+            "cmake",
+            "build/perf/k_b --",
+        ),
+        (
+            {"CMakeLists.txt": "add_library(a)\ntarget_link_libraries(a benchmark)\ntarget_link_libraries(b a)"},
+            "cmake",
+            "build/b --",
+        ),
         ({"Cargo.toml": '[dev-dependencies]\ncriterion = "0.5"'}, "cargo", "cargo bench"),
         ({"speed.py": "runner = pyperf.Runner()"}, "", "python3 speed.py --processes 1 --output"),
         ({"speed.py": 'relspeed.benchmark("a", step)'}, "", "python3 speed.py"),
