@@ -193,6 +193,10 @@ static void put_findings(const comment *c) {
     put_list(c, "- ⛔ ", NULL, &report->problems);
     for (size_t rank = 0; rank < at_most(report->n_rows, at_most(c->max_items, OPEN_FINDINGS)); rank++) {
         const rs_row *row = rs_report_worst(report, rank);
+        /* Once the verdict is certain, nobody needs to hear what would decide the other cases. */
+        if (report->judgement->verdict == RS_VERDICT_FAIL && row->judged->verdict != RS_VERDICT_FAIL &&
+            !row->judged->leans)
+            break;
         put_list(c, "- ", row, &row->findings);
     }
     put_list(c, "- Note: ", NULL, &report->remarks);

@@ -53,12 +53,22 @@ rs_status rs_render(FILE *out, rs_render_format format, const rs_judgement *judg
     return status;
 }
 
+/* A forge shows some 80 characters of a status, and a long name would push the figures out. It loses its middle. */
+static const char *with_short_name(const rs_report *report) {
+    enum { START_BYTES = 15, END_BYTES = 30 };
+    const char *name = report->n_rows ? rs_report_worst(report, 0)->cells[RS_COLUMN_CASE] : "";
+    if (strlen(name) <= START_BYTES + END_BYTES || !rs_after(report->headline, name)) return report->headline;
+    const char *end = report->headline + strlen(name) - END_BYTES;
+    while ((*end & 0xc0) == 0x80) end++;
+    return rs_pool_format(report->pool, "%s%s", rs_report_clean(report, name, START_BYTES), end);
+}
+
 void rs_render_summary(char *line, size_t size, const rs_judgement *judgement) {
     rs_report report;
     rs_text guarded = {0};
     const char *summary = rs_verdict_name(judgement->verdict);
     if (build(&report, judgement, NULL)) {
-        rs_escape_log(&guarded, rs_pool_format(report.pool, "%s: %s", report.outcome, report.headline));
+        rs_escape_log(&guarded, rs_pool_format(report.pool, "%s: %s", report.outcome, with_short_name(&report)));
         summary = rs_report_clean(&report, rs_text_view(&guarded), size - 1);
     }
     snprintf(line, size, "%s", summary);

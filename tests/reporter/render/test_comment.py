@@ -68,6 +68,12 @@ def test_a_large_change_is_a_factor(report, ms, words):
     assert words in report.text("markdown", saved).split("|")[0]
 
 
+def test_a_failure_is_not_crowded_by_advice_on_undecided_cases(report):
+    saved = comparison(noise=0.05, base=result(case("a", 97), case("b", 1)), head=result(case("a", 100), case("b", 2)))
+    comment = report.text("markdown", saved)
+    assert "⚠️&nbsp;`a`" in comment and "\n- b takes" in comment and "\n- a " not in comment
+
+
 def test_noise_is_not_celebrated(report):
     suite = result(*(case(f"c{i}", 1) for i in range(200)))
     saved = comparison(noise=0.06, base=suite, head=suite)

@@ -88,6 +88,14 @@ static void the_summary_is_cut_at_a_whole_character(void **state) {
     assert_string_equal(line, "fail: grö...");
 }
 
+static void a_long_name_leaves_room_for_the_figures(void **state) {
+    const fixture *f = *state;
+    char line[81];
+    rs_render_summary(line, sizeof line, &f->judgement);
+    assert_non_null(strstr(line, "...0000"));
+    assert_true(strstr(line, "% slower") || strstr(line, " times as"));
+}
+
 static void only_losses_and_lost_cases_can_be_accepted(void **state) {
     fixture *f = *state;
     rs_error err;
@@ -103,6 +111,7 @@ int main(void) {
         cmocka_unit_test(it_fits_any_limit_and_keeps_the_worst),
         cmocka_unit_test(an_accepted_loss_comes_first_and_notes_survive_a_cut),
         cmocka_unit_test(the_summary_is_cut_at_a_whole_character),
+        cmocka_unit_test(a_long_name_leaves_room_for_the_figures),
         cmocka_unit_test(only_losses_and_lost_cases_can_be_accepted),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
