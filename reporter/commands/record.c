@@ -37,7 +37,7 @@ static const rs_option options[] = {
     {"append", RS_OPTION_FLAG, offsetof(settings, append),
      .help = "add a sitting, from another day, boot or machine, to the cases' earlier ones"},
     {"replace", RS_OPTION_FLAG, offsetof(settings, replace),
-     .help = "also drop the file's cases that this run does not give"},
+     .help = "also drop the file's cases that this run does not give, or a file that is no baseline"},
     {"measure", RS_OPTION_CHOICE, offsetof(settings, measure), .choices = RS_MEASURES, .fallback = "runner",
      .help = "what is recorded: the runner's own figure, the GPU's busy time in a step, or the format's CPU time"},
     {"thresholds", RS_OPTION_JSON, offsetof(settings, thresholds), .help = "only their measures by case count here"},
@@ -85,7 +85,7 @@ static rs_status choose_path(rs_path *path, rs_result *before, const rs_result *
     RS_TRY(rs_baseline_path(path, s->output, rs_hardware_used(sitting->environment), s->suite.suite, err));
     if (strcmp(path->text, expected.text) == 0) return RS_OK;
     rs_result_free(before);
-    return rs_baseline_load(before, path->text, RS_BASELINE_UPDATE, err);
+    return rs_baseline_load(before, path->text, mode_of(s), err);
 }
 
 /* A sitting that is unfinished, or does not fit the baseline, is not thrown away, and replaces no other such. */

@@ -22,8 +22,8 @@ rs_status rs_baseline_load(rs_result *baseline, const char *path, rs_baseline_mo
         status = rs_fail(err, RS_INVALID, "`relspeed record` did not write it");
     if (status == RS_OK) return RS_OK;
     rs_result_free(baseline);
-    if (status == RS_INVALID && mode != RS_BASELINE_APPEND) return RS_OK;
-    rs_error_prefix(err, "%s: cannot add to it", path);
+    if (status == RS_INVALID && mode == RS_BASELINE_REPLACE) return RS_OK;
+    rs_error_prefix(err, "%s: cannot add to it, and only --replace writes over it", path);
     return status;
 }
 

@@ -9,7 +9,8 @@ typedef enum {
     RS_BASELINE_REPLACE, /* all earlier sittings go */
 } rs_baseline_mode;
 
-/* Leaves `baseline` zeroed if there is no such file. Only RS_BASELINE_APPEND refuses a file that holds no baseline. */
+/* Leaves `baseline` zeroed if there is no such file. So does RS_BASELINE_REPLACE if the file holds no baseline,
+ * which the other modes refuse. */
 rs_status rs_baseline_load(rs_result *baseline, const char *path, rs_baseline_mode mode, rs_error *err);
 
 /* Refuses a run with this environment for a baseline of another GPU or CPU model. */
