@@ -38,14 +38,15 @@ static bool is_source(const char *path) {
     return !matches_any(name_of(path), names) && !matches_any(path, paths);
 }
 
-rs_status rs_changed_sources(json_t **paths, const char *from, const char *to, rs_error *err) {
+rs_status rs_list_changed_files(rs_changed_files *changes, const char *from, const char *to, rs_error *err) {
     char *listing, *path;
-    *paths = NULL;
     RS_TRY(rs_git(&listing, NULL, RS_GIT_ARGS("-c", "core.quotePath=false", "diff-tree", "-r", "--name-only", from, to),
                   err));
     rs_status status = RS_OK;
     for (char *cursor = listing; status == RS_OK && (path = rs_next_line(&cursor));)
-        if (*path && is_source(path)) status = rs_json_push(paths, json_string_nocheck(path), err);
+        if (*path)
+            status =
+                rs_json_push(is_source(path) ? &changes->sources : &changes->prose, json_string_nocheck(path), err);
     free(listing);
     return status;
 }
@@ -267,6 +268,10 @@ static bool opens_something_of_its_own(const rs_traced_side *side) {
     return false;
 }
 
+static bool tells_sides_apart(const rs_traced_pair *pair) {
+    return strstr(pair->command, "RELSPEED_SIDE") || strstr(pair->command, "RELSPEED_COMMIT");
+}
+
 static rs_status check_runs_use_trees(const check *c, rs_error *err) {
     const rs_traced_side *head = c->pair.head, *other = c->pair.other;
     const char *example = json_string_value(json_array_get(c->pair.changed, 0));
@@ -278,8 +283,7 @@ static rs_status check_runs_use_trees(const check *c, rs_error *err) {
                 "give --build, and run its product by a relative path",
                 path, example);
     }
-    bool tells_sides_apart = strstr(c->pair.command, "RELSPEED_SIDE") || strstr(c->pair.command, "RELSPEED_COMMIT");
-    if (tells_sides_apart || head->ran.incomplete || other->ran.incomplete) return RS_OK;
+    if (tells_sides_apart(&c->pair) || head->ran.incomplete || other->ran.incomplete) return RS_OK;
     if (opens_something_of_its_own(head) || opens_something_of_its_own(other)) return RS_OK;
     return rs_fail(err, RS_INVALID,
                    "the sides differ in %.200s, but their runs open no file of their own trees, so both would run the "
@@ -301,4 +305,22 @@ rs_status rs_check_own_code(const rs_traced_pair *pair, rs_error *err) {
 done:
     json_decref(c.shared);
     return status;
+}
+
+static bool may_read(const rs_traced_side *side, const char *path) {
+    return side->built.incomplete || side->ran.incomplete || rs_footprint_reads(&side->built, path) ||
+           rs_footprint_reads(&side->ran, path);
+}
+
+bool rs_changed_files_are_unused(const rs_traced_pair *pair) {
+    if (tells_sides_apart(pair) || !pair->head->ran.files || !pair->other->ran.files) return false;
+    const char *const folders[] = {pair->head->tree, pair->other->tree, pair->checkout};
+    for (size_t i = 0; i < json_array_size(pair->changed); i++) {
+        for (size_t k = 0; k < RS_COUNT(folders); k++) {
+            rs_path path = in_folder(folders[k], json_string_value(json_array_get(pair->changed, i))), real;
+            const char *place = realpath(path.text, real.text) ? real.text : path.text;
+            if (may_read(pair->head, place) || may_read(pair->other, place)) return false;
+        }
+    }
+    return true;
 }

@@ -17,12 +17,20 @@ typedef struct {
     const rs_traced_side *head, *other;
     const char *checkout;  /* the user's own, from which the trees were made */
     const char *command;   /* that runs them */
-    const json_t *changed; /* see rs_changed_sources */
+    const json_t *changed; /* one of the lists of rs_changed_files */
 } rs_traced_pair;
 
-/* Sets `*paths` to an array of the files in which two commits or trees differ, without prose and the CI's settings. It
- * stays NULL if nothing is left. */
-rs_status rs_changed_sources(json_t **paths, const char *from, const char *to, rs_error *err);
+/* The files in which two commits or trees differ, as arrays that are NULL where they would be empty. */
+typedef struct {
+    json_t *sources;
+    json_t *prose; /* with pictures and the CI's settings */
+} rs_changed_files;
+
+/* `changes` starts zeroed. */
+rs_status rs_list_changed_files(rs_changed_files *changes, const char *from, const char *to, rs_error *err);
 
 /* Fails with RS_INVALID, and says which file was shared and how to part the sides. */
 rs_status rs_check_own_code(const rs_traced_pair *pair, rs_error *err);
+
+/* Whether the traces prove that no build or run of either side opened any of the changed files. */
+bool rs_changed_files_are_unused(const rs_traced_pair *pair);

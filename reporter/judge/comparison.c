@@ -40,6 +40,7 @@ void rs_comparison_free(rs_comparison *comparison) {
     free(comparison->created);
     free(comparison->repeat);
     free(comparison->stopped);
+    free(comparison->unused_change);
     rs_rules_free(&comparison->rules);
     for (rs_role role = 0; role < RS_N_ROLES; role++) free_side(&comparison->sides[role]);
     for (size_t i = 0; i < comparison->n_pairs; i++) {

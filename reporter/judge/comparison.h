@@ -79,6 +79,8 @@ typedef struct {
     uint64_t seed; /* of the order within pairs */
     double elapsed_s;
     char *stopped; /* why measuring ended with cases undecided: "the budget of 10 min ran out", "interrupted" */
+    /* Set where base and head are proven to run the same code. It names the files in which their commits differ. */
+    char *unused_change;
     rs_failure *failures;
     size_t n_failures;
     char **notes; /* remarks that every report shows, and that do not change the verdict */

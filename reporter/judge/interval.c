@@ -23,6 +23,9 @@ static const double robust_narrowing = 0.7;
 
 static const double least_gain = 1.03;
 
+/* Student's t explains nearly any loss in two or three pairs, but noise does not make every pair this slow. */
+static const double gross_loss = 1 / 1.5;
+
 int rs_next_look(int pairs, int max_pairs) {
     if (pairs >= max_pairs) return 0;
     long look = FIRST_LOOK;
@@ -150,6 +153,9 @@ void rs_test_weigh(rs_test *test, const rs_log_speed *speed, rs_risks risks, boo
     test->gains =
         test->value >= least_gain && isfinite(speed->mean.error) && nearer_end(speed, BELOW, risk) > log1p(test->slack);
     if (test->verdict != RS_VERDICT_INCONCLUSIVE || test->value >= test->limit - (own_slack ? test->slack : 0)) return;
-    test->leans =
-        test->method == RS_PAIRED ? nearer_end(speed, ABOVE, risk) < 0 : !apart_noise_explains(speed, risks.n_tests);
+    if (test->method == RS_PAIRED)
+        test->leans = nearer_end(speed, ABOVE, risk) < 0 ||
+                      (speed->sorted && exp(speed->sorted[speed->count - 1]) < fmin(gross_loss, test->limit));
+    else
+        test->leans = !apart_noise_explains(speed, risks.n_tests);
 }

@@ -122,6 +122,13 @@ static void test_speed(const rs_judgement *judgement, rs_evidence *evidence, rs_
         *test = by_means;
 }
 
+/* Between two runs of the same code, noise is no reason for doubt. A loss that noise does not explain still counts. */
+static void pass_same_code(rs_test *test) {
+    if (test->verdict != RS_VERDICT_INCONCLUSIVE || test->leans || test->limit > 1) return;
+    test->verdict = RS_VERDICT_PASS;
+    test->wants_more = false;
+}
+
 /* The time is judged as a speed against its limit, and then turned back into ms. */
 static void test_time(rs_pool *pool, rs_evidence *evidence, rs_risks risks) {
     rs_test *test = &evidence->judged->tests[RS_MAX_MS];
@@ -159,6 +166,7 @@ void rs_run_tests(rs_judgement *judgement, rs_evidence *evidence, rs_risks risks
             test_time(judgement->pool, evidence, risks);
         else
             test_speed(judgement, evidence, kind, risks);
+        if (kind == RS_VS_BASE && judgement->comparison->unused_change) pass_same_code(test);
         if (test->gated && kind != RS_MEMORY && was_cut_short(judgement->comparison, &evidence->series[RS_HEAD])) {
             test->leans |= test->verdict == RS_VERDICT_FAIL;
             test->verdict = RS_VERDICT_INCONCLUSIVE;

@@ -36,11 +36,9 @@ typedef struct {
 
 #define FIELD(type, name)                                                                                              \
     { #name, offsetof(type, name) }
-static const string_field top_strings[] = {FIELD(rs_comparison, suite),
-                                           FIELD(rs_comparison, created),
-                                           FIELD(rs_comparison, repeat),
-                                           FIELD(rs_comparison, stopped),
-                                           {0}};
+static const string_field top_strings[] = {FIELD(rs_comparison, suite),         FIELD(rs_comparison, created),
+                                           FIELD(rs_comparison, repeat),        FIELD(rs_comparison, stopped),
+                                           FIELD(rs_comparison, unused_change), {0}};
 static const string_field rules_strings[] = {FIELD(rs_rules, cases), {0}};
 static const string_field side_strings[] = {
     FIELD(rs_side, label), FIELD(rs_side, command), FIELD(rs_side, commit), FIELD(rs_side, file), {0}};

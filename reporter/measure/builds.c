@@ -41,34 +41,15 @@ static bool is_named_in(const char *command, const char *name) {
     return false;
 }
 
+/* A build may read any variable. Left out are only those that tell one job, terminal or GPU from the next. */
 static bool affects_build(const char *name, const char *build) {
-    static const char *const patterns[] = {"CC",
-                                           "CXX",
-                                           "FC",
-                                           "LD",
-                                           "AR",
-                                           "*PATH",
-                                           "*FLAGS",
-                                           "*_HOME",
-                                           "*_ROOT",
-                                           "*ARCH*",
-                                           "CUDA[!_]*",
-                                           "NVCC*",
-                                           "CMAKE_*",
-                                           "CARGO_*",
-                                           "RUST*",
-                                           "GO[!O]*",
-                                           "CGO_*",
-                                           "VIRTUAL_ENV",
-                                           "PYENV_VERSION",
-                                           "USE_*",
-                                           "DEBUG"};
-    if (is_named_in(build, name)) return true;
-    if (rs_after(name, "GITHUB_") || rs_after(name, "CI_") || rs_after(name, "FORGEJO_"))
-        return false; /* new in each job */
-    for (size_t i = 0; i < RS_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0) return true;
-    return false;
+    static const char of_the_job[] =
+        "@(GITHUB_*|GITEA_*|FORGEJO_*|GITLAB_*|CI_*|RUNNER_*|ACTIONS_*|INPUT_*|BUILDKITE*|SLURM_*|RELSPEED_*|GIT_*|"
+        "JOB_*|CHANGE_*|BRANCH_NAME|BUILD_@(NUMBER|URL|TAG|DISPLAY_NAME)|RUN_*_URL|*_ID|*_PID|*TOKEN|*_COOKIE|"
+        "JOURNAL_STREAM|HOSTNAME|TMPDIR|SSH_*|XDG_SESSION_*|DBUS_*|VSCODE_*|TERM|TERM_*|COLORTERM|GNOME_TERMINAL_*|"
+        "TMUX*|STY|WINDOW*|DISPLAY|COLUMNS|"
+        "LINES|PWD|OLDPWD|SHLVL|_|*_VISIBLE_DEVICES)";
+    return is_named_in(build, name) || fnmatch(of_the_job, name, FNM_EXTMATCH) != 0;
 }
 
 /* What a build's outcome depends on, beside the files that it reads. */

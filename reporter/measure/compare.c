@@ -112,7 +112,8 @@ static rs_status compare(rs_comparison *comparison, rs_comparison *earlier, cons
     rs_rig_close(&session.rig);
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
         rs_worktree_close(&session.worktrees[role]);
-        json_decref(session.changed[role]);
+        json_decref(session.changes[role].sources);
+        json_decref(session.changes[role].prose);
     }
     return status == RS_OK ? rs_hide_secrets_in_comparison(comparison, err) : status;
 }

@@ -20,14 +20,15 @@ typedef struct {
     rs_side_kind kinds[RS_N_ROLES];
     rs_runner runners[RS_N_ROLES]; /* a side without a command does not run */
     rs_worktree worktrees[RS_N_ROLES];
-    json_t *changed[RS_N_ROLES]; /* the sources in which a revision differs from the head's; NULL if none */
+    rs_changed_files changes[RS_N_ROLES]; /* from a revision to the head's */
 } rs_session;
 
 /* sides.c: decides what each side is, and reads those that are files. Every failure is bad usage. */
 rs_status rs_session_choose_sides(rs_session *session, const rs_args *args, rs_error *err);
 /* sides.c: checks out, builds and prepares each side that runs. */
 rs_status rs_session_set_up_sides(rs_session *session, rs_error *err);
-/* sides.c: after the warm-up, fails if two sides ran the same files though their sources differ. */
+/* sides.c: after the warm-up, fails if two sides ran the same files though their sources differ. Sets the
+ * comparison's `unused_change`. */
 rs_status rs_session_check_own_code(rs_session *session, rs_error *err);
 
 /* repeat.c: sets the comparison's `repeat`. */

@@ -1,15 +1,24 @@
 /* What each side of a comparison is, and getting it ready to run. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "reporter/git/git.h"
 #include "reporter/measure/baselines.h"
 #include "reporter/measure/builds.h"
 #include "reporter/measure/session.h"
 
+static bool is_same_file(const char *path, const char *other) {
+    rs_path a, b;
+    return other && realpath(path, a.text) && realpath(other, b.text) && !strcmp(a.text, b.text);
+}
+
 static rs_status use_file(rs_session *session, rs_role role, const char *text, rs_error *err) {
     rs_path path;
     rs_reading reading;
     RS_TRY(rs_baseline_find(&path, text, session->flags->suite.suite, err));
+    if (is_same_file(path.text, session->flags->pair.save))
+        return rs_fail(err, RS_INVALID, "--save would write over the %s, %s; name another file", rs_role_name(role),
+                       path.text);
     RS_TRY(rs_string_set(&session->comparison->sides[role].file, path.text, err));
     RS_TRY(rs_read_path(&reading, path.text, session->flags->runner.tables, err));
     session->kinds[role] = RS_SIDE_FILE;
@@ -133,11 +142,23 @@ static bool are_prepared_commands(const rs_session *session, rs_role role) {
            session->kinds[RS_HEAD] == RS_SIDE_COMMAND;
 }
 
+static bool needs_check_of_own_code(const rs_session *session, rs_role role) {
+    return session->changes[role].sources || are_prepared_commands(session, role);
+}
+
+/* A preparation is told its side, and so may set the two up differently. */
+static bool may_be_same_code(const rs_session *session, rs_role role) {
+    const rs_runner_flags *flags = &session->flags->runner;
+    bool prepares_apart = flags->prepare && strstr(flags->prepare, "RELSPEED_SIDE");
+    const rs_changed_files *changes = &session->changes[role];
+    return role == RS_BASE && changes->prose && !changes->sources && !flags->no_warmup && !prepares_apart;
+}
+
 static rs_status plan_check_of_own_code(rs_session *session, rs_role role, rs_error *err) {
     if (session->kinds[role] == RS_SIDE_REVISION && session->kinds[RS_HEAD] == RS_SIDE_REVISION)
-        RS_TRY(rs_changed_sources(&session->changed[role], rs_worktree_content(&session->worktrees[role]),
-                                  rs_worktree_content(&session->worktrees[RS_HEAD]), err));
-    if (session->changed[role] || are_prepared_commands(session, role))
+        RS_TRY(rs_list_changed_files(&session->changes[role], rs_worktree_content(&session->worktrees[role]),
+                                     rs_worktree_content(&session->worktrees[RS_HEAD]), err));
+    if (needs_check_of_own_code(session, role) || may_be_same_code(session, role))
         session->rig.sides[role].traces_run = session->rig.sides[RS_HEAD].traces_run = true;
     return RS_OK;
 }
@@ -169,19 +190,33 @@ static rs_status trace_run(rs_session *session, rs_role role, rs_error *err) {
                                   "could not be traced, or runs in a container or on another machine.");
 }
 
+static rs_traced_pair pair_with_head(const rs_session *session, rs_role role, const json_t *changed) {
+    return (rs_traced_pair){.head = &session->rig.sides[RS_HEAD].traced,
+                            .other = &session->rig.sides[role].traced,
+                            .checkout = session->worktrees[RS_HEAD].checkout,
+                            .command = session->runners[RS_HEAD].command,
+                            .changed = changed};
+}
+
+static rs_status find_unused_change(rs_session *session, rs_error *err) {
+    rs_traced_pair pair = pair_with_head(session, RS_BASE, session->changes[RS_BASE].prose);
+    if (!may_be_same_code(session, RS_BASE) || !rs_changed_files_are_unused(&pair)) return RS_OK;
+    const char *first = json_string_value(json_array_get(pair.changed, 0));
+    size_t n_others = json_array_size(pair.changed) - 1;
+    char **words = &session->comparison->unused_change;
+    return n_others ? rs_string_format(words, err, "%s and %zu more", first, n_others)
+                    : rs_string_set(words, first, err);
+}
+
 rs_status rs_session_check_own_code(rs_session *session, rs_error *err) {
-    const rs_rig_side *sides = session->rig.sides;
-    for (rs_role role = 0; role < RS_N_ROLES; role++)
-        if (sides[role].traces_run) RS_TRY(trace_run(session, role, err));
+    bool checks = needs_check_of_own_code(session, RS_BASE) || needs_check_of_own_code(session, RS_ANCHOR);
+    for (rs_role role = 0; checks && role < RS_N_ROLES; role++)
+        if (session->rig.sides[role].traces_run) RS_TRY(trace_run(session, role, err));
     for (rs_role role = 0; role < RS_N_ROLES; role++) {
-        if (role == RS_HEAD || !sides[role].traces_run) continue;
-        rs_traced_pair pair = {.head = &sides[RS_HEAD].traced,
-                               .other = &sides[role].traced,
-                               .checkout = session->worktrees[RS_HEAD].checkout,
-                               .command = session->runners[RS_HEAD].command,
-                               .changed = session->changed[role]};
+        if (!needs_check_of_own_code(session, role)) continue;
+        rs_traced_pair pair = pair_with_head(session, role, session->changes[role].sources);
         session->rig.last.tail[0] = '\0';
         RS_TRY(rs_check_own_code(&pair, err));
     }
-    return RS_OK;
+    return find_unused_change(session, err);
 }

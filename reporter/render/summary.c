@@ -81,6 +81,10 @@ static const char *passing_headline(const rs_report *report) {
     size_t n_gated = 0;
     for (size_t i = 0; i < judgement->n_cases; i++) n_gated += judgement->cases[i].standing == RS_CASE_GATED;
     const char *gated = n_gated < judgement->n_cases ? "gated " : "", *speed = overall_speed(report);
+    const char *unused = judgement->comparison->unused_change;
+    if (n_gated && unused)
+        return rs_pool_format(report->pool,
+                              "no case shows a loss, and the benchmark does not use what changed (%.200s)", unused);
     if (n_gated > 1) return rs_pool_format(report->pool, "all %zu %scases meet their thresholds", n_gated, gated);
     if (n_gated) return rs_pool_format(report->pool, "the one %scase meets its threshold", gated);
     return speed ? speed : "no case has a speed to hold to a threshold";

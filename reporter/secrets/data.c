@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "reporter/secrets/names.h"
 #include "reporter/secrets/text.h"
 
 /* A new reference to `value` if that has no secret, else a copy without them. NULL if memory ran out. */
@@ -37,7 +38,8 @@ static json_t *object_without_secrets(json_t *object) {
     bool same = true, whole = clean;
     json_object_foreach(object, key, item) {
         char *name = strdup(key);
-        json_t *own = without_secrets(item);
+        bool is_named = json_string_length(item) >= RS_SHORTEST_SECRET && rs_name_is_surely_secret(key, strlen(key));
+        json_t *own = is_named ? json_string(RS_HIDDEN) : without_secrets(item);
         same &= !rs_hide_secrets(name) && own == item;
         whole &= json_object_set_new(clean, name, own) == 0;
         free(name);
@@ -90,6 +92,7 @@ rs_status rs_hide_secrets_in_comparison(rs_comparison *comparison, rs_error *err
     }
     for (size_t i = 0; i < comparison->n_notes; i++) rs_hide_secrets(comparison->notes[i]);
     rs_hide_secrets(comparison->repeat);
+    rs_hide_secrets(comparison->unused_change);
     rs_hide_secrets(comparison->pull_request.run_url);
     rs_hide_secrets(comparison->rules.cases);
     RS_TRY(hide_in_json(&comparison->rules.renamed, err));

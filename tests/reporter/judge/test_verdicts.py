@@ -101,6 +101,7 @@ def checked(*values, name="loss", rtol=0.001):
         (case("x", 1, settings={"input_shape": [8, 3]}), case("x", 1, settings={"input_shape": [4, 3]}), "[4, 3]"),
         (case("x", 1, settings={"world": 2}), case("x", 1, settings={"world": 1}), "different work"),
         (case("x", 1, settings={"batch_size": 32}), case("x", 1, settings={"batch_size": 4}), "batch_size is 4"),
+        (case("x", 1, settings={"local_batch_size": 8}), case("x", 1, settings={"localBatch": 2}), "is 2 on the head"),
         (case("x", 1, settings={"seq_len": 512}), case("x", 1, settings={"sequenceLength": 64}), "64 on the head"),
         (case("x", 10), case("x", 30, settings={"shared_gpu": True}), "shared a GPU on the head, but not"),
         (case("x", 30, settings={"shared_gpu": True}), case("x", 10), "shared a GPU on the base, but not"),

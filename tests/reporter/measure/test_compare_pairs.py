@@ -207,3 +207,9 @@ def test_a_large_comparison_is_condensed_and_loses_nothing_that_is_judged(lab):
     assert report["cases"]["c0"]["speed"] == pytest.approx(0.5) and report["cases"]["c0"]["pairs"] == 6
     assert ["medians" in run for run in report["saved"]["sides"]["head"]["runs"]] == [False] * 2 + [True] * 4
     assert lab.run("report", lab.write("again.json", report["saved"]), "--format", "json").stdout == report["text"]
+
+
+def test_two_pairs_that_both_show_a_gross_loss_block(lab):
+    head = 'echo >> "$RUN_LOG"; n=$(wc -l < "$RUN_LOG"); echo step,$((n * n * n * n * n * n)),ms'
+    report = lab.judged("--base", "echo step,10,ms", "--head", head, "--max-pairs", 2, code=3)
+    assert report["verdict"] == "inconclusive"

@@ -72,6 +72,39 @@ def test_sides_that_would_run_the_same_files_are_invalid_unless_only_prose_diffe
     assert speed(lab, *flags, code=0) == 1
 
 
+# Every third run takes 20% longer, which leaves the first look undecided.
+NOISY = 'echo >> "$RUN_LOG"; echo step,$((10 + 2 * ($(wc -l < "$RUN_LOG") % 3 == 0))),ms'
+
+
+@pytest.mark.parametrize(
+    ("changed", "reads", "verdict", "pairs"),
+    [("README.md", "a.c", "pass", 6), ("README.md", "README.md", "inconclusive", 8), ("b.c", "a.c", "inconclusive", 8)],
+)
+def test_noise_is_no_doubt_where_only_unused_prose_differs(lab, changed, reads, verdict, pairs):
+    commit(lab, {"a.c": "1", "b.c": "1", "README.md": "Words."})
+    commit(lab, {changed: "2"})
+    report = lab.judged("--git", "HEAD~1", "--run", f": < {reads}; {NOISY}", "--max-pairs", 8, code=0)
+    assert (report["verdict"], len(report["saved"]["pairs"])) == (verdict, pairs)
+    again = lab.run("report", lab.log.with_name("saved.json")).stdout
+    assert ("does not use what changed (README.md)" in " ".join(again.split())) == (verdict == "pass")
+
+
+def test_a_loss_counts_though_only_prose_differs(lab):
+    commit(lab, {"bench": "#!/bin/sh\n[ $RELSPEED_SIDE = head ] && echo step,20,ms || echo step,10,ms\n"})
+    commit(lab, {"README.md": "Words."})
+    assert speed(lab, "--run", "./bench") == 0.5
+
+
+def test_a_build_is_reused_in_the_next_job_but_not_under_another_variable(lab):
+    commit(lab, {"make": '#!/bin/sh\necho >> "$RUN_LOG"; echo step,$((OPT_LEVEL * 10)),ms > out\n'})
+    counts = []
+    for variables in ({"OPT_LEVEL": "1"}, {"GITHUB_RUN_ID": "2", "OLDPWD": "/"}, {"OPT_LEVEL": "2"}):
+        lab.env |= variables
+        lab.judged("--git", "HEAD..HEAD", "--build", "./make", "--run", "cat out", *QUICK, code=0)
+        counts.append(len(lab.runs()))
+    assert counts == [2, 2, 4]
+
+
 def test_what_the_sides_may_share(lab, project, outside):
     """A data set in the checkout, a file that both builds make alike, and a change that the benchmark never reads."""
     lab.write("out/data", "")

@@ -112,11 +112,12 @@ def test_a_record_of_some_cases_takes_no_other_from_its_commit(lab):
 
 
 def test_a_crash_leaves_the_old_baseline_and_keeps_the_runs_apart(lab):
-    lab.write("b.json", "old")
+    assert lab.run("record", "--run", "echo a,2,ms", "--runs", 2, "--output", "b.json").returncode == 0
+    old = lab.read("b.json")
     crashes = '[ "$(wc -l < "$RUN_LOG")" -lt 3 ] || { echo boom >&2; exit 1; }; ' + lab.runner("a=1")
     message = lab.refused("record", "--run", crashes, "--output", "b.json")
     assert "boom" in message and "b.json.partial" in message
-    assert lab.read("b.json") == "old"
+    assert lab.read("b.json") == old
     assert len(json.loads(lab.read("b.json.partial"))["cases"][0]["samples"]) == 2
 
 
@@ -206,3 +207,14 @@ def test_a_runner_prints_decimal_points_in_any_locale(lab):
     lab.env["LC_NUMERIC"] = "de_DE.UTF-8"
     baseline = record(lab, 'echo "$LC_NUMERIC,1,ms"', "--runs", 1, "--output", "größe 速度.json")
     assert baseline["cases"][0]["name"] == "C"
+
+
+def test_a_file_that_is_no_baseline_is_written_over_only_on_request(lab):
+    record = ["record", "--run", "echo a,1,ms", "--runs", 2, "--output", "b.json"]
+    assert lab.run(*record).returncode == 0
+    for text in ("<<<<<<< HEAD\n" + lab.read("b.json"), '{"other": "data"}'):
+        lab.write("b.json", text)
+        assert "--replace" in lab.refused(*record) and lab.read("b.json") == text
+    assert lab.run(*record, "--replace").returncode == 0
+    assert "write over the base" in lab.refused("compare", "--base", "b.json", "--head", "true", "--save", "./b.json")
+    assert "sittings" in lab.read("b.json")
