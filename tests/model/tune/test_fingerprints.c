@@ -50,7 +50,7 @@ static void compiled_code_is_part_of_a_fingerprint(void **state) {
     (void)state;
     const op_row rows[] = {{RN_RELU, .x = {3, 5, 7, 24}}, {RN_CONV, {2, 15, 13, 64}, 0, 64, 3, 1, 1}};
     for (size_t i = 0; i < RS_COUNT(rows); i++) {
-        uint64_t bf16[RN_MAX_OFFERS], fp16[RN_MAX_OFFERS];
+        uint64_t bf16[RN_MAX_OFFERS] = {0}, fp16[RN_MAX_OFFERS] = {0};
         int count = fingerprint_all(bf16, &rows[i], RN_PRECISION_BF16, NULL);
         assert_true(count > 0 && fingerprint_all(fp16, &rows[i], RN_PRECISION_FP16, NULL) == count);
         for (int j = 0; j < count; j++) assert_true(bf16[j] != fp16[j]);
