@@ -23,18 +23,19 @@ static rs_status blame_cache(rs_status status, rs_error *err) {
     return status;
 }
 
-static rs_status find_folder(char **folder, const rn_gpu *gpu, rs_error *err) {
+static rs_status find_folder(char **folder, const rn_gpu *gpu, bool deterministic, rs_error *err) {
     char model[sizeof gpu->name] = "";
     for (size_t i = 0; gpu->name[i]; i++) model[i] = isalnum((unsigned char)gpu->name[i]) ? gpu->name[i] : '-';
     rs_path root;
     RS_TRY(blame_cache(rs_path_of_tuning_cache(&root, err), err));
-    return rs_string_format(folder, err, "%s/" LAYOUT "/%s-%dsm", root.text, model, gpu->sms);
+    return rs_string_format(folder, err, "%s/" LAYOUT "/%s-%dsm%s", root.text, model, gpu->sms,
+                            deterministic ? "-deterministic" : "");
 }
 
-rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, rs_error *err) {
+rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, bool deterministic, rs_error *err) {
     cache->files = json_object();
     cache->pending = json_object();
-    return cache->files && cache->pending ? find_folder(&cache->folder, gpu, err) : rs_fail_memory(err);
+    return cache->files && cache->pending ? find_folder(&cache->folder, gpu, deterministic, err) : rs_fail_memory(err);
 }
 
 void rn_cache_close(rn_cache *cache) {

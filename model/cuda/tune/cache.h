@@ -14,8 +14,9 @@ typedef struct {
     int lock;        /* a descriptor plus 1, or 0 */
 } rn_cache;
 
-/* Close the cache whether or not this succeeds. */
-rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, rs_error *err);
+/* Deterministic runs have a folder of their own, which no other run changes. Close the cache whether or not this
+ * succeeds. */
+rs_status rn_cache_open(rn_cache *cache, const rn_gpu *gpu, bool deterministic, rs_error *err);
 void rn_cache_close(rn_cache *cache);
 
 /* Waits until no other process is measuring, and forgets what was read: what that process found stands. */

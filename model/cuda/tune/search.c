@@ -60,14 +60,18 @@ static rs_status search_pass(rn_shortlists *lists, rn_tuner *tuner, rn_pass_sear
         any |= open[i];
     }
     tuner->lacks_search |= any;
-    if (!any || !tuner->searching) return RS_OK;
-    pass.open = open;
-    RS_TRY(rn_descend(lists, tuner, &pass, err));
-    RS_TRY(rn_tuner_look(tuner, err));
+    if (!any || !tuner->measuring) return RS_OK;
+    if (tuner->searching) {
+        pass.open = open;
+        RS_TRY(rn_descend(lists, tuner, &pass, err));
+        RS_TRY(rn_tuner_look(tuner, err));
+    }
+    /* On a shared GPU the times alone stand in: until it is free, or for good where the bits must not change. */
     for (int i = 0; i < lists->count; i++) {
         rn_shortlist *list = &lists->items[i];
-        if (open[i] && tuner->searching) RS_TRY(store_costs(list, tuner, err));
-        if (open[i] && !tuner->searching) memcpy(list->cost_us, list->alone_us, sizeof list->cost_us);
+        if (!open[i]) continue;
+        if (!tuner->searching) memcpy(list->cost_us, list->alone_us, sizeof list->cost_us);
+        if (tuner->searching || tuner->options->deterministic) RS_TRY(store_costs(list, tuner, err));
     }
     return RS_OK;
 }

@@ -29,7 +29,7 @@ rs_status rn_tune(rn_candidate *choices, const rn_site *site, const rn_timer *ti
     rn_shortlists lists;
     rs_status status;
     RS_CHECK(rn_shortlists_create(&lists, site, err));
-    RS_CHECK(rn_cache_open(&tuner.cache, site->gpu, err));
+    RS_CHECK(rn_cache_open(&tuner.cache, site->gpu, options->deterministic, err));
     RS_CHECK(run_rounds(&lists, &tuner, err));
     RS_CHECK(rn_tuner_begin_measuring(&tuner, err));
     if (tuner.measuring) {

@@ -24,7 +24,7 @@ static bool is_pausing(rn_tuner *tuner) {
 }
 
 rs_status rn_tuner_begin_measuring(rn_tuner *tuner, rs_error *err) {
-    bool may_improve = !is_pausing(tuner) && rn_cache_is_writable(&tuner->cache);
+    bool may_improve = (tuner->options->deterministic || !is_pausing(tuner)) && rn_cache_is_writable(&tuner->cache);
     if (!tuner->lacks_times && !(may_improve && (tuner->lacks_search || tuner->has_provisional))) return RS_OK;
     /* Another process that is tuning would look like a neighbour, so its turn comes first. */
     RS_TRY(rn_cache_lock(&tuner->cache, err));
@@ -64,7 +64,7 @@ rs_status rn_tuner_look(rn_tuner *tuner, rs_error *err) {
     tuner->refreshing &= tuner->last == RN_UNDISTURBED;
     tuner->searching &= tuner->last != RN_SHARED;
     tuner->has_provisional |= before != RN_UNDISTURBED || tuner->last != RN_UNDISTURBED;
-    RS_TRY(rn_cache_commit(&tuner->cache, tuner->has_provisional, err));
+    RS_TRY(rn_cache_commit(&tuner->cache, tuner->has_provisional && !tuner->options->deterministic, err));
     tuner->looked_s = rn_tuner_now_s(tuner);
     return RS_OK;
 }

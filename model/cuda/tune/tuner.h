@@ -3,7 +3,8 @@
  *
  * A tuning first goes through both rounds with the cache alone. Only if that falls short does it go through them again,
  * measuring. What is measured while the GPU is shared or throttled is provisional: it serves until a later tuning finds
- * the GPU undisturbed. */
+ * the GPU undisturbed. With `deterministic` nothing is: other kernels would give other bits, so the first tuning is
+ * final. */
 #pragma once
 
 #include "model/cuda/tune/cache.h"

@@ -18,7 +18,7 @@ static rs_path folder;
 static rs_status store(const char *key, double time_us) {
     rn_cache cache = {0};
     rs_status status;
-    RS_CHECK(rn_cache_open(&cache, &gpu, &err));
+    RS_CHECK(rn_cache_open(&cache, &gpu, false, &err));
     RS_CHECK(rn_cache_lock(&cache, &err));
     RS_CHECK(rn_cache_put(&cache, "problem", key, json_pack("{sf}", "us", time_us), &err));
     status = rn_cache_commit(&cache, false, &err);
@@ -29,7 +29,7 @@ done:
 
 static double stored_us(const char *key) {
     rn_cache cache = {0};
-    assert_ok(rn_cache_open(&cache, &gpu, &err));
+    assert_ok(rn_cache_open(&cache, &gpu, false, &err));
     double time_us = rs_json_get_number(rn_cache_get(&cache, "problem", key), "us");
     rn_cache_close(&cache);
     return time_us;

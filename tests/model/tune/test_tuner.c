@@ -135,6 +135,32 @@ static void a_gpu_that_is_disturbed_only_under_load_is_not_tuned_in_every_proces
     }
 }
 
+/* Another kernel may sum in another order. */
+static void deterministic_choices_never_change(void **state) {
+    (void)state;
+    static const struct {
+        rn_disturbance first, later;
+        int after;
+    } spells[] = {{0}, {.first = RN_THROTTLED}, {.first = RN_SHARED}, {.later = RN_SHARED, .after = 1}};
+    pretend_open(&gpu, inference);
+    for (size_t i = 0; i < RS_COUNT(spells); i++) {
+        empty_the_cache();
+        gpu.options.deterministic = true;
+        gpu.disturbance = spells[i].first;
+        gpu.later = spells[i].later;
+        gpu.disturbed_after = spells[i].after;
+        pretend_tune(&gpu);
+        uint64_t first = hash_choices(RN_CONV);
+        gpu.disturbance = gpu.later = RN_UNDISTURBED;
+        gpu.options.deterministic = false;
+        pretend_tune(&gpu);
+        gpu.options.deterministic = true;
+        pretend_tune(&gpu);
+        assert_int_equal(hash_choices(RN_CONV), first);
+        assert_nothing_measured();
+    }
+}
+
 static void options_narrow_the_candidates(void **state) {
     (void)state;
     rn_model_config plain = inference;
@@ -143,9 +169,11 @@ static void options_narrow_the_candidates(void **state) {
     const rn_candidate *classifier = &gpu.choices[gpu.graph->step.count - 1];
     pretend_tune(&gpu);
     assert_string_equal(classifier->name, "library 0");
-    gpu.options.deterministic = gpu.options.library_only = true;
+    gpu.options.library_only = true;
     pretend_tune(&gpu);
     assert_int_equal(gpu.timed_alone, 0);
+    gpu.options.deterministic = true;
+    pretend_tune(&gpu);
     for (int i = 0; i < gpu.graph->step.count; i++)
         assert_string_equal(gpu.choices[i].name, gpu.graph->step.nodes[i].op == RN_CONV ? "library 1" : "own 0");
 }
@@ -216,6 +244,7 @@ int main(void) {
         TEST(changed_code_is_measured_again_and_nothing_else),
         TEST(times_taken_while_disturbed_last_only_as_long_as_that),
         TEST(a_gpu_that_is_disturbed_only_under_load_is_not_tuned_in_every_process),
+        TEST(deterministic_choices_never_change),
         TEST(options_narrow_the_candidates),
         TEST(progress_runs_to_the_end_and_only_while_measuring),
         TEST(a_whole_network_can_be_one_kernel),
