@@ -13,6 +13,7 @@ PROGRAMS = ("relspeed", "rn50")
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 # Flags of other tools that a page names without their command.
 FOREIGN_FLAGS = {
+    "bot.md": {"--api-key"},
     "ddp.md": {"--mpi"},
     "formats.md": {"--benchmark_report_aggregates_only"},
     "recipes.md": {"--axis", "--benchmark", "--benchmark_repetitions", "--ignore-eos"},
