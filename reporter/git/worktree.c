@@ -160,6 +160,21 @@ rs_status rs_worktree_mark_built(const rs_worktree *worktree, rs_error *err) {
     return rs_file_write(stamp.text, rs_worktree_content(worktree), strlen(rs_worktree_content(worktree)), err);
 }
 
+void rs_worktree_age_files(const rs_worktree *worktree, const json_t *names) {
+    rs_error ignored;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        rs_path path;
+        struct stat info;
+        if (rs_path_join(&path, worktree->tree, json_string_value(json_array_get(names, i)), &ignored) != RS_OK ||
+            lstat(path.text, &info) != 0)
+            continue;
+        info.st_mtim.tv_sec -= 2;
+        utimensat(AT_FDCWD, path.text, (const struct timespec[]){info.st_atim, info.st_mtim}, AT_SYMLINK_NOFOLLOW);
+    }
+    rs_git_context in_tree = {.folder = worktree->tree, .environment = RS_GIT_ARGS(RS_GIT_OWN_REPOSITORY)};
+    rs_git(NULL, &in_tree, RS_GIT_ARGS("update-index", "-q", "--refresh"), &ignored);
+}
+
 void rs_worktree_close(rs_worktree *worktree) {
     if (worktree->slot) close(worktree->lock);
     free(worktree->slot);

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/json.h"
 #include "reporter/git/remote.h"
 
 typedef struct {
@@ -32,5 +33,8 @@ rs_status rs_worktree_fill(rs_worktree *worktree, bool fresh, const rs_remote *r
 /* The id of what it holds: `changes`, or else `commit`. */
 const char *rs_worktree_content(const rs_worktree *worktree);
 rs_status rs_worktree_mark_built(const rs_worktree *worktree, rs_error *err);
+/* Git distrusts a file that is as new as its index, so even `git describe --dirty` reads those of a fresh tree. This
+ * makes the files of an array of names older, after which only a program that wants their content opens them. */
+void rs_worktree_age_files(const rs_worktree *worktree, const json_t *names);
 /* Call it after a failed open too. Harmless on a zeroed or closed worktree. */
 void rs_worktree_close(rs_worktree *worktree);

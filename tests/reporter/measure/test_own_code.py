@@ -83,7 +83,8 @@ NOISY = 'echo >> "$RUN_LOG"; echo step,$((10 + 2 * ($(wc -l < "$RUN_LOG") % 3 ==
 def test_noise_is_no_doubt_where_only_unused_prose_differs(lab, changed, reads, verdict, pairs):
     commit(lab, {"a.c": "1", "b.c": "1", "README.md": "Words."})
     commit(lab, {changed: "2"})
-    report = lab.judged("--git", "HEAD~1", "--run", f": < {reads}; {NOISY}", "--max-pairs", 8, code=0)
+    run = f"git describe --always --dirty >&2; : < {reads}; {NOISY}"  # pytest-benchmark asks git like that
+    report = lab.judged("--git", "HEAD~1", "--run", run, "--max-pairs", 8, code=0)
     assert (report["verdict"], len(report["saved"]["pairs"])) == (verdict, pairs)
     again = lab.run("report", lab.log.with_name("saved.json")).stdout
     assert ("does not use what changed (README.md)" in " ".join(again.split())) == (verdict == "pass")
