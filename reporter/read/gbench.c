@@ -131,7 +131,8 @@ static rs_status add_counters(rs_case *c, const json_t *row, rs_error *err) {
 
 static bool has_failed(const json_t *row) { return json_is_true(json_object_get(row, "error_occurred")); }
 
-static rs_status add_repetitions(rs_case *c, const json_t *rows, double *cpu_ms, rs_error *err) {
+/* `mean` is the row that goes with a median, or NULL. */
+static rs_status add_repetitions(rs_case *c, const json_t *rows, const json_t *mean, double *cpu_ms, rs_error *err) {
     const json_t *last = NULL;
     const char *failure = NULL;
     size_t n_timed = 0;
@@ -145,7 +146,9 @@ static rs_status add_repetitions(rs_case *c, const json_t *rows, double *cpu_ms,
         if (!unit || !time)
             return rs_fail(err, RS_INVALID, "\"%.200s\" lacks \"%s\"", rs_json_get_string(row, "name"),
                            unit ? "real_time" : "time_unit");
-        RS_TRY(rs_collect_json_samples(c, time, unit, err));
+        double value, factor = rs_unit_factor(unit, c->unit);
+        RS_TRY(rs_json_read_number(&value, time, err));
+        RS_TRY(rs_case_add_summary(c, factor * value, factor * rs_json_get_number(mean, "real_time"), err));
         rs_case_set_memory(c, rs_json_get_number(row, "max_bytes_used"));
         cpu_ms[n_timed++] = rs_json_get_number(row, "cpu_time") * rs_unit_factor(unit, "ms");
         last = row;
@@ -155,8 +158,9 @@ static rs_status add_repetitions(rs_case *c, const json_t *rows, double *cpu_ms,
     return rs_collect_metric(c, "cpu_ms", rs_median(cpu_ms, n_timed), err);
 }
 
-/* With --benchmark_report_aggregates_only the median is all there is; before version 1.3, the mean. */
+/* With --benchmark_report_aggregates_only the median and the mean are all there is; before version 1.3, the mean. */
 static rs_status add_benchmark(rs_collector *out, benchmark *b, json_t *place, rs_error *err) {
+    const json_t *mean = !b->repetitions && b->median ? b->mean : NULL;
     if (!b->repetitions)
         RS_TRY(rs_json_push(&b->repetitions, json_incref((json_t *)(b->median ? b->median : b->mean)), err));
     const char *unit = rs_json_get_string(json_array_get(b->repetitions, 0), "time_unit");
@@ -164,7 +168,7 @@ static rs_status add_benchmark(rs_collector *out, benchmark *b, json_t *place, r
     rs_case_id id = {b->name, unit ? unit : "ns", .place = place, .instance = b->namesakes_before};
     RS_TRY(rs_collect_case(&c, out, &id, err));
     double *cpu_ms = calloc(json_array_size(b->repetitions), sizeof *cpu_ms);
-    rs_status status = cpu_ms ? add_repetitions(c, b->repetitions, cpu_ms, err) : rs_fail_memory(err);
+    rs_status status = cpu_ms ? add_repetitions(c, b->repetitions, mean, cpu_ms, err) : rs_fail_memory(err);
     free(cpu_ms);
     return status;
 }

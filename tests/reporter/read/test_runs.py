@@ -59,6 +59,15 @@ def test_google_benchmarks_own_fields_say_what_a_row_is(desk):
     assert done.values == {"copy#2": 9, "copy": 1, "sum": 3}
 
 
+def test_google_benchmarks_aggregates_alone_still_show_a_longer_mean(desk):
+    def side(mean):
+        rows = [{"aggregate_name": name, "real_time": ms} for name, ms in (("mean", mean), ("median", 3))]
+        return gbench(*({"name": "sum_x", "run_type": "aggregate", "run_name": "sum", **row} for row in rows))
+
+    done = desk.compare(side(3), side(6))
+    assert (done.code, done.speeds) == (1, {"sum": 0.5}), done.said
+
+
 def test_a_gpu_under_another_index_is_the_same_gpu(desk):
     done = desk.compare(nvbench((3, "N=8", 1), gpus="BBBA"), nvbench((0, "N=8", 2), gpus="A"))
     assert done.speeds == {"scan/Device=3 N=8": 0.5}, done.said
