@@ -56,7 +56,9 @@ def test_the_wheel_gives_the_command_and_the_package(tmp_path):
     assert_compares(env / "bin/relspeed", tmp_path)
     run(env / "bin/python", "-c", "import relspeed.timing", cwd=tmp_path)
     assert list(program.parents[1].glob("share/doc/relspeed/bundled/libcurl*"))
-    runner = "grep -q 'SigIgn:.0*$' /proc/self/status && echo step,1,ms"
+    # The wheel's command starts in Python, which ignores SIGPIPE (13) and SIGXFSZ (25). A runner must not inherit that.
+    ignored = "0x$(sed -n 's/^SigIgn:.//p' /proc/self/status)"
+    runner = f"test $(({ignored} & (1 << 12 | 1 << 24))) = 0 && echo step,1,ms"
     run(env / "bin/relspeed", "compare", "--base", runner, "--head", runner, cwd=tmp_path)
 
 
