@@ -11,13 +11,13 @@ static const struct {
 } counts[RN_NET_COUNT] = {
     {62, 11689512, 20}, {110, 21797672, 36}, {161, 25557032, 53}, {314, 44549160, 104}, {467, 60192808, 155}};
 
-#define SM90 .target = &rn_sm90_target
+#define SM90 (&rn_sm90_target)
 
 static const rn_model_config configs[] = {
-    {.batch = 2, .height = 225, .width = 64, .precision = RN_PRECISION_BF16, SM90},
-    {.train = true, .batch = 2, .height = 64, .width = 33, .precision = RN_PRECISION_BF16, SM90},
-    {.train = true, .batch = 1, .height = 224, .width = 224, SM90, .sharing.world = 2},
-    {.batch = 2, .height = 224, .width = 224, .precision = RN_PRECISION_FP16, SM90},
+    {.batch = 2, .height = 225, .width = 64, .precision = RN_PRECISION_BF16, .target = SM90},
+    {.train = true, .batch = 2, .height = 64, .width = 33, .precision = RN_PRECISION_BF16, .target = SM90},
+    {.train = true, .batch = 1, .height = 224, .width = 224, .target = SM90, .sharing.world = 2},
+    {.batch = 2, .height = 224, .width = 224, .precision = RN_PRECISION_FP16, .target = SM90},
     {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_FP16},
     {.batch = 3, .height = 33, .width = 47, .no_fusion = true},
     {.train = true, .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_TF32},
@@ -33,13 +33,13 @@ static const rn_model_config configs[] = {
      .batch = 2,
      .height = 32,
      .width = 32,
-     SM90,
+     .target = SM90,
      .sharing = {2, .bucket_bytes = 1, .bf16_gradients = true, .blocking_reduce = true}},
-    {&rn_nets[0], .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, SM90},
-    {&rn_nets[0], .classes = 1, .train = true, .batch = 16, .height = 224, .width = 224, SM90},
+    {&rn_nets[0], .batch = 16, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, .target = SM90},
+    {&rn_nets[0], .classes = 1, .train = true, .batch = 16, .height = 224, .width = 224, .target = SM90},
     {&rn_nets[1], .classes = 37, .train = true, .batch = 2, .height = 40, .width = 33, .no_fusion = true},
     {&rn_nets[3], .batch = 1, .height = 32, .width = 32},
-    {&rn_nets[4], .train = true, .batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_FP16, SM90},
+    {&rn_nets[4], .train = true, .batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_FP16, .target = SM90},
 };
 
 static void for_each_graph(void (*test)(const rn_graph *, const rn_model_config *)) {
@@ -251,7 +251,7 @@ static void inference_keeps_no_weights_that_it_does_not_read(void **state) {
     (void)state;
     rs_error err;
     rn_graph *graph;
-    rn_model_config config = {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, SM90};
+    rn_model_config config = {.batch = 1, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, .target = SM90};
     assert_ok(rn_model_compile(&graph, &config, &err));
     size_t folded = 2 * (size_t)counts[2].values, largest_filter = sizeof(float) * 512 * 3 * 3 * 512;
     assert_in_range(graph->arena_bytes, folded, folded + largest_filter + (1 << 20));
