@@ -17,9 +17,10 @@ CONFIG = {"build": "cp bench.in bench && chmod +x bench", "run": "./bench", "max
 
 
 def environment(home, **variables):
-    """Nothing is inherited that could name a real forge, a token or a proxy."""
+    """Nothing is inherited that could name a real forge, a token or a proxy, nor the machine's own settings of git."""
     inherited = {name: value for name, value in os.environ.items() if name == "PATH" or "SAN_OPTIONS" in name}
-    return {**inherited, "HOME": str(home), **{name: str(value) for name, value in variables.items()}}
+    own = {"HOME": home, "GIT_CONFIG_NOSYSTEM": 1, **variables}
+    return inherited | {name: str(value) for name, value in own.items()}
 
 
 def git(folder, *arguments):
