@@ -65,6 +65,17 @@ void rs_text_add_utf8(rs_text *text, const char *bytes, size_t size) {
     }
 }
 
+void rs_text_add_shell_word(rs_text *text, const char *word) {
+    bool plain = *word;
+    for (const char *c = word; *c; c++) plain &= isalnum((unsigned char)*c) || strchr("_-+=.,/:@%", *c);
+    if (!plain) rs_text_add_char(text, '\'');
+    for (; *word; word++) {
+        if (*word == '\'') rs_text_add(text, "'\\'"); /* with the quote itself: '\'' */
+        rs_text_add_char(text, *word);
+    }
+    if (!plain) rs_text_add_char(text, '\'');
+}
+
 const char *rs_text_view(const rs_text *text) { return text->data ? text->data : ""; }
 
 rs_status rs_text_take(char **out, rs_text *text, rs_error *err) {

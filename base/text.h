@@ -21,6 +21,8 @@ void rs_text_addf(rs_text *text, const char *format, ...) __attribute__((format(
 void rs_text_add_number(rs_text *text, double value);
 /* Adds valid UTF-8 whatever `bytes` holds: a stray byte becomes U+FFFD, and NULs are dropped. */
 void rs_text_add_utf8(rs_text *text, const char *bytes, size_t size);
+/* Adds `word` so that a shell reads it as one word, in quotes only if it needs them. */
+void rs_text_add_shell_word(rs_text *text, const char *word);
 
 /* The content so far; never NULL. */
 const char *rs_text_view(const rs_text *text);

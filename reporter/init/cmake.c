@@ -100,6 +100,19 @@ static void scan_options(scan *s, const char *text) {
     }
 }
 
+/* A program is built in the folder of its CMakeLists.txt, unless the project sends it elsewhere. */
+static rs_status write_run(char **run, const char *list, const char *target, const char *flags, rs_error *err) {
+    if (rs_any_file_has("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", "*[Cc][Mm]ake*"))
+        return rs_string_format(run, err, "\"$(find . -type f -executable -name %s | head -n 1)\" %s", target, flags);
+    char *program = NULL;
+    RS_TRY(rs_string_format(&program, err, "build/%.*s%s", (int)(strlen(list) - strlen(ROOT_LIST)), list, target));
+    rs_text command = {0};
+    rs_text_add_shell_word(&command, program);
+    rs_text_addf(&command, " %s", flags);
+    free(program);
+    return rs_text_take(run, &command, err);
+}
+
 static rs_status scan_targets(scan *s, const char *path, const char *text, rs_error *err) {
     for (const char *at = text; (at = next_call(at, "target_link_libraries"));) {
         int length = name_length(at);
@@ -117,12 +130,7 @@ static rs_status scan_targets(scan *s, const char *path, const char *text, rs_er
         const char *flags = on_gpu ? "--json \"$RELSPEED_OUTPUT\"" : RS_GBENCH_FLAGS;
         s->found->tool = on_gpu ? "nvbench" : "Google Benchmark";
         s->found->needs_gpu = on_gpu;
-        if (rs_any_file_has("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", "*[Cc][Mm]ake*"))
-            RS_TRY(rs_string_format(&s->found->run, err, "\"$(find . -type f -executable -name %s | head -n 1)\" %s",
-                                    s->target, flags));
-        else
-            RS_TRY(rs_string_format(&s->found->run, err, "build/%.*s%s %s", (int)(strlen(path) - strlen(ROOT_LIST)),
-                                    path, s->target, flags));
+        RS_TRY(write_run(&s->found->run, path, s->target, flags, err));
     }
     return RS_OK;
 }

@@ -51,12 +51,17 @@ static const char *python_build(void) {
 /* A folder also takes in the benchmarks that are added later. pytest finds only some files there by itself. */
 static void add_place(rs_text *places, const char *path, bool many) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char place[1024];
-    snprintf(place, sizeof place, " %.*s ", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    char folder[1024];
+    snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
     bool collected = rs_after(name, "test_") || rs_ends_with(name, "_test.py");
-    if (!collected || !(many || strcasestr(place, "bench") || strcasestr(place, "perf")))
-        snprintf(place, sizeof place, " %s ", path);
-    if (!strstr(rs_text_view(places), place)) rs_text_add(places, place + (places->size > 0));
+    bool whole_folder = collected && (many || strcasestr(folder, "bench") || strcasestr(folder, "perf"));
+    rs_text place = {0};
+    rs_text_add_char(&place, ' ');
+    rs_text_add_shell_word(&place, whole_folder ? folder : path);
+    rs_text_add_char(&place, ' ');
+    if (!place.failed && !strstr(rs_text_view(places), place.data))
+        rs_text_add(places, place.data + (places->size > 0));
+    rs_text_free(&place);
 }
 
 static bool any_setting_has(const char *expression) {
@@ -127,19 +132,24 @@ static const sign signs[] = {
     {.tool = "hyperfine", "hyperfine ", SCRIPTS},
 };
 
-static rs_status follow(rs_benchmark *found, const sign *s, const char *files, rs_error *err) {
-    int length = (int)strcspn(files, "\n");
+static rs_status follow(rs_benchmark *found, const sign *s, char *files, rs_error *err) {
+    const char *first = rs_next_line(&files);
     if (!s->run)
         return rs_fail(
             err, RS_INVALID,
-            "%.*s uses %s, but the command is yours to name: give it with --run, after the recipe in docs/recipes.md",
-            length, files, s->tool);
+            "%s uses %s, but the command is yours to name: give it with --run, after the recipe in docs/recipes.md",
+            first, s->tool);
     *found = (rs_benchmark){.tool = s->tool, .pip = s->pip, .needs_gpu = s->needs_gpu};
     RS_TRY(rs_string_set(&found->build, s->build, err));
-    if (!s->after_file) return rs_string_set(&found->run, s->run, err);
-    for (const char *other = files + length; *other++; other += strcspn(other, "\n"))
-        rs_note("relspeed: %.*s is a benchmark too; --run chooses", (int)strcspn(other, "\n"), other);
-    return rs_string_format(&found->run, err, "%s%.*s%s", s->run, length, files, s->after_file);
+    rs_text run = {0};
+    rs_text_add(&run, s->run);
+    if (s->after_file) {
+        rs_text_add_shell_word(&run, first);
+        rs_text_add(&run, s->after_file);
+        for (const char *other; (other = rs_next_line(&files));)
+            rs_note("relspeed: %s is a benchmark too; --run chooses", other);
+    }
+    return rs_text_take(&found->run, &run, err);
 }
 
 rs_status rs_find_benchmark(rs_benchmark *found, rs_error *err) {

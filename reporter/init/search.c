@@ -14,17 +14,16 @@ bool rs_is_present(const char *path) { return access(path, F_OK) == 0; }
 char *rs_files_with(const char *expression, const char *files) {
     char *listing, *path;
     if (rs_git(&listing, NULL,
-               RS_GIT_ARGS("grep", "--untracked", "-IlEe", expression, "--", files, NOT_IN("*third*party"),
-                           NOT_IN("3rd*party"), NOT_IN("vendor"), NOT_IN("extern*"), NOT_IN("*deps"),
-                           NOT_IN("*-packages"), NOT_IN("node_modules")),
+               RS_GIT_ARGS("-c", "core.quotePath=false", "grep", "--untracked", "-IlEe", expression, "--", files,
+                           NOT_IN("*third*party"), NOT_IN("3rd*party"), NOT_IN("vendor"), NOT_IN("extern*"),
+                           NOT_IN("*deps"), NOT_IN("*-packages"), NOT_IN("node_modules")),
                &(rs_error){0}) != RS_OK)
         return NULL;
-    rs_text plain = {0};
+    rs_text usable = {0};
     for (char *cursor = listing; (path = rs_next_line(&cursor));)
-        if (*path && *path != '-' && !path[strspn(path, RS_PLAIN_CHARACTERS "/")])
-            rs_text_addf(&plain, "%s%s", plain.size ? "\n" : "", path);
+        if (!strchr("-\"", *path)) rs_text_addf(&usable, "%s%s", usable.size ? "\n" : "", path);
     free(listing);
-    return plain.data;
+    return usable.data;
 }
 
 bool rs_any_file_has(const char *expression, const char *files) {

@@ -11,6 +11,7 @@
 bool rs_is_present(const char *path);
 
 /* The files that match the pathspec `files` and have a line that matches the extended regular expression, one a line;
- * NULL if there are none. Paths that a shell would need quoted are left out. The caller frees the list. */
+ * NULL if there are none. A path that a program would take for a flag is left out, as is one that git has to escape.
+ * The caller frees the list. */
 char *rs_files_with(const char *expression, const char *files);
 bool rs_any_file_has(const char *expression, const char *files);

@@ -1,19 +1,7 @@
 /* The shell command that repeats a comparison on another machine. */
-#include <ctype.h>
 #include <string.h>
 
 #include "reporter/measure/session.h"
-
-static void add_shell_word(rs_text *line, const char *word) {
-    bool plain = *word;
-    for (const char *c = word; *c; c++) plain &= isalnum((unsigned char)*c) || strchr("_-+=.,/:@%", *c);
-    if (!plain) rs_text_add_char(line, '\'');
-    for (; *word; word++) {
-        if (*word == '\'') rs_text_add(line, "'\\'"); /* with the quote itself: '\'' */
-        rs_text_add_char(line, *word);
-    }
-    if (!plain) rs_text_add_char(line, '\'');
-}
 
 /* Those that say where things are kept here, or that the sides stand for. */
 static bool is_left_out(const char *name) {
@@ -30,7 +18,7 @@ static void add_typed_flags(rs_text *line, const rs_option_group *group, const r
         rs_text_addf(line, " --%s", option->name);
         if (option->type == RS_OPTION_FLAG && !strcmp(typed, "true")) continue;
         rs_text_add_char(line, option->type == RS_OPTION_FLAG || rs_after(typed, "--") ? '=' : ' ');
-        add_shell_word(line, typed);
+        rs_text_add_shell_word(line, typed);
     }
 }
 
@@ -49,7 +37,7 @@ rs_status rs_session_write_repeat(rs_session *session, const rs_args *args, rs_e
                                       : session->kinds[role] == RS_SIDE_CHECKOUT && session->flags->side.sides[role]);
         if (!named || rs_args_typed(args, rs_role_name(role))) continue;
         rs_text_addf(&line, " --%s ", rs_role_name(role));
-        add_shell_word(&line, sides[role].command);
+        rs_text_add_shell_word(&line, sides[role].command);
     }
     for (size_t g = 0; compare.groups[g].group; g++) add_typed_flags(&line, compare.groups[g].group, args);
     return rs_text_take(&session->comparison->repeat, &line, err);

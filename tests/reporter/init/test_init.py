@@ -55,6 +55,9 @@ def repo(bin_dir, tmp_path):
         ({"CMakeLists.txt": GBENCH}, "cmake", "build/speed --benchmark_out="),
         ({"CMakeLists.txt": "", "perf/CMakeLists.txt": GBENCH}, "cmake", "build/perf/speed --benchmark_out="),
         ({"CMakeLists.txt": "target_link_libraries(k nvbench::main)"}, "cmake", "build/k --json"),
+        ({"CMakeLists.txt": "", "a;b c/CMakeLists.txt": GBENCH}, "cmake", "'build/a;b c/speed' --benchmark_out="),
+        ({"Größe; x/test_a.py": "def test_a(benchmark):"}, "", "python3 -m pytest 'Größe; x/test_a.py' --"),
+        ({"it's.py": "pyperf.Runner()"}, "", "python3 'it'\\''s.py' --processes"),
         ({"go.mod": "", "Makefile": "", "a/a_test.go": "func BenchmarkSort("}, "", "go test"),
         ({"tests/test_a.py": "def test_sort(benchmark):", "Makefile": ""}, "", "python3 -m pytest tests/test_a.py --"),
         ({"bench/test_a.py": "class TestA:\n    def test_a(self, benchmark):"}, "", "python3 -m pytest bench --"),
@@ -118,7 +121,6 @@ def test_a_second_benchmark_is_named(repo):
     [
         ({"CMakeLists.txt": "# target_link_libraries(old benchmark::benchmark)"}, [], "--run"),
         ({"CMakeLists.txt": "target_link_libraries(b_${name} benchmark::benchmark)"}, [], "--run"),
-        ({"CMakeLists.txt": "", "a;b/CMakeLists.txt": GBENCH}, [], "--run"),
         ({"CMakeLists.txt": "", "third_party/x/CMakeLists.txt": GBENCH}, [], "--run"),
         ({"time.sh": "trtexec --onnx=a"}, [], "time.sh uses trtexec"),
         ({}, ["--run", "curl https://me:password@host.invalid"], "holds a secret"),
