@@ -11,7 +11,9 @@
 static bool word_is_secret(const char *word, size_t length) {
     static const char *const endings[] = {"token", "secret", "password",   "passwd", "passphrase", "pass",
                                           "pwd",   "key",    "credential", "auth",   "signature"};
-    static const char *const starts[] = {"secret", "password", "apikey"};
+    static const char *const starts[] = {"secret", "password", "passwd", "apikey"};
+    if (length >= strlen("token") && rs_after_any_case(word, "token") && !rs_after_any_case(word, "tokeniz"))
+        return true;
     for (size_t i = 0; i < RS_COUNT(starts); i++)
         if (length >= strlen(starts[i]) && rs_after_any_case(word, starts[i])) return true;
     while (length && (isdigit((unsigned char)word[length - 1]))) length--;

@@ -21,7 +21,7 @@ def everything(run, github, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["DATA_API_TOKEN", "aws_secret_access_key", "PGPASSWORD", "OPENAI_APIKEY", "SECRET_2", "SECRETDB", "signingKey"],
+    ["A_TOKEN", "aws_secret_access_key", "PGPASSWORD", "MY_APIKEY", "SECRET_2", "SECRETDB", "signingKey", "TOKENGH"],
 )
 def test_a_variables_value_stays_out_of_the_output_that_is_quoted(push, project, github, tmp_path, name):
     run = push(project, {"bench.in": f'echo "${name}"; bash -xc \': "${name}"\'; exit 1'}, **{name: SECRET})
