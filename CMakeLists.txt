@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(relspeed VERSION 0.1.0 LANGUAGES C)
+project(relspeed VERSION 0.2.0 LANGUAGES C)
 
 option(RELSPEED_RN50 "Build rn50; OFF builds the reporter alone" ON)
 option(RELSPEED_CUDA "Build rn50's CUDA back end where a toolkit with cuDNN 9 is found" ON)
