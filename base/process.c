@@ -17,6 +17,7 @@
 #include "base/process_keeper.h"
 #include "base/text.h"
 
+#define BASH "/bin/bash"
 enum { DEFAULT_MAX_OUTPUT = 256 << 20, QUOTED_TAIL_BYTES = 600 };
 enum { LINK, OUTPUT, TAIL, N_CHANNELS };
 
@@ -97,10 +98,22 @@ static pid_t fork_keeper(const rs_keeper_job *job) {
     return keeper;
 }
 
+/* `make | tee log` succeeds whenever tee does, and a stale program would be measured. Debian's sh has no pipefail. Nor
+ * is that right for every command: `yes | head` always fails under it. */
+static bool pipes_into_tee(const char *command) {
+    for (const char *bar = command; (bar = strchr(bar, '|')); bar++) {
+        const char *rest = rs_after(bar + 1 + strspn(bar + 1, " \t\n\\"), "tee");
+        if (rest && strchr(" \t", *rest) && bar > command && bar[-1] != '|') return true;
+    }
+    return false;
+}
+
 rs_status rs_process_start(rs_process **out, const rs_process_spec *spec, rs_error *err) {
     rs_process *process = calloc(1, sizeof *process);
     if (!process) return rs_fail_memory(err);
-    const char *shell_argv[] = {"/bin/sh", "-c", spec->shell, NULL};
+    const char *sh[] = {"/bin/sh", "-c", spec->shell, NULL};
+    const char *bash_as_sh[] = {BASH, "--posix", "-O", "xpg_echo", "-o", "pipefail", "-c", spec->shell, NULL};
+    const char **shell_argv = spec->shell && pipes_into_tee(spec->shell) && access(BASH, X_OK) == 0 ? bash_as_sh : sh;
     const char **environment = changed_environment(spec->environment);
     rs_keeper_job job = {.argv = (char *const *)(spec->shell ? shell_argv : spec->argv),
                          .environment = (char *const *)environment,

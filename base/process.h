@@ -17,7 +17,7 @@ typedef enum {
 
 typedef struct {
     const char *const *argv;        /* ends in NULL, and is looked up in PATH; or */
-    const char *shell;              /* a command for /bin/sh */
+    const char *shell;              /* a command for /bin/sh, whose failure `| tee` does not hide */
     const char *folder;             /* NULL: ours */
     const char *const *environment; /* changes to ours, ending in NULL: "NAME=value" sets and "NAME" removes */
     const void *input;              /* stdin, which is empty without this */

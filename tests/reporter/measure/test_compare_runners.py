@@ -76,6 +76,8 @@ def test_a_hang_is_invalid_and_keeps_what_was_measured(lab):
         ("seq 1000; echo no module named kern; seq 50 >&2; exit 2", ["no module named kern", "[stderr]", "50"]),
         ("""FIELDS='"failed_repetition": "bad address"' sh "$RUNNER" a=1""", ["repetitions", "bad address"]),
         ("kill -SEGV $$", ["signal 11"]),
+        ("(echo a,1,ms; exit 7) | tee log", ["status 7"]),
+        ("(echo a,1,ms; exit 7) 2>&1 |tee", ["status 7"]),
         ("no-such-program", ["status 127", "no-such-program"]),
         ("echo hello", ["no usable result", "--time-command"]),
         ("""echo '{"relspeed": 99, "cases": []}'""", ["99"]),
@@ -85,6 +87,11 @@ def test_a_hang_is_invalid_and_keeps_what_was_measured(lab):
 def test_a_broken_runner_is_invalid_with_its_cause(lab, head, words):
     text = lab.judged("--base", lab.runner("a=1"), "--head", head, code=2)["text"]
     assert [word for word in words if word not in text] == []
+
+
+@pytest.mark.parametrize("side", ["yes a,1,ms | head -n 1", "echo 'a,1,ms\\nb,2,ms' | tee log"])
+def test_a_pipeline_that_works_in_sh_is_measured(lab, side):
+    assert lab.judged("--base", side, "--head", side, code=0)["cases"]["a"]["speed"] == 1
 
 
 def test_the_output_file_wins_over_stdout_and_is_never_stale(lab):
