@@ -34,7 +34,7 @@ static rn_case name_case(rn_model_config config) {
     rn_case c = {.config = config};
     char model[16] = "", ranks[16] = "", size[16] = "";
     if (config.net != rn_resnet50) snprintf(model, sizeof model, "%s/", config.net->name);
-    if (config.sharing.world > 1) snprintf(ranks, sizeof ranks, "/ddp%d", config.sharing.world);
+    if (rn_sharing_ranks(&config.sharing)) snprintf(ranks, sizeof ranks, "/ddp%d", config.sharing.world);
     if (config.height != RN_USUAL_IMAGE_SIZE) snprintf(size, sizeof size, "/%dpx", config.height);
     snprintf(c.name, sizeof c.name, "%s%s/%s/b%d%s%s", model, rn_model_workload(&config),
              rn_precision_name(config.precision), config.batch, ranks, size);
@@ -71,14 +71,17 @@ static rn_model_config combine(const rn_case_options *options, size_t index) {
                              .momentum = MOMENTUM};
 }
 
-static rs_status list_cases(rn_suite *suite, const rn_case_options *options, rs_error *err) {
+static rs_status list_cases(rn_suite *suite, const rn_case_options *options, bool even_alone, rs_error *err) {
     size_t total = options->batches.count * options->precisions.count * options->workloads.count *
                    options->models.count * options->worlds.count;
     rn_case example = {0};
-    bool matched = false;
+    bool matched = false, trains = false;
     for (size_t i = 0; i < total; i++) {
-        rn_case c = name_case(combine(options, i));
-        if (!c.config.train && c.config.sharing.world > 1) continue;
+        rn_model_config config = combine(options, i);
+        if (!config.train && config.sharing.world > 1) continue;
+        config.sharing.even_alone = even_alone && config.train;
+        trains |= config.train;
+        rn_case c = name_case(config);
         example = c;
         if (options->pattern && fnmatch(options->pattern, c.name, 0)) continue;
         matched = true;
@@ -90,6 +93,8 @@ static rs_status list_cases(rn_suite *suite, const rn_case_options *options, rs_
     }
     if (!example.name[0])
         return rs_fail(err, RS_INVALID, "inference runs on one rank; use --world 1 or --workload train");
+    if (even_alone && !trains)
+        return rs_fail(err, RS_INVALID, "--ddp is for training; leave it out, or add --workload train");
     if (!matched)
         return rs_fail(err, RS_INVALID, "--cases '%s' matches no case; they have names like %s", options->pattern,
                        example.name);
@@ -107,7 +112,7 @@ static rs_status draw_state(rn_state **state, const rn_net *net, const rn_sessio
 rs_status rn_suite_create(rn_suite *suite, const rn_case_options *options, const rn_session *session, rs_error *err) {
     rn_case_options full = *options;
     if (!full.precisions.count) full.precisions = (rs_int_list){{rn_session_default_precision(session)}, 1};
-    RS_TRY(list_cases(suite, &full, err));
+    RS_TRY(list_cases(suite, &full, session->sharing.even_alone, err));
     for (rn_case *c = suite->cases; c < suite->cases + suite->count; c++) {
         rn_state **state = &suite->states[c->config.net - rn_nets];
         if (!*state) RS_TRY(draw_state(state, c->config.net, session, err));

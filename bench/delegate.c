@@ -35,7 +35,7 @@ rs_status rn_delegate(rn_findings *findings, const rn_session *session, const rn
     if (ran == RS_OK) ran = take_answer(findings, &theirs, answer, err);
     rs_status status = ran == RS_INTERRUPTED ? ran : RS_OK;
     for (size_t i = 0; status == RS_OK && i < suite->count; i++) {
-        if (suite->cases[i].config.sharing.world != world) continue;
+        if (rn_sharing_ranks(&suite->cases[i].config.sharing) != world) continue;
         rs_case *c = rs_result_find(&findings->result, suite->cases[i].name);
         if (ran != RS_OK || take_case(c, &theirs, err) != RS_OK) status = rs_string_set(&c->error, err->message, err);
     }

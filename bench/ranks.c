@@ -23,6 +23,8 @@ static const rs_option rank_options[] = {
 const rs_option_group rn_rank_group = RS_OPTION_GROUP("Ranks", rank_options);
 
 static const rs_option sharing_options[] = {
+    {"ddp", RS_OPTION_FLAG, SHARING_FIELD(ddp),
+     .help = "take the data-parallel step on one rank too, to see what it costs without a link"},
     {"bucket-mib", RS_OPTION_NUMBER, SHARING_FIELD(bucket_mib), .min = 0.001, .max = 1024, .fallback = "25",
      .help = "gradients are reduced once this many MiB of them are ready"},
     {"gradients", RS_OPTION_CHOICE, SHARING_FIELD(gradients), .choices = "fp32|bf16", .fallback = "fp32",
@@ -48,12 +50,13 @@ rs_status rn_ranks_set_sharing(rn_session *session, const rn_sharing_options *op
         rs_error_prefix(err, "--disable-async-collectives");
         return RS_INVALID;
     }
-    session->sharing = (rn_sharing){.bucket_bytes = (size_t)llround(options->bucket_mib * (1 << 20)),
+    session->sharing = (rn_sharing){.even_alone = options->ddp,
+                                    .bucket_bytes = (size_t)llround(options->bucket_mib * (1 << 20)),
                                     .bf16_gradients = options->gradients == RN_GRADIENTS_BF16,
                                     .local_buffers = options->no_broadcast_buffers,
                                     .blocking_reduce = rn_call_set_has(session->synchronous, RN_CALL_ALL_REDUCE),
                                     .blocking_broadcast = rn_call_set_has(session->synchronous, RN_CALL_BROADCAST)};
-    return refuse_without_ranks(args, err);
+    return options->ddp ? RS_OK : refuse_without_ranks(args, err);
 }
 
 static json_t *item_value(const rs_option *option, int item) {
@@ -111,7 +114,7 @@ rs_status rn_ranks_join(rn_session *session, const rn_rank_options *options, con
         return rs_fail(err, RS_INVALID, "--share-gpu needs a GPU; leave it out to run on the CPU");
     rn_place place;
     RS_TRY(rn_place_find(&place, options->rendezvous, err));
-    if (place.size == 1) return RS_OK;
+    if (place.size == 1 && !rn_launch_is_rank()) return RS_OK;
     json_t *all = NULL;
     rn_job *job = NULL;
     rs_status status = list_settings(&all, command, settings, err);

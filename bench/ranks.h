@@ -11,6 +11,7 @@ typedef struct {
 } rn_rank_options;
 
 typedef struct {
+    bool ddp;
     double bucket_mib;
     enum { RN_GRADIENTS_FP32, RN_GRADIENTS_BF16 } gradients;
     bool no_broadcast_buffers;

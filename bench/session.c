@@ -132,7 +132,7 @@ rs_status rn_session_prepare(rn_session *session, const rn_model_config *config,
         return rs_fail(err, RS_UNSUPPORTED, "%s cannot run %s; use --precision fp32",
                        session->backend == &rn_cpu_backend ? "the CPU back end" : "this GPU",
                        rn_precision_name(config->precision));
-    bool shared = config->sharing.world > 1;
+    bool shared = rn_sharing_ranks(&config->sharing);
     rn_model_config full = *config;
     full.no_fusion = session->options.no_fusion;
     full.target = session->options.kernels == RN_KERNELS_BEST ? session->info.targets[config->precision] : NULL;

@@ -67,10 +67,7 @@ static rs_status read_ranks(rn_place *place, const launcher *from, rs_error *err
     place->one_node = local_size == place->size || nodes == 1;
     place->launcher = from->name;
     place->starts_mpi = from->starts_mpi;
-    if (*variable("RN50_JOB"))
-        snprintf(place->job, sizeof place->job, "%s", variable("RN50_JOB"));
-    else
-        snprintf(place->job, sizeof place->job, "%s/%s", variable(from->job[0]), variable(from->job[1]));
+    if (!*place->job) snprintf(place->job, sizeof place->job, "%s/%s", variable(from->job[0]), variable(from->job[1]));
     return RS_OK;
 }
 
@@ -119,7 +116,8 @@ bool rn_place_has_launcher(void) {
 }
 
 rs_status rn_place_find(rn_place *place, const char *rendezvous, rs_error *err) {
-    *place = (rn_place){.size = 1, .one_node = true};
+    *place = (rn_place){.launcher = "rn50", .starts_mpi = true, .size = 1, .one_node = true};
+    snprintf(place->job, sizeof place->job, "%s", variable("RN50_JOB"));
     if (rendezvous) RS_TRY(parse_rendezvous(place, rendezvous, err));
     for (const launcher *from = launchers; from < launchers + RS_COUNT(launchers); from++) {
         if (*variable(from->sign)) RS_TRY(read_int(&place->size, from->size, 1, RN_MAX_RANKS, err));

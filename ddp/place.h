@@ -8,7 +8,7 @@
 enum { RN_MAX_RANKS = 4096 };
 
 typedef struct {
-    const char *launcher; /* "torchrun", "mpirun", ...; NULL for a process on its own */
+    const char *launcher; /* "torchrun", "mpirun", ...; "rn50" also for a process on its own */
     bool starts_mpi;      /* MPI can run under that launcher */
     int rank, size;
     int local_rank; /* among the ranks of this node */
@@ -21,5 +21,5 @@ typedef struct {
 /* Whether a launcher started this process, if only as a job of one rank. */
 bool rn_place_has_launcher(void);
 
-/* A job of one rank counts as no job. `rendezvous` is "HOST:PORT", or NULL to go by the variables. */
+/* The launcher of a single rank is passed over. `rendezvous` is "HOST:PORT", or NULL to go by the variables. */
 rs_status rn_place_find(rn_place *place, const char *rendezvous, rs_error *err);

@@ -91,23 +91,27 @@ static rs_status run_case(benchmark *b, case_pass *pass, size_t index, rs_error 
     return rs_string_set(&c->error, err->message, err);
 }
 
-static int world_of(const benchmark *b, size_t index) { return b->suite.cases[index].config.sharing.world; }
+static int ranks_of(const benchmark *b, size_t index) {
+    return rn_sharing_ranks(&b->suite.cases[index].config.sharing);
+}
 
 /* Ranks go first, while this process holds nothing on their GPUs. */
 static rs_status delegate_cases(benchmark *b, rs_error *err) {
-    int most = 1;
-    for (size_t i = 0; i < b->suite.count; i++) most = world_of(b, i) > most ? world_of(b, i) : most;
-    if (most > 1) RS_TRY(rn_job_check_node(b->session.backend, most, &b->settings->ranks.job, err));
-    for (size_t i = 0; i < b->suite.count; i++)
-        if (world_of(b, i) > 1 && (i == 0 || world_of(b, i) != world_of(b, i - 1)))
-            RS_TRY(rn_delegate(&b->found, &b->session, &b->suite, world_of(b, i), err));
+    int most = 0, latest = 0;
+    for (size_t i = 0; i < b->suite.count; i++) most = ranks_of(b, i) > most ? ranks_of(b, i) : most;
+    if (most) RS_TRY(rn_job_check_node(b->session.backend, most, &b->settings->ranks.job, err));
+    for (size_t i = 0; i < b->suite.count; i++) {
+        if (!ranks_of(b, i) || ranks_of(b, i) == latest) continue;
+        latest = ranks_of(b, i);
+        RS_TRY(rn_delegate(&b->found, &b->session, &b->suite, latest, err));
+    }
     return RS_OK;
 }
 
 static rs_status run_pass(benchmark *b, case_pass *pass, rs_error *err) {
-    int world = b->session.job ? b->session.job->size : 1;
+    int ranks = b->session.job ? b->session.job->size : 0;
     for (size_t i = 0; i < b->suite.count; i++)
-        if (world_of(b, i) == world) RS_TRY(run_case(b, pass, i, err));
+        if (ranks_of(b, i) == ranks) RS_TRY(run_case(b, pass, i, err));
     return RS_OK;
 }
 
@@ -117,7 +121,7 @@ static rs_status run_cases(benchmark *b, rs_error *err) {
     const rn_job *job = b->session.job;
     rs_case *added;
     for (size_t i = 0; i < b->suite.count; i++)
-        if (!job || world_of(b, i) == job->size)
+        if (!job || ranks_of(b, i) == job->size)
             RS_TRY(rs_result_add_case(&added, &b->found.result, b->suite.cases[i].name, "ms", err));
     if (!job) RS_TRY(delegate_cases(b, err));
     RS_TRY(run_pass(b, time_case, err));

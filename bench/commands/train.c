@@ -165,7 +165,7 @@ static rs_status prepare(training *t, rs_error *err) {
                               .precision = rn_session_precision(&t->session, t->args, s->precision),
                               .lr = (float)s->lr,
                               .momentum = (float)s->momentum,
-                              .sharing.world = rn_session_world(&t->session)};
+                              .sharing = {.world = rn_session_world(&t->session), .even_alone = s->sharing.ddp}};
     if (s->loop.checkpoint && !rn_session_rank(&t->session))
         RS_TRY(name_checkpoint(rn_resume_match_run(&t->progress, &config, &t->data, &t->session, err), s, err));
     RS_TRY(rn_session_prepare(&t->session, &config, "train", err));
@@ -191,7 +191,7 @@ static rs_status train(training *t, rs_error *err) {
     if (first) announce(t);
     RS_TRY(rn_train_loop(&t->progress, &t->data, &t->session, &s->loop, err));
     if (!first) return RS_OK;
-    if (job) rs_note("rn50: all %d ranks hold bit-identical weights", job->size);
+    if (job && job->size > 1) rs_note("rn50: all %d ranks hold bit-identical weights", job->size);
     t->stopped_early = t->progress.step < s->loop.steps;
     rn_weights trained = {t->progress.weights.state, t->progress.weights.naming, NULL};
     return s->save && !t->stopped_early ? rn_save_weights(s->save, &trained, ends_with_noise(s), err) : RS_OK;
@@ -205,7 +205,7 @@ static rs_status train_or_launch(training *t, rs_error *err) {
     RS_TRY(rn_session_open(session, &s->session, err));
     RS_TRY(rn_ranks_join(session, &s->ranks, &rn_train_command, s, err));
     RS_TRY(rn_ranks_check_world(session, t->args, &s->world, 1, err));
-    if (session->job || s->world == 1) return train(t, err);
+    if (session->job || (s->world == 1 && !s->sharing.ddp)) return train(t, err);
     RS_TRY(rn_job_check_node(session->backend, s->world, &s->ranks.job, err));
     if (s->loop.checkpoint) rn_defer_stops();
     return rn_ranks_launch(NULL, session, s->world, s->loop.checkpoint ? RN_ASK_RANKS : RN_END_RANKS, err);

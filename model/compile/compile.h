@@ -15,12 +15,18 @@ typedef struct {
 /* How ranks share a training step. All zeros is one rank. */
 typedef struct {
     int world;
+    bool even_alone;      /* one rank takes the data-parallel step too, collectives and all */
     size_t bucket_bytes;  /* a bucket closes once its filters reach this size as float32; 0: the default */
     bool bf16_gradients;  /* filters' gradients travel as bf16 rather than float32 */
     bool local_buffers;   /* running statistics are not broadcast before each forward pass */
     bool blocking_reduce; /* all-reduces run in the main stream */
     bool blocking_broadcast;
 } rn_sharing;
+
+/* The size of the step's communicator; 0 for a plain step, which has none. */
+static inline int rn_sharing_ranks(const rn_sharing *sharing) {
+    return sharing->world > 1 ? sharing->world : sharing->even_alone;
+}
 
 typedef struct {
     const rn_target *target; /* NULL: the graph runs on every back end */

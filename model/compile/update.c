@@ -103,7 +103,7 @@ static void close_bucket(update *u, bool with_vectors) {
     char layer[RN_NAME_BYTES];
     snprintf(layer, sizeof layer, "bucket%d", u->buckets++);
     rn_id filters = u->filters.gradients, vectors = with_vectors ? u->vectors.gradients : 0;
-    if (sharing->world > 1) {
+    if (rn_sharing_ranks(sharing)) {
         rn_stream stream = sharing->blocking_reduce ? RN_STREAM_MAIN : RN_STREAM_NETWORK;
         const rn_tensor *own = &u->graph->tensors[filters];
         rn_dtype sent = sharing->bf16_gradients ? RN_BF16 : RN_F32;
@@ -162,11 +162,11 @@ rs_status rn_add_update(rn_graph *graph, const rn_compile_options *options, rs_e
     (void)err;
     if (!options->train) return RS_OK;
     const rn_sharing *sharing = &options->sharing;
-    bool shared = sharing->world > 1;
+    int ranks = rn_sharing_ranks(sharing);
     size_t bucket_bytes = sharing->bucket_bytes ? sharing->bucket_bytes
-                          : shared              ? SHARED_BUCKET_BYTES
+                          : ranks               ? SHARED_BUCKET_BYTES
                                                 : LOCAL_BUCKET_BYTES;
-    float scale = 1 / (rn_precisions[graph->precision].loss_scale * (float)(shared ? sharing->world : 1));
+    float scale = 1 / (rn_precisions[graph->precision].loss_scale * (float)(ranks ? ranks : 1));
     update u = {.graph = graph, .options = options, .scale = scale};
     u.filters = create_store(graph, "filters");
     u.vectors = create_store(graph, "vectors");
@@ -177,6 +177,6 @@ rs_status rn_add_update(rn_graph *graph, const rn_compile_options *options, rs_e
         bool full = left <= 1 || (u.filters.count - u.filters.closed) * sizeof(float) >= bucket_bytes;
         if (filters && full) close_bucket(&u, !left);
     }
-    if (shared && !sharing->local_buffers) share_buffers(graph, sharing);
+    if (ranks && !sharing->local_buffers) share_buffers(graph, sharing);
     return RS_OK;
 }

@@ -20,9 +20,9 @@ static void each_launcher_is_recognised(void **state) {
     (void)state;
     /* Launcher, rank/size, local rank, and where rank 0 listens. */
     static const char *const cases[][3] = {
-        {"", NULL, "none 0/1 0 :0"},
-        {"SLURM_JOB_ID=9 SLURM_PROCID=0 SLURM_NTASKS=4", NULL, "none 0/1 0 :0"},
-        {"SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", NULL, "none 0/1 0 :0"},
+        {"", NULL, "rn50 0/1 0 :0"},
+        {"SLURM_JOB_ID=9 SLURM_PROCID=0 SLURM_NTASKS=4", NULL, "rn50 0/1 0 :0"},
+        {"SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", NULL, "rn50 0/1 0 :0"},
         {"RN50_RANK=1 RN50_WORLD=2 RN50_JOB=x", NULL, "rn50 1/2 1 :0"},
         {TORCHRUN "LOCAL_RANK=5 LOCAL_WORLD_SIZE=8", NULL, "torchrun 5/8 5 :0"},
         {TORCHRUN "LOCAL_RANK=1 LOCAL_WORLD_SIZE=4", NULL, "torchrun 5/8 1 node1:29501"},
@@ -40,8 +40,7 @@ static void each_launcher_is_recognised(void **state) {
         rn_place p;
         assert_ok(find(&p, cases[i][0], cases[i][1], &err));
         char found[512];
-        snprintf(found, sizeof found, "%s %d/%d %d %s:%d", p.launcher ? p.launcher : "none", p.rank, p.size,
-                 p.local_rank, p.host, p.port);
+        snprintf(found, sizeof found, "%s %d/%d %d %s:%d", p.launcher, p.rank, p.size, p.local_rank, p.host, p.port);
         assert_string_equal(found, cases[i][2]);
     }
 }

@@ -52,6 +52,19 @@ def test_same_bits(row):
     assert filecmp.cmp(*(row.folder / name for name in variants), shallow=False)
 
 
+def test_one_rank(row):
+    """With --ddp, training alone goes through the collectives, and a mean over one rank changes no bit."""
+    problem = "--model=resnet18", *row.small_step, "--deterministic", f"--precision={row.precision}"
+    for name, flags in {"plain": [], "ddp": ["--ddp"]}.items():
+        row.succeed(row.start("train", *problem, "--steps=2", *flags, f"--save={row.folder / name}"))
+    assert filecmp.cmp(row.folder / "plain", row.folder / "ddp", shallow=False)
+    row.succeed(row.start("bench", *problem, "--steps=1", "--warmup=0", "--profile", "--ddp"))
+    train, infer = json.loads((row.folder / "output").read_text())["cases"]
+    assert "/ddp1" in train["name"] and "/ddp" not in infer["name"]
+    assert [any(part["kind"] == "collective" for part in case["parts"]) for case in (train, infer)] == [True, False]
+    assert "--ddp is for training" in row.fail(row.start("bench", "--workload=infer", "--ddp"))
+
+
 STOPS = {
     "ctrl-c": lambda row, job: job.send_signal(signal.SIGINT),
     "one-rank": lambda row, job: os.kill(row.pid_of(1), signal.SIGTERM),
