@@ -87,22 +87,29 @@ def test_the_choice_that_cost_least_in_the_step_is_run(rn50, cache):
 
 
 def test_times_taken_beside_a_neighbour_are_taken_again_once_it_has_left(rn50, cache, tmp_path):
-    def provisional():
-        return [path for path in tmp_path.rglob("*.json") if "provisional" in path.read_text()]
+    """A row of a kernel that is no longer a candidate stays provisional, as no run asks for it."""
+
+    def rows_after_a_run():
+        bench(rn50, tmp_path, "--model=resnet18")
+        files = {path.name: json.loads(path.read_text()) for path in tmp_path.rglob("*.json")}
+        return {(name, key): row for name, rows in files.items() for key, row in rows.items()}
+
+    def provisional(rows):
+        return {key for key, row in rows.items() if row.get("provisional")}
 
     bench(rn50, cache)
     command = [rn50.program, "bench", "--device=cuda", *map(str, SMALL[:6]), "--duration=300s"]
     with subprocess.Popen(command, env=os.environ | VISIBLE | {"RN50_CACHE": str(cache)}) as neighbour:
         try:
-            bench(rn50, tmp_path, "--model=resnet18")
-            stored = {path: path.read_bytes() for path in provisional()}
-            assert stored
-            bench(rn50, tmp_path, "--model=resnet18")
-            assert {path: path.read_bytes() for path in provisional()} == stored
+            shared = rows_after_a_run()
+            assert provisional(shared) and rows_after_a_run() == shared
         finally:
             neighbour.kill()
-    bench(rn50, tmp_path, "--model=resnet18")
-    assert not provisional()
+    alone = rows_after_a_run()
+    assert provisional(alone) < provisional(shared)
+    searched = {(name, key) for name, key in alone if key.startswith("in resnet18")}
+    assert searched and not searched & provisional(alone)
+    assert rows_after_a_run() == alone
 
 
 def test_a_host_to_host_step_passes_the_check(rn50, cache):
