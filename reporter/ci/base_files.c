@@ -1,5 +1,6 @@
 #include "reporter/ci/base_files.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +24,19 @@ static rs_status check_out_base(search *s, rs_error *err) {
     return rs_git_check_out(s->tree.text, s->top, s->base, s->base, &s->flags->build.remote, err);
 }
 
+/* What follows the checkout's root in an absolute path, which may reach that root through links; else NULL. */
+static const char *path_in_checkout(const char *path, const char *top) {
+    for (const char *slash = path; *path == '/' && (slash = strchr(slash + 1, '/'));) {
+        rs_path start, resolved;
+        snprintf(start.text, sizeof start.text, "%.*s", (int)(slash - path), path);
+        if (realpath(start.text, resolved.text) && strcmp(resolved.text, top) == 0) return slash + 1;
+    }
+    return NULL;
+}
+
 /* Sets `in_base` to the base's counterpart of a path, which need not exist; it stays empty for one outside. */
 static rs_status find_counterpart(rs_path *in_base, search *s, const char *path, rs_error *err) {
-    const char *inside = rs_path_inside(path, s->top);
+    const char *inside = path_in_checkout(path, s->top);
     in_base->text[0] = '\0';
     if (path[0] == '/' && !inside) return RS_OK;
     RS_TRY(check_out_base(s, err));

@@ -1,11 +1,13 @@
 #include "reporter/ci/config.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/decode.h"
 #include "base/json.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/progress.h"
 #include "reporter/ci/tighten.h"
@@ -15,6 +17,9 @@
 /* These say which change is judged, and whether it is told. They are needed before the base is known, so a config that
  * set them would be the change's own. */
 static const char *const job_keys[] = {"pr", "sha", "dry_run", "no_post"};
+
+/* Beside the commands, these decide whether a benchmark can run at all. */
+static const char *const running_keys[] = {"timeout", "build_timeout", "gpus", "gpu_wait", NULL};
 
 /* Gives each key one spelling, with _ for -. What is no object is refused by `apply`. */
 static rs_status normalise(json_t **config, rs_error *err) {
@@ -51,17 +56,17 @@ static bool flags_name_the_benchmark(const rs_ci_config *config) {
     return rs_args_typed(config->args, "run") || rs_args_typed(config->args, "head");
 }
 
-static rs_status take_commands(json_t *keys, const json_t *from, rs_error *err) {
-    for (const char *const *key = rs_command_keys; *key; key++) {
-        json_t *command = json_object_get(from, *key);
-        if (command) RS_TRY(rs_json_put(&keys, *key, json_incref(command), err));
+static rs_status take_keys(json_t *keys, const json_t *from, const char *const *names, rs_error *err) {
+    for (const char *const *key = names; *key; key++) {
+        json_t *value = json_object_get(from, *key);
+        if (value) RS_TRY(rs_json_put(&keys, *key, json_incref(value), err));
     }
     return RS_OK;
 }
 
-static rs_status replace_commands(json_t *keys, const json_t *from, rs_error *err) {
-    for (const char *const *key = rs_command_keys; *key; key++) json_object_del(keys, *key);
-    return take_commands(keys, from, err);
+static rs_status replace_keys(json_t *keys, const json_t *from, const char *const *names, rs_error *err) {
+    for (const char *const *key = names; *key; key++) json_object_del(keys, *key);
+    return take_keys(keys, from, names, err);
 }
 
 /* The head's names for cases apply, so that the report has their figures. The label must then accept them. */
@@ -86,6 +91,7 @@ static rs_status apply_tightening(rs_ci_config *config, const char *why, rs_erro
     rs_status status;
     RS_CHECK(rs_config_keep_tightening(&kept, &dropped, config->head, leeway, err));
     RS_CHECK(apply_with_heads_names(config, kept, err));
+    config->is_edited = why;
     if (why) rs_text_addf(&config->remark, "%s, so the head's was used as far as it does not loosen the gate.", why);
     if (why && dropped.size)
         rs_text_addf(&config->remark, " These keys apply in full once it is merged: %s.", dropped.data + 2);
@@ -137,7 +143,7 @@ done:
 }
 
 /* `*keys` stays NULL if the commit has no such file. */
-static rs_status read_config_of(json_t **keys, const char *commit, const char *path, rs_error *err) {
+static rs_status read_config_at(json_t **keys, const char *commit, const char *path, rs_error *err) {
     char *name;
     *keys = NULL;
     rs_git_context in_english = {.environment = RS_GIT_ARGS("LC_ALL=C")};
@@ -147,6 +153,18 @@ static rs_status read_config_of(json_t **keys, const char *commit, const char *p
     rs_status status = *name ? read_committed(keys, commit, name, err) : RS_OK;
     free(name);
     return status == RS_OK ? normalise(keys, err) : status;
+}
+
+/* git does not look into a folder that is a link, so the file is also sought where the checkout's links lead. */
+static rs_status read_config_of(json_t **keys, const char *commit, const char *path, rs_error *err) {
+    RS_TRY(read_config_at(keys, commit, path, err));
+    const char *slash = strrchr(path, '/');
+    if (*keys || !slash) return RS_OK;
+    rs_path folder, resolved, file;
+    snprintf(folder.text, sizeof folder.text, "%.*s", (int)(slash - path), path);
+    if (!realpath(folder.text, resolved.text)) return RS_OK;
+    RS_TRY(rs_path_join(&file, resolved.text, slash + 1, err));
+    return read_config_at(keys, commit, file.text, err);
 }
 
 static void remark_on_edits(rs_ci_config *config, json_t *base) {
@@ -159,6 +177,7 @@ static void remark_on_edits(rs_ci_config *config, json_t *base) {
     json_object_foreach(config->head, key, value) {
         if (!json_object_get(base, key)) rs_text_addf(&keys, ", %s", key);
     }
+    config->is_edited = keys.size;
     if (keys.size)
         rs_text_addf(&config->remark,
                      "The head's %s differs from the base's (%s). The base's thresholds and settings apply.",
@@ -171,14 +190,18 @@ static rs_status use_committed(rs_ci_config *config, json_t *base, json_t *tip, 
     json_t *keys = json_copy(json_is_object(tip) ? tip : base);
     rs_status status = keys ? RS_OK : rs_fail_memory(err);
     if (json_is_object(keys)) {
-        if (base) RS_CHECK(replace_commands(keys, base, err));
+        if (base) RS_CHECK(replace_keys(keys, base, rs_command_keys, err));
         if (!json_object_get(keys, "run") && !json_object_get(keys, "head") && !flags_name_the_benchmark(config)) {
-            RS_CHECK(take_commands(keys, config->head, err));
-            RS_CHECK(take_commands(keys, base, err));
+            RS_CHECK(take_keys(keys, config->head, rs_command_keys, err));
+            RS_CHECK(take_keys(keys, base, rs_command_keys, err));
         }
     }
     if (keys) RS_CHECK(apply_with_heads_names(config, keys, err));
     remark_on_edits(config, base);
+    if (json_is_object(tip) && !json_equal(tip, base))
+        rs_text_addf(&config->remark,
+                     "%sThe target branch's %s is newer than this branch, and applies. If it does not fit, rebase.",
+                     config->remark.size ? " " : "", config->suite->config);
 done:
     json_decref(keys);
     return status;
@@ -204,18 +227,23 @@ rs_status rs_config_use_base(rs_ci_config *config, const char *base, const char 
     return apply_tightening(config, why.message, err);
 }
 
-bool rs_config_commands_differ(const rs_ci_config *config) {
-    for (const char *const *key = rs_command_keys; config->head && *key; key++) {
+static bool head_differs_in(const rs_ci_config *config, const char *const *names) {
+    for (const char *const *key = names; config->head && *key; key++) {
         const json_t *ours = json_object_get(config->applied, *key), *heads = json_object_get(config->head, *key);
         if ((ours || heads) && !json_equal(ours, heads)) return true;
     }
     return false;
 }
 
-rs_status rs_config_use_heads_commands(rs_ci_config *config, rs_error *err) {
-    if (!rs_config_commands_differ(config)) return RS_OK;
+bool rs_config_runs_otherwise(const rs_ci_config *config) {
+    return head_differs_in(config, rs_command_keys) || head_differs_in(config, running_keys);
+}
+
+rs_status rs_config_run_as_head(rs_ci_config *config, rs_error *err) {
+    if (!rs_config_runs_otherwise(config)) return RS_OK;
     json_t *keys = config->applied ? json_copy(config->applied) : json_object();
-    rs_status status = keys ? replace_commands(keys, config->head, err) : rs_fail_memory(err);
+    rs_status status = keys ? replace_keys(keys, config->head, rs_command_keys, err) : rs_fail_memory(err);
+    if (status == RS_OK) status = replace_keys(keys, config->head, running_keys, err);
     if (status == RS_OK) status = apply(config, keys, err);
     json_decref(keys);
     return status;

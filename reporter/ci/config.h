@@ -14,6 +14,7 @@ typedef struct {
     json_t *head;    /* as the checkout has it, or NULL */
     json_t *applied; /* what is in force, or NULL */
     json_t *renamed; /* the "renamed" that needs no label, or NULL */
+    bool is_edited;  /* the change has added or edited the config */
     rs_text remark;  /* what a reader of the report should know */
 } rs_ci_config;
 
@@ -25,7 +26,7 @@ rs_status rs_config_use_head(rs_ci_config *config, rs_error *err);
 rs_status rs_config_use_base(rs_ci_config *config, const char *base, const char *tip, rs_error *err);
 
 /* Whether the head would build or run the benchmark otherwise, and turning to its way. */
-bool rs_config_commands_differ(const rs_ci_config *config);
-rs_status rs_config_use_heads_commands(rs_ci_config *config, rs_error *err);
+bool rs_config_runs_otherwise(const rs_ci_config *config);
+rs_status rs_config_run_as_head(rs_ci_config *config, rs_error *err);
 
 void rs_ci_config_free(rs_ci_config *config);

@@ -21,7 +21,7 @@ static rs_status add_waivable(rs_comparison *comparison, const char *waiver, con
 /* --- Not compared --- */
 
 /* Why the comparison is invalid, if a sound head could excuse that; else NULL. */
-static const char *find_obstacle(const rs_judgement *judgement, bool head_runs_otherwise) {
+static const char *find_obstacle(const rs_judgement *judgement, const rs_ci_config *config, bool baseline_edited) {
     const rs_comparison *comparison = judgement->comparison;
     if (judgement->verdict != RS_VERDICT_INVALID || judgement->acceptable) return NULL;
     const char *of_case = NULL;
@@ -30,8 +30,11 @@ static const char *find_obstacle(const rs_judgement *judgement, bool head_runs_o
         if (c->problem && !of_case) of_case = c->problem;
     }
     const char *failure = comparison->n_failures ? comparison->failures[0].message : NULL;
-    if (!head_runs_otherwise) return failure && rs_after(failure, "the base's ") ? failure : NULL;
-    return failure ? failure : judgement->n_problems ? judgement->problems[0] : of_case;
+    const char *obstacle = failure ? failure : judgement->n_problems ? judgement->problems[0] : of_case;
+    if (baseline_edited || rs_config_runs_otherwise(config)) return obstacle;
+    if (failure && rs_after(failure, "the base's ")) return failure;
+    /* A config under which nothing can be compared would else block the change that repairs it. */
+    return config->is_edited && !(failure && rs_after(failure, "the head's ")) ? obstacle : NULL;
 }
 
 static rs_status check_cases(const rs_result *result, rs_error *err) {
@@ -107,12 +110,11 @@ rs_status rs_waive_comparing(rs_comparison *comparison, rs_ci_config *config, co
     rs_judgement judgement;
     RS_TRY(rs_judge(&judgement, comparison, err));
     char *obstacle = NULL;
-    rs_status status =
-        rs_string_set(&obstacle, find_obstacle(&judgement, edited || rs_config_commands_differ(config)), err);
+    rs_status status = rs_string_set(&obstacle, find_obstacle(&judgement, config, edited), err);
     rs_judgement_free(&judgement);
     if (!obstacle) return status;
     bool sound;
-    RS_CHECK(rs_config_use_heads_commands(config, err));
+    RS_CHECK(rs_config_run_as_head(config, err));
     RS_CHECK(try_head(&sound, comparison, flags, head, err));
     if (sound) status = mark_not_compared(comparison, obstacle, label, err);
 done:

@@ -4,9 +4,9 @@
 #include "reporter/ci/config.h"
 #include "reporter/measure/compare.h"
 
-/* Where a comparison is invalid because of its base, or because the head runs the benchmark another way, tries the head
- * alone. If that is sound, the comparison becomes one that `label` can accept as not compared. `flags` is what `config`
- * fills, and `edited` says that the head has changed a baseline. */
+/* Where a comparison is invalid because of its base or the base's config, or because the head runs the benchmark
+ * another way, tries the head alone. If that is sound, the comparison becomes one that `label` can accept as not
+ * compared. `flags` is what `config` fills, and `edited` says that the head has changed a baseline. */
 rs_status rs_waive_comparing(rs_comparison *comparison, rs_ci_config *config, const rs_compare_flags *flags,
                              const char *head, bool edited, const char *label, rs_error *err);
 

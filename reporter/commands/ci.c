@@ -81,7 +81,9 @@ static rs_status identify(ci_run *ci, rs_error *err) {
     RS_TRY(connect_to_forge(ci, err));
 
     rs_change *change = &to->change;
-    bool has_sha = change->sha;
+    /* A job that a comment or a button starts knows only the default branch's commit. */
+    bool names_own_pull = s->forge.pr && !s->forge.sha && !to->job.change.pull && !change->before && !to->job.relays;
+    bool has_sha = change->sha && !(names_own_pull && !rs_checkout_is_absent());
     /* Where git only refuses a checkout, going on without it would skip the base's config. */
     bool can_do_without = has_sha && builds_nothing(&s->compare) && rs_checkout_is_absent();
     if (!can_do_without && rs_commit_read(&ci->checkout, "HEAD", err) != RS_OK) {

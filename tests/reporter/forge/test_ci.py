@@ -279,7 +279,23 @@ def test_but_it_may_not_loosen(push, github, tmp_path, loose):
 
 def test_a_branch_from_before_a_limit_meets_it_too(push, project):
     project.commit("main", {"relspeed.json": config(min_speed=0.99, run="./renamed-since")})
-    assert push(project, {"kernel.conf": "cost=102"}).returncode == 1
+    run = push(project, {"kernel.conf": "cost=102"})
+    assert run.returncode == 1 and "newer than this branch" in run.saved
+
+
+def test_a_config_in_a_linked_folder_comes_from_the_base_too(push, project):
+    (project.path / "linked").symlink_to(".")
+    project.commit("main", {})
+    git(project.path, "branch", "-f", "topic", "main")
+    files = {"kernel.conf": "cost=125", "relspeed.json": config(run="sed -i s/125/100/ kernel.conf; ./bench")}
+    assert push(project, files, "--config", "linked/relspeed.json").returncode == 1
+
+
+def test_a_job_that_a_comment_starts_measures_the_pull_request_that_it_names(ci, project, github, tmp_path):
+    github.head = project.commit("topic", {"kernel.conf": "cost=125"})
+    variables = actions_variables(github, tmp_path, "issue_comment", {}, project.commit("main", {}))
+    run = ci(project.checkout(github.head), "--pr", github.pull, **variables)
+    assert run.commits == (project.start, github.head) and github.states(github.head) == {"relspeed": "failure"}
 
 
 def test_a_post_of_what_compare_measured_goes_by_the_base_too(project, github, bin_dir, tmp_path):
@@ -303,6 +319,16 @@ def test_a_baseline_comes_from_the_base(push, github, tmp_path, swap):
         (project.path / "old.csv").symlink_to("now.csv")
     run = push(project, {"now.csv": times(20)})
     assert run.returncode == 1 and "old.csv at " in run.saved
+
+
+def test_so_does_one_in_a_workspace_that_is_reached_through_a_link(ci, project, github, tmp_path):
+    project.commit("main", {"old.csv": times(10)})
+    git(project.path, "branch", "-f", "topic", "main")
+    github.head = project.commit("topic", {"old.csv": times(20)})
+    workspace = tmp_path / "workspace"
+    workspace.symlink_to(project.checkout(github.head))
+    flags = ["--base", workspace / "old.csv", "--head", "echo gemm,20,ms"]
+    assert ci(workspace, *flags, **pull_variables(github, tmp_path, github.head, github.head)).returncode == 1
 
 
 def test_a_baseline_that_the_base_lacks_counts_only_if_the_job_put_it_there(ci, push, github, tmp_path):

@@ -139,6 +139,22 @@ def test_a_change_of_the_benchmark_passes_with_the_label_unless_it_is_broken(pus
     assert again(project, "labeled").returncode == 2 and "status 3" in github.comments()[0][1]
 
 
+@pytest.mark.parametrize(
+    "unusable", [{"cases": "none"}, {"timeout": "0.001s"}, {"thresholds": [{"cases": "*", "measure": "cpu"}]}]
+)
+def test_a_config_that_blocks_every_change_can_be_repaired(push, again, github, tmp_path, unusable):
+    project = Project(tmp_path, {"run": "sleep 0.02; echo gemm,1,ms", "max_pairs": 2} | unusable)
+    assert push(project, {"relspeed.json": '{"run": "sleep 0.02; echo gemm,1,ms"}'}).returncode == 2
+    github.add_label(LABEL)
+    assert again(project, "labeled").returncode == 0 and "not compared" in github.comments()[0][1]
+
+
+def test_an_edited_limit_does_not_excuse_a_head_that_crashes_now_and_then(push, project, github):
+    crashes_once = '[ -e "$HOME/ran" ] || { touch "$HOME/ran"; exit 3; }; echo gemm,1,ms'
+    assert push(project, {"bench.in": crashes_once, "relspeed.json": config(min_speed=0.9)}).returncode == 2
+    assert LABEL not in github.comments()[0][1]
+
+
 def test_names_that_the_head_maps_are_compared_but_need_the_label(push, again, suite, github):
     renamed = json.dumps({"run": "sh suite.sh", "renamed": {"c": "b"}})
     run = push(suite, {"costs": "a 100\nc 99\n", "relspeed.json": renamed})
