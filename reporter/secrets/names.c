@@ -10,8 +10,9 @@
 
 static bool word_is_secret(const char *word, size_t length) {
     static const char *const endings[] = {"token", "secret", "password",   "passwd", "passphrase", "pass",
-                                          "pwd",   "key",    "credential", "auth",   "signature"};
+                                          "pwd",   "key",    "credential", "auth",   "signature",  "webhook"};
     static const char *const starts[] = {"secret", "password", "passwd", "apikey"};
+    static const char *const abbreviations[] = {"pat", "sig", "jwt", "pw", "psw", "cred", "creds"};
     if (length >= strlen("token") && rs_after_any_case(word, "token") && !rs_after_any_case(word, "tokeniz"))
         return true;
     for (size_t i = 0; i < RS_COUNT(starts); i++)
@@ -24,7 +25,9 @@ static bool word_is_secret(const char *word, size_t length) {
                 (!plural || tolower((unsigned char)word[length - 1]) == 's'))
                 return true;
     }
-    return length == 3 && (rs_after_any_case(word, "pat") || rs_after_any_case(word, "sig"));
+    for (size_t i = 0; i < RS_COUNT(abbreviations); i++)
+        if (length == strlen(abbreviations[i]) && rs_after_any_case(word, abbreviations[i])) return true;
+    return false;
 }
 
 bool rs_name_may_be_secret(const char *name, size_t length) {
@@ -39,8 +42,9 @@ bool rs_name_may_be_secret(const char *name, size_t length) {
 }
 
 bool rs_name_is_surely_secret(const char *name, size_t length) {
-    static const char *const endings[] = {"token",  "secret",    "password",  "passwd",     "passphrase",
-                                          "apikey", "accesskey", "secretkey", "privatekey", "authorization"};
+    static const char *const endings[] = {"token",      "secret",     "password",     "passwd",
+                                          "passphrase", "apikey",     "accesskey",    "secretkey",
+                                          "privatekey", "accountkey", "authorization"};
     char letters[32] = {0};
     size_t start = sizeof letters - 1;
     for (const char *at = name + length; at-- > name && start;)
@@ -74,8 +78,9 @@ static bool read_value(rs_named_value *value, const char *at) {
 /* NAME=VALUE, but not in a case called "lookup/key=sequential". */
 static bool read_assignment(rs_named_value *value, char before, const char *name, size_t length) {
     bool in_query = before == '?' || before == '&';
-    if (!in_query && !strchr(RS_ENDS_WORD ";(", before)) return false;
-    bool is_variable = !has_any(name, length, islower), may_be = rs_name_may_be_secret(name, length);
+    bool is_nested = strchr(".,=", before); /* as in hub.token=, --export=ALL,TOKEN= and --env=TOKEN= */
+    if (!in_query && !is_nested && !strchr(RS_ENDS_WORD ";(", before)) return false;
+    bool is_variable = !has_any(name, length, islower), may_be = !is_nested && rs_name_may_be_secret(name, length);
     value->is_sure = rs_name_is_surely_secret(name, length) || (may_be && is_variable);
     return (value->is_sure || (may_be && (in_query || rs_after(name, "--")))) && read_value(value, name + length + 1);
 }
@@ -93,7 +98,11 @@ static bool read_flag(rs_named_value *value, const char *name, size_t length) {
 /* "NAME": "VALUE", or a header. Without quotes or a digit, it is a sentence such as "bad token: unexpected". */
 static bool read_field(rs_named_value *value, const char *name, size_t length) {
     const char *mark = name + length + strspn(name + length, QUOTES " ");
-    if ((*mark != ':' && *mark != '=') || !mark[1] || !strchr(QUOTES " ", mark[1])) return false;
+    if ((*mark != ':' && *mark != '=') || !mark[1]) return false;
+    /* Without a space only a header's name is taken, and not a case such as first-token:llama3-8b. */
+    bool is_header = rs_after_any_case(name, "x-") || rs_after_any_case(name, "private-token") ||
+                     rs_after_any_case(name, "authorization");
+    if (!strchr(QUOTES " ", mark[1]) && !is_header) return false;
     const char *at = mark + 1 + strspn(mark + 1, " ");
     value->is_sure = true;
     return rs_name_is_surely_secret(name, length) && read_value(value, at) &&

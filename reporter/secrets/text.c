@@ -99,6 +99,18 @@ static bool hide_value(char *text, const char *secret) {
     return found;
 }
 
+/* pytest shortens a long value, such as the environment, in the middle. */
+static bool hide_end_of_value(char *text, const char *secret) {
+    bool found = false;
+    for (char *at = text; (at = strstr(at, "...")); at++) {
+        char *rest = at + strlen("...");
+        size_t whole = strlen(secret), kept = whole;
+        while (kept >= RS_SHORTEST_SECRET && strncmp(rest, secret + whole - kept, kept) != 0) kept--;
+        if (kept >= RS_SHORTEST_SECRET) found |= hide(rest, kept);
+    }
+    return found;
+}
+
 static bool hide_credentials(char *text, const char *after_scheme) {
     bool found = false;
     for (char *at = text; at && (at = strstr(at, after_scheme));) {
@@ -111,6 +123,7 @@ static bool hide_credentials(char *text, const char *after_scheme) {
 bool rs_hide_secrets(char *text) {
     bool found = false;
     for (size_t i = 0; text && i < n_secrets; i++) found |= hide_value(text, secrets[i]);
+    for (size_t i = 0; text && i < n_secrets; i++) found |= hide_end_of_value(text, secrets[i]);
     found |= hide_credentials(text, "://");
     found |= hide_credentials(text, ":\\/\\/"); /* as JSON may write it */
     for (rs_named_value value = {0}; text && rs_next_named_secret(&value, text); value.length = strlen(RS_HIDDEN))

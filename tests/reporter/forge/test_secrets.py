@@ -69,6 +69,16 @@ def test_a_secret_that_only_the_output_names(push, project, github, tmp_path):
     assert not leaked(*everything(run, github, tmp_path))
 
 
+def test_other_spellings_that_tools_and_cis_use(push, project, github, tmp_path):
+    names = ["REGISTRY_CREDS", "REGISTRY_PSW", "DB_PW", "CI_JOB_JWT", "CHAT_WEBHOOK_URL"]
+    variables = {name: f"{PLAIN}{name.lower()}" for name in names}
+    forms = ["a=b;AccountKey=%s", "hub.token=%s", "--env=HF_TOKEN=%s", "--export=ALL,API_KEY=%s", "PRIVATE-TOKEN:%s"]
+    kept = "first-token:llama3-8b map,KEY=sequential"
+    said = " ".join([*variables.values(), *(form % PLAIN for form in forms), f"environ(...{PLAIN}end')", kept])
+    run = push(project, {"said": said, "bench.in": "cat said; exit 1"}, LAST_KEY=f"start{PLAIN}end", **variables)
+    assert kept in github.comments()[0][1] and not leaked(*everything(run, github, tmp_path))
+
+
 @pytest.mark.parametrize("padding", [1990, 4085])
 def test_a_cut_leaves_no_part_of_a_secret(push, project, github, tmp_path, padding):
     tail = f'printf "$API_KEY %0{padding}d" 0 >&2; exit 1'
