@@ -84,8 +84,10 @@ static rs_status make_config(plan *p, const settings *s, rs_error *err) {
         if (rs_after(s->run, "python") || rs_after(s->run, "pytest"))
             benchmark->pip = strstr(s->run, "pytest") ? "pytest pytest-benchmark" : "";
         RS_TRY(rs_string_set(&benchmark->run, s->run, err));
-        RS_TRY(
-            rs_string_set(&benchmark->build, benchmark->pip && rs_is_python_project() ? NULL : rs_guess_build(), err));
+        bool builds_itself = rs_after(s->run, "bazel") || (benchmark->pip && rs_is_python_project());
+        RS_TRY(rs_string_set(&benchmark->build, builds_itself ? NULL : rs_guess_build(), err));
+        if (benchmark->build && !s->build)
+            puts("The build is a guess. If an option must switch the benchmark on, add it in " CONFIG ".");
     } else {
         RS_TRY(rs_find_benchmark(benchmark, err));
         printf("Found a benchmark that uses %s.\n", benchmark->tool);
@@ -167,7 +169,7 @@ static rs_status write_files(const plan *p, const settings *s, rs_error *err) {
 
 static void print_steps_for_ci(const plan *p, const settings *s) {
     const char *path = p->workflow.paths[0];
-    printf("- See that %s installs what your build needs.\n", path);
+    printf("- See that %s installs what the build and the benchmark need, and has a GPU if they use one.\n", path);
     printf("- The job gets relspeed from %s, at commit %.12s.\n", p->source.url, p->source.commit);
     if (p->source.is_guess)
         puts("  Push that commit there, readable without a login, or change the address with --source.");

@@ -19,6 +19,7 @@ typedef struct {
     rs_benchmark *found;
     char *target;
     json_t *variables; /* as set() and project() have left them */
+    rs_text root;      /* the root's list, expanded */
     rs_text gbench;    /* " NAME" for each library that brings Google Benchmark with it */
     rs_text options;   /* " -DNAME=ON" for each switch that turns benchmarks on */
 } scan;
@@ -127,7 +128,7 @@ static rs_status scan_targets(scan *s, const char *path, const char *text, rs_er
             continue;
         }
         RS_TRY(rs_string_format(&s->target, err, "%.*s", length, at));
-        const char *flags = on_gpu ? "--json \"$RELSPEED_OUTPUT\"" : RS_GBENCH_FLAGS;
+        const char *flags = on_gpu ? RS_NVBENCH_FLAGS : RS_GBENCH_FLAGS;
         s->found->tool = on_gpu ? "nvbench" : "Google Benchmark";
         s->found->needs_gpu = on_gpu;
         RS_TRY(write_run(&s->found->run, path, s->target, flags, err));
@@ -135,12 +136,22 @@ static rs_status scan_targets(scan *s, const char *path, const char *text, rs_er
     return RS_OK;
 }
 
+/* A project of its own, such as a copied library's example, is not in the build unless the root adds its folder. */
+static bool is_in_build(const scan *s, const char *path, const char *text) {
+    size_t length = strcspn(path, "/");
+    if (!path[length] || !next_call(text, "project")) return true;
+    for (const char *at = rs_text_view(&s->root); (at = next_call(at, "add_subdirectory"));)
+        if (memmem(at, strcspn(at, ")"), path, length)) return true;
+    return false;
+}
+
 static rs_status scan_file(scan *s, const char *path, rs_error *err) {
     char *text;
     RS_TRY(rs_load_text(&text, path, err));
     for (char *comment = text; (comment = strchr(comment, '#'));) memset(comment, ' ', strcspn(comment, "\n"));
     rs_text expanded = {0};
-    expand_variables(&expanded, s, text);
+    if (is_in_build(s, path, text)) expand_variables(&expanded, s, text);
+    if (strcmp(path, ROOT_LIST) == 0) rs_text_add(&s->root, rs_text_view(&expanded));
     scan_options(s, rs_text_view(&expanded));
     rs_status status = scan_targets(s, path, rs_text_view(&expanded), err);
     rs_text_free(&expanded);
@@ -163,6 +174,7 @@ rs_status rs_find_cmake_benchmark(rs_benchmark *found, rs_error *err) {
                                   rs_text_view(&s.options), s.target);
 done:
     json_decref(s.variables);
+    rs_text_free(&s.root);
     rs_text_free(&s.gbench);
     rs_text_free(&s.options);
     free(s.target);

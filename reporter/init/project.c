@@ -54,7 +54,9 @@ static void add_place(rs_text *places, const char *path, bool many) {
     char folder[1024];
     snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
     bool collected = rs_after(name, "test_") || rs_ends_with(name, "_test.py");
-    bool whole_folder = collected && (many || strcasestr(folder, "bench") || strcasestr(folder, "perf"));
+    char *word = strcasestr(folder, "bench") ? strcasestr(folder, "bench") : strcasestr(folder, "perf");
+    if (word) word[strcspn(word, "/")] = '\0';
+    bool whole_folder = collected && (many || word);
     rs_text place = {0};
     rs_text_add_char(&place, ' ');
     rs_text_add_shell_word(&place, whole_folder ? folder : path);
@@ -71,11 +73,15 @@ static bool any_setting_has(const char *expression) {
     return false;
 }
 
+#define TAKES_FIXTURE                                                                                                  \
+    "def \\w+\\((.*[ ,(])?benchmark *[,:)]|"                                                                           \
+    "^\\s+(\\w+(: *[^,]+)?, *)*benchmark(: *[^,]+)?(, *\\w+(: *[^,]+)?)*,?\\s*(#.*)?$" /* on a later line */
+
 static rs_status find_pytest(rs_benchmark *found, rs_error *err) {
-    static const char takes_fixture[] =
-        "def \\w+\\((.*[ ,(])?benchmark *[,:)]|mark\\.benchmark|"
-        "^\\s+(\\w+(: *[^,]+)?, *)*benchmark(: *[^,]+)?(, *\\w+(: *[^,]+)?)*,?\\s*(#.*)?$"; /* on a later line */
-    char *files = rs_files_with(takes_fixture, "*.py"), *cursor = files;
+    /* The mark alone may be a project's own, for tests that time themselves. */
+    bool has_plugin = rs_any_file_has("pytest[-_]benchmark", "*");
+    const char *is_benchmark = has_plugin ? TAKES_FIXTURE "|mark\\.benchmark" : TAKES_FIXTURE;
+    char *files = rs_files_with(is_benchmark, "*.py"), *cursor = files;
     size_t count = 0;
     for (const char *c = files; c && *c; c++) count += *c == '\n';
     const char *is_test = any_setting_has("python_functions") ? "def (test|bench|perf|time)" : "def test";
@@ -85,7 +91,7 @@ static rs_status find_pytest(rs_benchmark *found, rs_error *err) {
             add_place(&places, path, count >= MAX_NAMED_FILES);
     /* Coverage and workers spoil the times, and some projects switch their benchmarks off there. */
     static const char spoiling[] =
-        "addopts.*(--cov|-n|--benchmark-(skip|disable))|^ +\"?(--cov|-n|--benchmark-(skip|disable))";
+        "addopts.*(--cov|-n|--benchmark-(skip|disable))|^\\s+[\"']?(--cov|-n|--benchmark-(skip|disable))";
     bool spoilt = places.size && any_setting_has("addopts") && any_setting_has(spoiling);
     rs_status status = RS_OK;
     if (places.size) {
@@ -107,6 +113,7 @@ typedef struct {
     const char *after_file;  /* if set, the command is `run`, the file and this */
     const char *pip;
     bool needs_gpu;
+    const char *advice; /* where there is no `run`, if there is more to say than the recipe */
 } sign;
 
 #define SCRIPTS ":(exclude)*.md"
@@ -116,15 +123,18 @@ static const sign signs[] = {
      .after_file = "", .pip = ""},
     {"pyperf", "pyperf\\.Runner\\(|from pyperf import .*Runner", "*.py", .run = "python3 ",
      .after_file = " --processes 1 --output \"$RELSPEED_OUTPUT\"", .pip = "pyperf"},
-    {"Triton's perf_report", "@(triton\\.)?(testing\\.)?perf_report", "*.py", .run = "python3 ", .after_file = "",
-     .pip = "triton", .needs_gpu = true},
+    {"Triton's perf_report", "@(\\w+\\.)*perf_report", "*.py", .run = "python3 ", .after_file = "", .pip = "triton",
+     .needs_gpu = true},
     {"Go", "^func Benchmark", "*_test.go", .run = "go test -run '^$' -bench . ./..."},
     {"criterion", "^criterion *[=.]|dependencies\\.criterion\\]", "*Cargo.toml", .build = "cargo bench --no-run",
      .run = "cargo bench"},
     {"nccl-tests", "ncclAllReduce", "src/all_reduce.cu", .build = MAKE,
      .run = "build/all_reduce_perf -b 8 -e 128M -f 2", .needs_gpu = true},
-    {.tool = "Google Benchmark", "include *[<\"]benchmark/benchmark\\.h", "*"},
-    {.tool = "nvbench", "include *[<\"]nvbench/", "*"},
+    {"nvbench", "include *[<\"]nvbench/", "*", .advice = "give --build 'COMMAND' --run 'PROGRAM " RS_NVBENCH_FLAGS "'"},
+    {"Google Benchmark", "include *[<\"]benchmark/benchmark\\.h", "*",
+     .advice = "give --build 'COMMAND' --run 'PROGRAM " RS_GBENCH_FLAGS "'"},
+    {"Triton's do_bench", "\\bdo_bench\\(", "*.py",
+     .advice = "let a script hand its times to relspeed.report, as docs/python.md shows, and give that with --run"},
     {.tool = "llama-bench", "llama-bench", SCRIPTS},
     {.tool = "vLLM's benchmarks", "vllm bench|benchmark_(serving|throughput|latency)\\.py", SCRIPTS},
     {.tool = "trtexec", "trtexec ", SCRIPTS},
@@ -135,10 +145,8 @@ static const sign signs[] = {
 static rs_status follow(rs_benchmark *found, const sign *s, char *files, rs_error *err) {
     const char *first = rs_next_line(&files);
     if (!s->run)
-        return rs_fail(
-            err, RS_INVALID,
-            "%s uses %s, but the command is yours to name: give it with --run, after the recipe in docs/recipes.md",
-            first, s->tool);
+        return rs_fail(err, RS_INVALID, "%s uses %s, but the command is yours to name: %s", first, s->tool,
+                       s->advice ? s->advice : "give it with --run, after the recipe in docs/recipes.md");
     *found = (rs_benchmark){.tool = s->tool, .pip = s->pip, .needs_gpu = s->needs_gpu};
     RS_TRY(rs_string_set(&found->build, s->build, err));
     rs_text run = {0};

@@ -67,6 +67,26 @@ def repo(bin_dir, tmp_path):
             "",
             "python3 -m pytest test_a.py -o addopts= --",
         ),
+        (
+            {"test_a.py": "def test_a(benchmark):", "pyproject.toml": "addopts = [\n    '--benchmark-disable',\n]"},
+            "",
+            "python3 -m pytest test_a.py -o addopts= --",
+        ),
+        (
+            {f"bench/{name}": "def test_a(benchmark):" for name in ("nn/test_a.py", "test_b.py")},
+            "",
+            "python3 -m pytest bench --",
+        ),
+        (
+            {"test_a.py": "@pytest.mark.benchmark\ndef test_a(timed):", "requirements.txt": "pytest-benchmark"},
+            "",
+            "python3 -m pytest test_a.py --",
+        ),
+        (
+            {"CMakeLists.txt": "add_subdirectory(perf)", "perf/CMakeLists.txt": "project(p)\n" + GBENCH},
+            "cmake",
+            "build/perf/speed --",
+        ),
         ({"CMakeLists.txt": 'target_link_libraries (b core "benchmark_main")'}, "cmake", "build/b --benchmark_out="),
         (
             {"CMakeLists.txt": "add_library(a a.cc)\ntarget_link_libraries(a benchmark)\n" + GBENCH},
@@ -111,6 +131,13 @@ def test_the_switch_that_builds_the_benchmarks_is_turned_on(repo):
     assert "Release -DK_BUILD_BENCHMARKS=ON && " in repo.read("relspeed.json")
 
 
+def test_a_build_is_guessed_for_a_given_command_unless_that_builds(repo):
+    repo.write({"CMakeLists.txt": ""})
+    assert "The build is a guess" in repo.init("--forge", "none", "--run", "build/speed").stdout
+    repo.init("--forge", "none", "--force", "--run", "bazel run //:speed")
+    assert "build" not in json.loads(repo.read("relspeed.json"))
+
+
 def test_a_second_benchmark_is_named(repo):
     repo.write({"CMakeLists.txt": GBENCH + GBENCH.replace("speed", "other")})
     assert "other in CMakeLists.txt" in repo.init("--forge", "none").stderr
@@ -122,6 +149,10 @@ def test_a_second_benchmark_is_named(repo):
         ({"CMakeLists.txt": "# target_link_libraries(old benchmark::benchmark)"}, [], "--run"),
         ({"CMakeLists.txt": "target_link_libraries(b_${name} benchmark::benchmark)"}, [], "--run"),
         ({"CMakeLists.txt": "", "third_party/x/CMakeLists.txt": GBENCH}, [], "--run"),
+        ({"CMakeLists.txt": "", "public/example/CMakeLists.txt": "project(p)\n" + GBENCH}, [], "--run"),
+        ({"test_a.py": "@pytest.mark.benchmark\ndef test_a():"}, [], "found no benchmark"),
+        ({"BUILD": "", "b.cc": "#include <benchmark/benchmark.h>"}, [], "--run 'PROGRAM --benchmark_out="),
+        ({"k.py": "ms = triton.testing.do_bench(step)"}, [], "relspeed.report"),
         ({"time.sh": "trtexec --onnx=a"}, [], "time.sh uses trtexec"),
         ({}, ["--run", "curl https://me:password@host.invalid"], "holds a secret"),
         ({}, ["--run", "./bench"], "--forge"),
