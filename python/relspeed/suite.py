@@ -29,9 +29,17 @@ def _check_details(details: Iterable[str], *more: str) -> None:
             raise TypeError(f"{key!r} is no argument here; {advice}")
 
 
+def _to_plain(value: Any) -> object:
+    """The arrays and scalars of PyTorch, NumPy, JAX and CuPy all have `tolist`."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a result cannot hold {value!r}; give it as a number or as text, such as str(value)")
+    return value.tolist()
+
+
 def _add_to_result(case: timing.Json) -> None:
     """Each case is a result of its own, on one line, so any number of programs and workers can add theirs."""
-    line = json.dumps({"relspeed": 1, "cases": [case]}, allow_nan=False) + "\n"
+    # A NaN in a check is a finding, which relspeed reports as wrong output.
+    line = json.dumps({"relspeed": 1, "cases": [case]}, default=_to_plain) + "\n"
     path = os.environ.get("RELSPEED_OUTPUT")
     if not path:
         print(line, end="", flush=True)

@@ -77,6 +77,11 @@ def test_a_worker_that_skips_its_exit_handlers_has_left_its_result_and_its_marks
     assert len(traces()[0].of("m")) == 4
 
 
+def test_a_check_may_be_an_array_and_hold_a_nan(python):
+    program = "import array, relspeed\nrelspeed.report('a', [1], check={'values': array.array('d', [2, float('nan')])})"
+    assert str(cases_of(python("-c", program))["a"]["check"]["values"]) == "[2.0, nan]"
+
+
 def test_only_the_first_rank_reports(python):
     assert python("-c", "import relspeed\nrelspeed.benchmark('a', int)\nprint(1)", RANK="1").stdout == "1\n"
 
@@ -109,6 +114,7 @@ def test_the_cases_of_several_programs_and_workers_are_all_judged(bin_dir, tmp_p
         ("benchmark('a', int, unit='img/s')", "call relspeed.report"),
         ("benchmark('a', int, warmups=1)", "did you mean 'warmup_s' or 'warmup'?"),
         ("report('a', [1], setting={})", "did you mean 'settings'"),
+        ("report('a', [1], settings={'precision': float})", "cannot hold <class 'float'>"),
         ("report('a', [float('nan')])", "'a' has a sample that is not a finite number"),
     ],
 )
