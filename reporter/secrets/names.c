@@ -85,11 +85,17 @@ static bool read_assignment(rs_named_value *value, char before, const char *name
     return (value->is_sure || (may_be && (in_query || rs_after(name, "--")))) && read_value(value, name + length + 1);
 }
 
+static bool read_cmake_setting(rs_named_value *value, const char *name, size_t length) {
+    value->is_sure = true;
+    return rs_name_may_be_secret(name, length) && read_value(value, strchr(name, '=') + 1);
+}
+
 static bool read_flag(rs_named_value *value, const char *name, size_t length) {
-    const char *word = name + length + strspn(name + length, " ");
+    const char *word = name + length + (name[length] != ' '); /* past the quote in Python's ['--token', 'VALUE'] */
+    word += strspn(word, ", ");
     value->is_sure = true;
     if (rs_after(name, "--no-") || rs_after(name, "--use-")) return false; /* a switch, which takes no value */
-    if (rs_name_is_surely_secret(name, length)) return *word != '-' && read_value(value, word);
+    if (rs_name_is_surely_secret(name, length)) return word[strspn(word, QUOTES)] != '-' && read_value(value, word);
     const char *colon = memchr(word, ':', strcspn(word, " \n"));
     return (rs_after(name, "-u ") || rs_after(name, "--user ")) && colon && !strchr("/:", colon[1]) &&
            read_value(value, colon + 1);
@@ -116,7 +122,10 @@ bool rs_next_named_secret(rs_named_value *value, const char *text) {
         bool found = false;
         if (length && name[length] == '=')
             found = read_assignment(value, (char)(name > text ? name[-1] : ' '), name, length);
-        else if (*name == '-' && name[length] == ' ')
+        else if (rs_after(name, "-D") && rs_after(name + length, ":STRING="))
+            found = read_cmake_setting(value, name, length);
+        else if (*name == '-' &&
+                 (name[length] == ' ' || rs_after(name + length, "',") || rs_after(name + length, "\",")))
             found = read_flag(value, name, length);
         else if (length)
             found = read_field(value, name, length);

@@ -60,6 +60,9 @@ def test_a_secret_that_only_the_command_holds_is_hidden_in_its_output_too(push, 
 def test_a_secret_that_only_the_output_names(push, project, github, tmp_path):
     lines = [
         f"{{'api_key': '{PLAIN}'}}",
+        f"Command '['login', '--token', '{PLAIN}']' returned non-zero exit status 1.",
+        f'["login", "--password","{PLAIN}"]',
+        f"cmake -DAPI_KEY:STRING={PLAIN} .",
         f"> Authorization: Basic {PLAIN}==",
         "Zq7made\033[31m/up+Value'9x",
         "token: unexpected",
