@@ -177,7 +177,10 @@ rs_status rs_comment_read_memo(json_t **memo, rs_forge *forge, const rs_comment 
     RS_CHECK(prepare(&w, err));
     RS_CHECK(ask_login(&w, err));
     RS_CHECK(rs_http_list(&ours, forge->http, w.list_url, is_ours, &w, err));
-    const char *body = rs_json_get_string(oldest_of(ours), "body"), *last_line = body ? strrchr(body, '\n') : NULL;
+    const char *body = rs_json_get_string(oldest_of(ours), "body");
+    size_t length = body ? strlen(body) : 0;
+    while (length && strchr(" \r\n", body[length - 1])) length--; /* as an edit in a browser may leave it */
+    const char *last_line = length ? memrchr(body, '\n', length) : NULL;
     const char *text = last_line ? rs_after(last_line, MEMO_START) : NULL;
     if (text) *memo = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
 done:

@@ -65,6 +65,13 @@ def test_small_steps_do_not_stretch_what_was_accepted(push, suite, github):
     assert [push(suite, {"costs": f"a {ms}\nb 100\n"}).returncode for ms in (128, 131)] == [0, 1]
 
 
+def test_a_comment_that_was_edited_in_a_browser_still_tells_what_was_shown(push, again, suite, github):
+    push(suite, {"costs": "a 125\nb 100\n"})
+    github.thread[0]["body"] = github.thread[0]["body"].replace("\n", "\r\n") + "\r\n"
+    github.add_label(LABEL)
+    assert again(suite).returncode == 0
+
+
 def test_a_visitor_cannot_forge_what_was_shown(push, suite, github):
     push(suite, {"costs": "a 125\nb 100\n"})
     github.add_comment("visitor", github.comments()[0][1])
