@@ -30,6 +30,9 @@ typedef struct {
     /* Receives the files that the child uses, as base/process_files.h describes. A child that tracing would hinder,
      * such as sudo, is stopped, and rs_process_run starts it again untraced. */
     const char *file_log;
+    /* With `file_log`: what this file holds when the child is about to overwrite or remove it is saved as NAME.0,
+     * NAME.1 and so on. */
+    const char *versioned_file;
     /* Called about ten times a second while rs_process_run waits. */
     void (*tick)(void *context);
     void *context;

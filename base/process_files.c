@@ -21,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include "base/file.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE AUDIT_ARCH_X86_64
@@ -36,6 +36,8 @@
 /* Older C libraries lack these names. */
 enum { CALL_OPENAT2 = 437, EVENT_STOP = 128 };
 enum { NONE = -1, PAGE_BYTES = 4096 };
+/* A use that is not logged. */
+enum { REMOVE = '-' };
 
 /* The positions of each call's arguments. With `flags`, those tell a read from a write. */
 static const struct {
@@ -46,9 +48,10 @@ static const struct {
     {SYS_openat, RS_LOG_READ, 0, 1, 2},          {CALL_OPENAT2, RS_LOG_READ, 0, 1, NONE},
     {SYS_execve, RS_LOG_EXECUTE, NONE, 0, NONE}, {SYS_renameat, RS_LOG_WRITE, 2, 3, NONE},
     {SYS_renameat2, RS_LOG_WRITE, 2, 3, NONE},   {SYS_linkat, RS_LOG_WRITE, 2, 3, NONE},
+    {SYS_unlinkat, REMOVE, 0, 1, NONE},
 #ifdef SYS_open
     {SYS_open, RS_LOG_READ, NONE, 0, 1},         {SYS_rename, RS_LOG_WRITE, NONE, 1, NONE},
-    {SYS_link, RS_LOG_WRITE, NONE, 1, NONE},
+    {SYS_link, RS_LOG_WRITE, NONE, 1, NONE}, {SYS_unlink, REMOVE, NONE, 0, NONE},
 #endif
 };
 /* The filter passes on the row of `calls`, or this. */
@@ -120,6 +123,21 @@ static void log_use(rs_file_logger *logger, char use, const char *folder, const 
         logger->hindered = true;
 }
 
+static void save_version(rs_file_logger *logger) {
+    char *bytes, name[PATH_MAX];
+    size_t size, room = RS_MAX_VERSION_BYTES - logger->version_bytes;
+    if (logger->n_versions == RS_MAX_VERSIONS) return;
+    if (rs_file_read(&bytes, &size, logger->versioned_file, room, &(rs_error){0}) != RS_OK) return;
+    snprintf(name, sizeof name, "%s.%zu", logger->versioned_file, logger->n_versions++);
+    logger->version_bytes += size;
+    FILE *copy = fopen(name, "we");
+    if (copy) {
+        fwrite(bytes, 1, size, copy);
+        fclose(copy);
+    }
+    free(bytes);
+}
+
 static void log_call(rs_file_logger *logger, pid_t pid) {
     unsigned long row;
     struct user_regs_struct registers;
@@ -134,8 +152,10 @@ static void log_call(rs_file_logger *logger, pid_t pid) {
     if (flags & (O_DIRECTORY | O_PATH) || !read_string(path, pid, arguments[calls[row].path])) return;
     if (folder_fd != AT_FDCWD) snprintf(link, sizeof link, "fd/%d", folder_fd);
     if (path[0] != '/' && !read_link(folder, pid, link)) return;
-    log_use(logger, (flags & O_ACCMODE) == O_RDONLY ? calls[row].use : RS_LOG_WRITE, path[0] == '/' ? "" : folder,
-            path);
+    char use = (flags & O_ACCMODE) == O_RDONLY ? calls[row].use : RS_LOG_WRITE;
+    bool overwrites = use == REMOVE || (use == RS_LOG_WRITE && !(flags & O_APPEND));
+    if (overwrites && logger->versioned_file && !strcmp(path, logger->versioned_file)) save_version(logger);
+    if (use != REMOVE) log_use(logger, use, path[0] == '/' ? "" : folder, path);
 }
 
 void rs_file_logger_resume(rs_file_logger *logger, pid_t pid, int wait_status) {

@@ -67,6 +67,7 @@ static void start_child(keeper *k, const rs_keeper_job *job) {
         k->report->start_errno = errno;
     close_all_but(job->link); /* above all, the links of other keepers */
     if (job->file_log) k->logger.log = fopen(job->file_log, "we");
+    k->logger.versioned_file = job->versioned_file;
 }
 
 /* Collects the dead, and sends on those that the logger has stopped. Returns whether any descendant lives on. */

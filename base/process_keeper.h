@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     char *const *argv, *const *environment;
-    const char *folder, *file_log;
+    const char *folder, *file_log, *versioned_file;
     int streams[3]; /* the child's stdin, stdout and stderr; -1 keeps ours */
     int link;       /* a socket: its end of file stops the child, and the report is sent on it */
 } rs_keeper_job;

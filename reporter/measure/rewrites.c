@@ -11,12 +11,11 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process_files.h"
 #include "reporter/read/read.h"
 
-/* A runner that saves its progress after every case may write thousands of versions. */
-enum { MAX_VERSIONS = 256, MAX_BYTES = 64 << 20 };
-
 enum { EVENTS, STOP, N_CHANNELS };
+enum { WATCHED_EVENTS = IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE };
 
 typedef struct {
     char *bytes;
@@ -28,34 +27,59 @@ struct rs_rewrites {
     struct pollfd channels[N_CHANNELS];
     pthread_t thread;
     pthread_mutex_t mutex; /* guards what follows */
-    version versions[MAX_VERSIONS];
+    version versions[RS_MAX_VERSIONS];
     size_t count, total_bytes;
+    enum { NOTHING_NEW, BEING_WRITTEN, FINISHED } state; /* of the file */
+    bool missed; /* a finished version changed before it was copied */
 };
 
-static void copy_version(rs_rewrites *r) {
+/* False if it could not be read, or was empty. */
+static bool copy_version(rs_rewrites *r, const char *path) {
     version v;
     rs_error ignored;
-    if (r->count == MAX_VERSIONS) return;
-    if (rs_file_read(&v.bytes, &v.size, r->path.text, MAX_BYTES - r->total_bytes, &ignored) != RS_OK) return;
+    if (r->count == RS_MAX_VERSIONS) return true;
+    if (rs_file_read(&v.bytes, &v.size, path, RS_MAX_VERSION_BYTES - r->total_bytes, &ignored) != RS_OK) return false;
     r->versions[r->count++] = v;
     r->total_bytes += v.size;
+    return v.size > 0;
+}
+
+/* Returns whether anything has happened to the file since the last call. */
+static bool read_events(rs_rewrites *r) {
+    const char *name = strrchr(r->path.text, '/') + 1;
+    _Alignas(struct inotify_event) char events[4096];
+    bool touched = false;
+    for (ssize_t size; (size = read(r->channels[EVENTS].fd, events, sizeof events)) > 0;) {
+        const struct inotify_event *event;
+        for (ssize_t at = 0; at < size; at += (ssize_t)(sizeof *event + event->len)) {
+            event = (const struct inotify_event *)(events + at);
+            if (!event->len || strcmp(event->name, name) != 0) continue;
+            touched = true;
+            r->missed |= r->state == FINISHED;
+            bool finishes = event->mask & IN_MOVED_TO || (event->mask & IN_CLOSE_WRITE && r->state == BEING_WRITTEN);
+            r->state = finishes ? FINISHED : event->mask & IN_MODIFY ? BEING_WRITTEN : NOTHING_NEW;
+        }
+    }
+    return touched;
+}
+
+/* A copy is of the finished version only if no writer came while it was made. */
+static void catch_up(rs_rewrites *r) {
+    read_events(r);
+    while (r->state == FINISHED) {
+        bool copied = copy_version(r, r->path.text);
+        if (read_events(r)) continue;
+        if (copied) r->state = NOTHING_NEW;
+        return;
+    }
 }
 
 /* It has a thread of its own, since the next writer may empty the file within a millisecond. */
 static void *watch(void *context) {
     rs_rewrites *r = context;
-    const char *name = strrchr(r->path.text, '/') + 1;
-    _Alignas(struct inotify_event) char events[4096];
     while (poll(r->channels, N_CHANNELS, -1) > 0 && !r->channels[STOP].revents) {
-        ssize_t size = read(r->channels[EVENTS].fd, events, sizeof events);
-        bool written = false;
-        for (ssize_t at = 0; at < size;) {
-            const struct inotify_event *event = (const struct inotify_event *)(events + at);
-            written |= event->len && strcmp(event->name, name) == 0;
-            at += (ssize_t)(sizeof *event + event->len);
-        }
         pthread_mutex_lock(&r->mutex);
-        if (written) copy_version(r);
+        catch_up(r);
         pthread_mutex_unlock(&r->mutex);
     }
     return NULL;
@@ -81,10 +105,10 @@ rs_rewrites *rs_rewrites_watch(const char *folder, const char *name) {
     rs_rewrites *r = calloc(1, sizeof *r);
     if (!r) return NULL;
     pthread_mutex_init(&r->mutex, NULL);
-    r->channels[EVENTS] = (struct pollfd){.fd = inotify_init1(IN_CLOEXEC), .events = POLLIN};
+    r->channels[EVENTS] = (struct pollfd){.fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK), .events = POLLIN};
     r->channels[STOP] = (struct pollfd){.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN};
     if (r->channels[STOP].fd >= 0 && rs_path_join(&r->path, folder, name, &(rs_error){0}) == RS_OK &&
-        inotify_add_watch(r->channels[EVENTS].fd, folder, IN_CLOSE_WRITE | IN_MOVED_TO) >= 0 && start_thread(r))
+        inotify_add_watch(r->channels[EVENTS].fd, folder, WATCHED_EVENTS) >= 0 && start_thread(r))
         return r;
     release(r);
     return NULL;
@@ -103,7 +127,32 @@ void rs_rewrites_forget(rs_rewrites *rewrites) {
     pthread_mutex_lock(&rewrites->mutex);
     while (rewrites->count) free(rewrites->versions[--rewrites->count].bytes);
     rewrites->total_bytes = 0;
+    read_events(rewrites);
+    rewrites->state = NOTHING_NEW;
+    rewrites->missed = false;
     pthread_mutex_unlock(&rewrites->mutex);
+}
+
+void rs_rewrites_take_saved(rs_rewrites *rewrites) {
+    if (!rewrites) return;
+    rs_rewrites_forget(rewrites);
+    pthread_mutex_lock(&rewrites->mutex);
+    for (int i = 0; i < RS_MAX_VERSIONS; i++) {
+        char saved[sizeof rewrites->path.text + 16];
+        snprintf(saved, sizeof saved, "%s.%d", rewrites->path.text, i);
+        copy_version(rewrites, saved);
+        if (unlink(saved) != 0) break;
+    }
+    pthread_mutex_unlock(&rewrites->mutex);
+}
+
+bool rs_rewrites_missed(rs_rewrites *rewrites) {
+    if (!rewrites) return false;
+    pthread_mutex_lock(&rewrites->mutex);
+    catch_up(rewrites);
+    bool missed = rewrites->missed;
+    pthread_mutex_unlock(&rewrites->mutex);
+    return missed;
 }
 
 /* A version that is no result, such as a header alone, has no case to lose. */
@@ -131,7 +180,7 @@ rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, const 
     rs_status status = RS_OK;
     pthread_mutex_lock(&rewrites->mutex);
     size_t count = rewrites->count;
-    if (count) copy_version(rewrites);
+    if (count) copy_version(rewrites, rewrites->path.text);
     /* What the next version only adds to, or repeats, needs no parsing. */
     for (size_t i = 0; i < count && status == RS_OK; i++)
         if (i + 1 == rewrites->count || !starts_with(rewrites->versions[i + 1], rewrites->versions[i]))

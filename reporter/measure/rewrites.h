@@ -14,5 +14,11 @@ void rs_rewrites_destroy(rs_rewrites *rewrites);
 /* Call it before a run, once the file is removed. */
 void rs_rewrites_forget(rs_rewrites *rewrites);
 
+/* Call it after a traced run. The versions that tracing saved (see rs_process_spec) replace the watcher's own. */
+void rs_rewrites_take_saved(rs_rewrites *rewrites);
+
+/* Whether a writer was too quick for the watcher in the last run. Only a traced run can then show every version. */
+bool rs_rewrites_missed(rs_rewrites *rewrites);
+
 /* Fails if the file held a case that `last`, the result which it ended with, lacks. */
 rs_status rs_rewrites_check(rs_rewrites *rewrites, const rs_result *last, const json_t *tables, rs_error *err);

@@ -28,7 +28,8 @@ typedef struct {
     char name[64]; /* "the head's build" */
     rs_variables variables;
     bool is_run;
-    rs_footprint *footprint; /* NULL: it is not traced */
+    rs_footprint *footprint; /* NULL: the files that it uses do not matter */
+    const char *versioned_file; /* see rs_process_spec; or NULL */
     double start_s;
 } step;
 
@@ -140,15 +141,17 @@ static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
 
 static rs_status run_process(const step *s, rs_process_spec spec, rs_error *err) {
     rs_rig *rig = s->rig;
-    if (!s->footprint) return rs_process_run(&rig->last, &spec, err);
+    if (!s->footprint && !s->versioned_file) return rs_process_run(&rig->last, &spec, err);
     rs_path log;
     RS_TRY(rs_path_join(&log, rig->scratch.path.text, FILE_LOG, err));
     spec.file_log = log.text;
+    spec.versioned_file = s->versioned_file;
     rs_traced_command command = {.home = rig->sides[s->runner->role].traced.home, .is_build = !s->is_run};
     clock_gettime(CLOCK_REALTIME, &command.start);
     RS_TRY(rs_process_run(&rig->last, &spec, err));
+    if (s->versioned_file && rig->last.files_logged) rs_rewrites_take_saved(rig->rewrites);
     command.log = rig->last.files_logged ? log.text : NULL;
-    return rs_footprint_add(s->footprint, &command, err);
+    return s->footprint ? rs_footprint_add(s->footprint, &command, err) : RS_OK;
 }
 
 static rs_footprint *footprint_of_builds(rs_rig *rig, const rs_runner *runner) {
@@ -264,6 +267,10 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
     s->is_run = true;
     rs_rig_side *side = &s->rig->sides[s->runner->role];
     if (purpose == RS_RUN_WARMUP && side->traces_run) s->footprint = &side->traced.ran;
+    if (s->footprint || purpose == RS_RUN_OUTPUT_CHECK) {
+        s->versioned_file = output;
+        side->output_traced = true;
+    }
     rs_process_spec spec = {.shell = s->runner->command,
                             .output = flags->time_command ? RS_OUTPUT_TAIL : RS_OUTPUT_CAPTURE,
                             .timeout_s = flags->timeout_s};
@@ -275,6 +282,7 @@ static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_r
                              const char *output, rs_error *err) {
     static const char *const names[] = {[RS_RUN_TIMED] = "run",
                                         [RS_RUN_WARMUP] = "warm-up run",
+[RS_RUN_OUTPUT_CHECK] = "run",
                                         [RS_RUN_PROBED] = "run",
                                         [RS_RUN_PROFILE] = "profiling run",
                                         [RS_RUN_TRACED] = "traced run"};
@@ -293,7 +301,7 @@ static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_r
     return status;
 }
 
-rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
+static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
                      rs_error *err) {
     *out = (rs_outcome){0};
     rs_path output;
@@ -308,5 +316,15 @@ rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_r
                  rs_gpu_guard_judge_run(&rig->gpus, &out->reading.result).text);
     else
         rs_reading_free(&out->reading);
+    return status;
+}
+
+rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
+                     rs_error *err) {
+    RS_TRY(run_once(out, rig, runner, purpose, wanted, err));
+    if (rig->sides[runner->role].output_traced || !rs_rewrites_missed(rig->rewrites)) return RS_OK;
+    rs_outcome checked;
+    rs_status status = run_once(&checked, rig, runner, RS_RUN_OUTPUT_CHECK, wanted, err);
+    rs_reading_free(status == RS_OK ? &checked.reading : &out->reading);
     return status;
 }

@@ -26,6 +26,7 @@ typedef struct {
     rs_traced_side traced;
     bool traces_builds; /* its build and its preparation add to `traced.built` */
     bool traces_run;    /* its warm-up run fills `traced.ran` */
+    bool output_traced; /* a traced run has shown each version of $RELSPEED_OUTPUT, or could not */
 } rs_rig_side;
 
 typedef struct {
@@ -55,6 +56,7 @@ rs_status rs_rig_take_gpus(rs_rig *rig, rs_error *err);
 typedef enum {
     RS_RUN_TIMED,
     RS_RUN_WARMUP,
+    RS_RUN_OUTPUT_CHECK, /* an untimed run that shows each version of $RELSPEED_OUTPUT */
     RS_RUN_PROBED,  /* a timed run that also shows whether it uses CUDA */
     RS_RUN_PROFILE, /* it asks for the runner's own parts, and shows that too */
     RS_RUN_TRACED,

@@ -104,13 +104,25 @@ def test_the_output_file_wins_over_stdout_and_is_never_stale(lab):
     [
         ("echo b,1,ms > $O", 2),
         ("echo b,1,ms > $O.new; mv $O.new $O", 2),
+        ("rm $O; echo b,1,ms >> $O", 2),
         ("echo b,1,ms >> $O", 0),
         ("printf 'b,1,ms\\na,2,ms\\n' > $O", 0),
     ],
 )
-def test_the_output_file_may_be_rewritten_only_with_all_its_cases(lab, second, code):
-    side = f"O=$RELSPEED_OUTPUT; echo a,1,ms > $O; sleep 0.03; {second}"
+@pytest.mark.parametrize("pause", ["sleep 0.03", ":"], ids=["later", "at once"])
+def test_the_output_file_may_be_rewritten_only_with_all_its_cases(lab, second, code, pause):
+    side = f"O=$RELSPEED_OUTPUT; echo a,1,ms > $O; {pause}; {second}"
     assert ("lost the case" in lab.judged("--base", side, "--head", side, code=code)["text"]) == bool(code)
+
+
+def test_a_rewrite_that_nobody_watched_is_found_in_one_more_run(lab):
+    """The runner holds relspeed still while it writes."""
+    writes = 'echo a,1,ms > "$RELSPEED_OUTPUT"; echo b,1,ms > "$RELSPEED_OUTPUT"'
+    still = 'while grep -L "^State:.T" /proc/$us/task/*/status | grep -q .; do :; done'
+    side = f"us=$(cut -d' ' -f4 /proc/$PPID/stat); kill -STOP $us; {still}; {writes}; kill -CONT $us; echo >> runs"
+    done = lab.run("record", "--run", side, "--runs", 1, "--no-warmup", "--output", "b.json")
+    assert done.returncode == 2 and 'lost the case "a"' in done.stderr
+    assert lab.read("runs") == "\n\n"
 
 
 def test_lc_all_keeps_all_but_the_decimal_comma(lab):
