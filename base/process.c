@@ -119,7 +119,7 @@ rs_status rs_process_start(rs_process **out, const rs_process_spec *spec, rs_err
                          .environment = (char *const *)environment,
                          .folder = spec->folder,
                          .file_log = spec->file_log,
-.versioned_file = spec->versioned_file,
+                         .versioned_file = spec->versioned_file,
                          .streams = {-1, -1, -1},
                          .link = -1};
     process->spec = *spec;

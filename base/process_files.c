@@ -51,7 +51,7 @@ static const struct {
     {SYS_unlinkat, REMOVE, 0, 1, NONE},
 #ifdef SYS_open
     {SYS_open, RS_LOG_READ, NONE, 0, 1},         {SYS_rename, RS_LOG_WRITE, NONE, 1, NONE},
-    {SYS_link, RS_LOG_WRITE, NONE, 1, NONE}, {SYS_unlink, REMOVE, NONE, 0, NONE},
+    {SYS_link, RS_LOG_WRITE, NONE, 1, NONE},     {SYS_unlink, REMOVE, NONE, 0, NONE},
 #endif
 };
 /* The filter passes on the row of `calls`, or this. */

@@ -30,7 +30,7 @@ struct rs_rewrites {
     version versions[RS_MAX_VERSIONS];
     size_t count, total_bytes;
     enum { NOTHING_NEW, BEING_WRITTEN, FINISHED } state; /* of the file */
-    bool missed; /* a finished version changed before it was copied */
+    bool missed;                                         /* a finished version changed before it was copied */
 };
 
 /* False if it could not be read, or was empty. */

@@ -28,7 +28,7 @@ typedef struct {
     char name[64]; /* "the head's build" */
     rs_variables variables;
     bool is_run;
-    rs_footprint *footprint; /* NULL: the files that it uses do not matter */
+    rs_footprint *footprint;    /* NULL: the files that it uses do not matter */
     const char *versioned_file; /* see rs_process_spec; or NULL */
     double start_s;
 } step;
@@ -213,15 +213,35 @@ static rs_status read_wall_time(rs_reading *reading, const rs_rig *rig, rs_error
     return rs_case_add_sample(whole, rig->last.wall_s * 1e3, err);
 }
 
+/* Of two programs in one command, one may write $RELSPEED_OUTPUT and the other print. What a program prints beside its
+ * own file names some of the same cases, or has no unit of speed. */
+static rs_status add_printed_cases(rs_result *written, const rs_rig *rig, rs_error *err) {
+    rs_reading printed;
+    if (rs_read_bytes(&printed, rig->last.output, rig->last.output_size, rig->flags->tables, err) != RS_OK) return RS_OK;
+    rs_case *cases = printed.result.cases, *end = cases + printed.result.n_cases;
+    bool repeats = false;
+    for (const rs_case *c = cases; c < end; c++) repeats |= rs_result_find(written, c->name) != NULL;
+    rs_status status = RS_OK;
+    for (rs_case *c = cases; c < end && !repeats && status == RS_OK; c++)
+        if (c->better != RS_BETTER_UNKNOWN) status = rs_result_take_case(written, c, err);
+    rs_reading_free(&printed);
+    return status;
+}
+
+static rs_status read_output_file(rs_reading *reading, const rs_rig *rig, const char *path, rs_error *err) {
+    char *bytes;
+    size_t size;
+    RS_TRY(rs_file_read(&bytes, &size, path, RS_MAX_TEXT_BYTES, err));
+    rs_status status = rs_read_bytes(reading, bytes, size, rig->flags->tables, err);
+    free(bytes);
+    return status == RS_OK ? add_printed_cases(&reading->result, rig, err) : status;
+}
+
 static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *output_path, rs_error *err) {
     if (rig->flags->time_command) return read_wall_time(reading, rig, err);
     struct stat info;
     bool wrote_file = stat(output_path, &info) == 0 && info.st_size > 0;
-    if (wrote_file) {
-        RS_TRY(rs_string_set(&rig->last.output, NULL, err));
-        RS_TRY(rs_file_read(&rig->last.output, &rig->last.output_size, output_path, RS_MAX_TEXT_BYTES, err));
-    }
-    rs_status status = rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
+    rs_status status = wrote_file ? read_output_file(reading, rig, output_path, err) : rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
     if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, rig->flags->tables, err);
     return rs_fail(err, status, "gave no usable result %s: %s%s", wrote_file ? "in $RELSPEED_OUTPUT" : "on stdout",
                    err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
@@ -280,12 +300,9 @@ static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wante
 /* A run beside another job may also have failed for that, as for want of the GPU's memory. */
 static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
                              const char *output, rs_error *err) {
-    static const char *const names[] = {[RS_RUN_TIMED] = "run",
-                                        [RS_RUN_WARMUP] = "warm-up run",
-[RS_RUN_OUTPUT_CHECK] = "run",
-                                        [RS_RUN_PROBED] = "run",
-                                        [RS_RUN_PROFILE] = "profiling run",
-                                        [RS_RUN_TRACED] = "traced run"};
+    static const char *const names[] = {
+        [RS_RUN_TIMED] = "run",  [RS_RUN_WARMUP] = "warm-up run",    [RS_RUN_OUTPUT_CHECK] = "run",
+        [RS_RUN_PROBED] = "run", [RS_RUN_PROFILE] = "profiling run", [RS_RUN_TRACED] = "traced run"};
     rs_status status = RS_OK;
     for (bool again = true; again;) {
         rig->last.tail[0] = '\0';
@@ -301,8 +318,8 @@ static rs_status run_guarded(step *s, rs_rig *rig, const rs_runner *runner, rs_r
     return status;
 }
 
-static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
-                     rs_error *err) {
+static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose,
+                          rs_text_list wanted, rs_error *err) {
     *out = (rs_outcome){0};
     rs_path output;
     step s;

@@ -57,8 +57,8 @@ typedef enum {
     RS_RUN_TIMED,
     RS_RUN_WARMUP,
     RS_RUN_OUTPUT_CHECK, /* an untimed run that shows each version of $RELSPEED_OUTPUT */
-    RS_RUN_PROBED,  /* a timed run that also shows whether it uses CUDA */
-    RS_RUN_PROFILE, /* it asks for the runner's own parts, and shows that too */
+    RS_RUN_PROBED,       /* a timed run that also shows whether it uses CUDA */
+    RS_RUN_PROFILE,      /* it asks for the runner's own parts, and shows that too */
     RS_RUN_TRACED,
 } rs_run_purpose;
 

@@ -100,6 +100,16 @@ def test_the_output_file_wins_over_stdout_and_is_never_stale(lab):
 
 
 @pytest.mark.parametrize(
+    ("printed", "cases", "code"),
+    [("b,{},ms", "ab", 1), ("a,1,ms\\nb,{},ms", "a", 0), ("b,{},files", "a", 0), ("b,{},ms,?\\n{{", "a", 0)],
+    ids=["another program's", "a repetition", "no speed", "a log"],
+)
+def test_a_result_that_is_printed_beside_the_output_file_counts(lab, printed, cases, code):
+    base, head = (f"printf '{printed.format(ms)}\\n'; echo a,1,ms > $RELSPEED_OUTPUT" for ms in (1, 3))
+    assert sorted(lab.judged("--base", base, "--head", head, code=code)["cases"]) == list(cases)
+
+
+@pytest.mark.parametrize(
     ("second", "code"),
     [
         ("echo b,1,ms > $O", 2),
