@@ -22,21 +22,29 @@ const char *rs_hardware_used(const json_t *environment) {
     return gpu ? gpu : rs_json_get_string(environment, "cpu");
 }
 
-bool rs_same_hardware(const json_t *a, const json_t *b) {
-    const char *first = rs_hardware_used(a), *second = rs_hardware_used(b);
-    return !first || !second || strcmp(first, second) == 0;
+static bool differ(const char *a, const char *b) { return a && b && strcmp(a, b) != 0; }
+
+static bool cpu_matters(const json_t *a, const json_t *b) {
+    return (!rs_gpu_used(a) && !rs_gpu_used(b)) || json_object_get(a, RS_GPU_UNUSED) || json_object_get(b, RS_GPU_UNUSED);
+}
+
+const char *rs_other_hardware(const json_t *a, const json_t *b) {
+    if (differ(rs_hardware_used(a), rs_hardware_used(b))) return rs_hardware_used(a);
+    const char *cpu = rs_json_get_string(a, "cpu");
+    return cpu_matters(a, b) && differ(cpu, rs_json_get_string(b, "cpu")) ? cpu : NULL;
 }
 
 /* How the hardware differs, or NULL if it is alike as far as both sides tell. */
 static const char *hardware_mismatch(rs_pool *pool, const json_t *head, const json_t *other, rs_role role) {
-    static const char *const gpu_keys[] = {"gpu", "gpu_count", "gpu_memory", NULL}, *const cpu_keys[] = {"cpu", NULL};
+    static const char *const keys[] = {"gpu", "gpu_count", "gpu_memory", "cpu", NULL};
     const char *ours = rs_gpu_used(head), *theirs = rs_gpu_used(other);
     if (!ours != !theirs && rs_json_get_string(ours ? other : head, "cpu"))
         return rs_pool_format(pool, "the head ran on %s and the %s on %s", ours ? ours : "the CPU", rs_role_name(role),
                               theirs ? theirs : "the CPU");
-    for (const char *const *key = ours || theirs ? gpu_keys : cpu_keys; *key; key++) {
+    for (const char *const *key = keys; *key; key++) {
+        bool matters = strcmp(*key, "cpu") == 0 ? cpu_matters(head, other) : ours || theirs;
         const char *a = rs_json_get_string(head, *key), *b = rs_json_get_string(other, *key);
-        if (!a || !b || strcmp(a, b) == 0 || (strcmp(*key, "gpu_memory") == 0 && same_memory(a, b))) continue;
+        if (!matters || !differ(a, b) || (strcmp(*key, "gpu_memory") == 0 && same_memory(a, b))) continue;
         return rs_pool_format(pool, "%s is %s on the head and %s on the %s", *key, a, b, rs_role_name(role));
     }
     return NULL;

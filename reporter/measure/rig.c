@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "reporter/judge/hardware.h"
 #include "reporter/measure/injection.h"
 #include "reporter/measure/variables.h"
 #include "reporter/secrets/data.h"
@@ -217,7 +218,8 @@ static rs_status read_wall_time(rs_reading *reading, const rs_rig *rig, rs_error
  * own file names some of the same cases, or has no unit of speed. */
 static rs_status add_printed_cases(rs_result *written, const rs_rig *rig, rs_error *err) {
     rs_reading printed;
-    if (rs_read_bytes(&printed, rig->last.output, rig->last.output_size, rig->flags->tables, err) != RS_OK) return RS_OK;
+    if (rs_read_bytes(&printed, rig->last.output, rig->last.output_size, rig->flags->tables, err) != RS_OK)
+        return RS_OK;
     rs_case *cases = printed.result.cases, *end = cases + printed.result.n_cases;
     bool repeats = false;
     for (const rs_case *c = cases; c < end; c++) repeats |= rs_result_find(written, c->name) != NULL;
@@ -241,7 +243,9 @@ static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *outpu
     if (rig->flags->time_command) return read_wall_time(reading, rig, err);
     struct stat info;
     bool wrote_file = stat(output_path, &info) == 0 && info.st_size > 0;
-    rs_status status = wrote_file ? read_output_file(reading, rig, output_path, err) : rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
+    rs_status status = wrote_file
+                           ? read_output_file(reading, rig, output_path, err)
+                           : rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
     if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, rig->flags->tables, err);
     return rs_fail(err, status, "gave no usable result %s: %s%s", wrote_file ? "in $RELSPEED_OUTPUT" : "on stdout",
                    err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
@@ -262,12 +266,15 @@ static rs_status fill_environment(rs_result *result, rs_rig *rig, rs_error *err)
         rs_host_describe_gpus(result->environment, lease->gpus, n_given);
         return RS_OK;
     }
-    if (!rig->local_environment) {
+    if (!rig->local_environment || (lease->count && json_object_get(rig->local_environment, RS_GPU_UNUSED))) {
+        json_decref(rig->local_environment);
         rig->local_environment = json_object();
         if (n_given)
             rs_host_describe_gpus(rig->local_environment, lease->gpus, n_given);
         else
             describe_visible_gpus(rig->local_environment, lease);
+        if (rig->gpus.detects && !lease->count && rs_gpu_used(rig->local_environment))
+            json_object_set_new(rig->local_environment, RS_GPU_UNUSED, json_string("yes"));
         rs_host_describe(rig->local_environment);
     }
     json_decref(result->environment);

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "reporter/git/git.h"
+#include "reporter/judge/hardware.h"
 
 /* Where and how a case of a baseline was last measured. Any field may be NULL. */
 typedef struct {
@@ -25,15 +26,16 @@ static origin find_origin(const rs_result *baseline, const rs_case *c) {
                     rs_json_get_string(baseline->extra, "command_hash"), baseline->environment};
 }
 
-/* The first key, if any, that one of them has and the other lacks or gives otherwise. */
+/* The first key, if any, that one of them has and the other lacks or gives otherwise. That the GPU went unused is a
+ * fact of the runner, and not of the machine. */
 static const char *first_difference(json_t *a, json_t *b) {
     const char *key;
     json_t *value;
     json_object_foreach(a, key, value) {
-        if (!json_equal(value, json_object_get(b, key))) return key;
+        if (!json_equal(value, json_object_get(b, key)) && strcmp(key, RS_GPU_UNUSED) != 0) return key;
     }
     json_object_foreach(b, key, value) {
-        if (!json_object_get(a, key)) return key;
+        if (!json_object_get(a, key) && strcmp(key, RS_GPU_UNUSED) != 0) return key;
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
 """The guard of GPUs. Those of the fake NVML are the lines of a file: SM_MHZ UTILISATION CLOCK_REASONS [PID...]."""
 
+import json
 import os
 
 import pytest
@@ -186,6 +187,23 @@ def test_a_benchmark_on_the_cpu_ignores_a_busy_gpu(lab, gpus):
     gpus(f"2000 90 0x20 {NEIGHBOUR}")
     unasked(lab, "sleep 0.2; " + lab.runner("a=1"), "--gpu-wait", 0, code=0)
     assert not list(lab.folder.parent.glob("*.lock"))
+
+
+@pytest.mark.parametrize("uses_gpu", [False, True])
+def test_another_cpu_is_unlike_hardware_only_where_the_gpu_goes_unused(lab, gpus, uses_gpu):
+    gpus(IDLE)
+    side = while_running(lab, "2000 90 0 $$", 0.5) if uses_gpu else lab.runner("a=1")
+    record = ["record", "--run", side, "--runs", 1, "--no-warmup", "--output", "b.json"]
+    compare = ["--base", "b.json", "--head", side, "--max-pairs", 1, "--no-warmup"]
+    assert lab.run(*record).returncode == 0
+    baseline = json.loads(lab.read("b.json"))
+    assert baseline["environment"].pop("gpu_unused", None) == (None if uses_gpu else "yes")  # as 0.1 wrote it
+    lab.write("b.json", baseline)
+    lab.judged(*compare, code=0)
+    baseline["environment"]["cpu"] = "Another CPU"
+    lab.write("b.json", baseline)
+    assert ("unlike hardware: cpu" in lab.judged(*compare, code=0 if uses_gpu else 2)["text"]) != uses_gpu
+    assert ("is of Another CPU" in lab.run(*record, "--append").stderr) != uses_gpu
 
 
 @pytest.mark.parametrize(("load", "code"), [(0, 0), (40, 2)], ids=["idle", "works during the run"])
