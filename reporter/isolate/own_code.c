@@ -65,11 +65,11 @@ static bool are_copies(const char *a, const char *b) {
 }
 
 static bool is_library(const char *path) {
-    return matches_any(name_of(path), (const char *const[]){"*.so", "*.so.*", NULL});
+    return matches_any(name_of(path), (const char *const[]){"*.so", "*.so.*", "*.jar", NULL});
 }
 
 static bool is_code(const char *path) {
-    static const char *const scripts[] = {"*.py", "*.js", "*.rb", "*.lua", "*.jl", "*.sh", "*.jar", "*.class", NULL};
+    static const char *const scripts[] = {"*.py", "*.js", "*.rb", "*.lua", "*.jl", "*.sh", "*.class", NULL};
     return is_library(path) || matches_any(path, scripts) || access(path, X_OK) == 0;
 }
 
@@ -186,6 +186,19 @@ static bool is_in_history(const char *path) {
     return known;
 }
 
+static bool is_archive(const char *path) { return rs_ends_with(path, ".a"); }
+
+/* An __init__.py or the like that defines nothing may well be the same in two packages. */
+static bool is_boilerplate(const char *path) {
+    char *text;
+    size_t size;
+    if (!rs_after(name_of(path), "__") || rs_file_read(&text, &size, path, 1 << 20, &(rs_error){0}) != RS_OK)
+        return false;
+    bool defines = strstr(text, "\ndef ") || strstr(text, "\nclass ");
+    free(text);
+    return !defines;
+}
+
 /* How `shared` is related to the trees' file `name`; NULL if they only have the same name or size. */
 static const char *kinship(const check *c, const char *shared, const char *name, bool in_run) {
     const rs_path versions[] = {in_folder(c->pair.head->tree, name), in_folder(c->pair.other->tree, name),
@@ -200,11 +213,11 @@ static const char *kinship(const check *c, const char *shared, const char *name,
     bool like_folders = have_like_folders(shared, versions[0].text);
     bool is_copy = like_folders && is_in_history(shared);
     for (size_t i = 0; i < RS_COUNT(versions); i++) is_copy = is_copy || are_copies(shared, versions[i].text);
-    bool is_boilerplate = !like_folders && rs_after(name_of(shared), "__"); /* such as __init__.py */
-    if (is_copy && !is_boilerplate) return "it is a copy that was installed earlier";
-    if (!in_run || strcmp(name_key(shared).text, name_key(name).text) != 0) return NULL;
+    if (is_copy && (like_folders || !is_boilerplate(shared))) return "it is a copy that was installed earlier";
+    if (strcmp(name_key(shared).text, name_key(name).text) != 0) return NULL;
     bool of_system =
         rs_path_inside(shared, "/usr/lib") || rs_path_inside(shared, "/usr/lib64") || rs_path_inside(shared, "/lib");
+    if (!in_run) return is_archive(shared) && !of_system ? "the linker found it first" : NULL;
     if (is_library(shared) && !of_system) return "the loader found it first";
     bool is_program =
         rs_footprint_use(&c->pair.head->ran, shared) & RS_FILE_EXECUTED && access(versions[0].text, X_OK) == 0;
@@ -218,7 +231,9 @@ static rs_status check_candidates(const check *c, const char *name, rs_path key,
     if (!candidates || are_copies(ours.text, theirs.text)) return RS_OK;
     if (access(theirs.text, F_OK) != 0 && !is_code(ours.text)) return RS_OK; /* new data, which both may well read */
     bool ran_own = rs_footprint_reads(&head->ran, ours.text) && rs_footprint_reads(&other->ran, theirs.text);
-    bool built_own = rs_footprint_reads(&head->built, ours.text) && rs_footprint_reads(&other->built, theirs.text);
+    /* ar reads what it makes, so that does not show that the linker took it. */
+    bool built_own = !is_archive(name) && rs_footprint_reads(&head->built, ours.text) &&
+                     rs_footprint_reads(&other->built, theirs.text);
     for (size_t i = 0; i < json_array_size(candidates); i++) {
         const char *shared = json_string_value(json_array_get(candidates, i));
         bool in_run = both_run(c, shared);

@@ -73,10 +73,30 @@ def locate(name: str) -> list[Path]:
     return [Path(os.path.realpath(place)) for place in places if place]
 
 
+def find_namespaces(files: list[Path], roots: set[Path], marked: set[Path]) -> set[tuple[Path, str]]:
+    """Outside src/, a folder without __init__.py is a package only if the interpreter finds its modules elsewhere."""
+    modules: dict[Path, list[Path]] = {}
+    for file in files:
+        for folder in file.parents:
+            if file.suffix == ".py" and folder.parent in roots and folder not in marked and folder.name.isidentifier():
+                modules.setdefault(folder, []).append(file.relative_to(folder))
+    return {
+        (folder.parent, folder.name)
+        for folder, names in modules.items()
+        if any((place / name).is_file() for place in locate(folder.name) for name in names)
+    }
+
+
+def find_projects(files: list[Path]) -> list[Path]:
+    return [file.parent for file in files if file.name in PROJECT_FILES and is_project(file.parent)]
+
+
 def find_packages(tree: Path, files: list[Path]) -> list[Package]:
     marked = {file.parent for file in files if file.name == "__init__.py"}
     usual_roots = {home / folder for home in (tree, Path.cwd()) for folder in (".", *SOURCE_FOLDERS)}
     found = {(folder.parent, folder.name) for folder in marked if folder.parent not in marked}
+    project_roots = {project / folder for project in find_projects(files) for folder in (".", *SOURCE_FOLDERS)}
+    found |= find_namespaces(files, project_roots - marked, marked)
     for file in files:
         if file.suffix == ".py" and file.parent in usual_roots - marked:
             found.add((file.parent, file.stem))
@@ -108,6 +128,15 @@ def comes_from_project(info: Path, package: Package, side: Side) -> bool:
     )
 
 
+def was_installed_from_checkout(package: Package, side: Side) -> bool:
+    """From the package's own project, however deep in a monorepo that lies."""
+    project = project_of(package.root)
+    if not project or not inside(project, side.tree):
+        return False
+    url = (side.checkout / project.relative_to(side.tree)).as_uri()
+    return any(re.search(f'"{re.escape(url)}/?"', text_of(info / "direct_url.json")) for info in owners(package))
+
+
 def is_shadowed(package: Package, side: Side) -> bool:
     """Whether the interpreter finds another copy of this very package, and not just one of the same name."""
     in_checkout = side.checkout / package.root.relative_to(side.tree)
@@ -117,6 +146,8 @@ def is_shadowed(package: Package, side: Side) -> bool:
     ):
         return False
     if any(place.parent == in_checkout for place in package.elsewhere):
+        return True
+    if package.name not in NOT_THE_PRODUCT and was_installed_from_checkout(package, side):
         return True
     depth = len(package.root.relative_to(Path.cwd() if inside(package.root, Path.cwd()) else side.tree).parts)
     if (
@@ -248,7 +279,7 @@ def redirect(side: Side, files: list[Path]) -> dict[str, str]:
     if builds:  # the build may put a package anywhere on the path; only the last place of an environment hides none
         uninstalled = [package for package in uninstalled if may_have_environment and package.root.name == "src"]
     sources = import_folders(shadowed + uninstalled, packages, side)
-    projects = [file.parent for file in files if file.name in PROJECT_FILES and is_project(file.parent)]
+    projects = find_projects(files)
     if may_have_environment and (projects or sources):
         changes.update(make_environment(sources, side))
         if any(map(builds_against_installed_torch, projects)):

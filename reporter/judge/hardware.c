@@ -25,7 +25,8 @@ const char *rs_hardware_used(const json_t *environment) {
 static bool differ(const char *a, const char *b) { return a && b && strcmp(a, b) != 0; }
 
 static bool cpu_matters(const json_t *a, const json_t *b) {
-    return (!rs_gpu_used(a) && !rs_gpu_used(b)) || json_object_get(a, RS_GPU_UNUSED) || json_object_get(b, RS_GPU_UNUSED);
+    return (!rs_gpu_used(a) && !rs_gpu_used(b)) || json_object_get(a, RS_GPU_UNUSED) ||
+           json_object_get(b, RS_GPU_UNUSED);
 }
 
 const char *rs_other_hardware(const json_t *a, const json_t *b) {

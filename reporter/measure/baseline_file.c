@@ -30,7 +30,8 @@ rs_status rs_baseline_load(rs_result *baseline, const char *path, rs_baseline_mo
 rs_status rs_baseline_check_hardware(const rs_result *baseline, const json_t *environment, rs_error *err) {
     if (rs_same_hardware(baseline->environment, environment)) return RS_OK;
     return rs_fail(err, RS_INVALID, "the baseline is of %s, and this machine has %s; record into another file",
-                   rs_other_hardware(baseline->environment, environment), rs_other_hardware(environment, baseline->environment));
+                   rs_other_hardware(baseline->environment, environment),
+                   rs_other_hardware(environment, baseline->environment));
 }
 
 typedef struct {

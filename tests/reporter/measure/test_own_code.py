@@ -135,6 +135,24 @@ def test_a_library_that_the_loader_finds_elsewhere_is_named(lab, outside):
     assert f"{outside}/libcost.so in place of their own libcost.so" in cause(lab, *flags)
 
 
+def test_a_static_library_that_the_linker_finds_elsewhere_is_named(lab, outside):
+    main = '#include <stdio.h>\nint cost(void);\nint main(void) { printf("step,%d,ms\\n", cost()); }\n'
+    build = 'cc -c cost.c && ar rcs libcost.a cost.o && cc main.c -o bench -L"$OUT" -L. -lcost'
+    for ms in (10, 20):
+        commit(lab, {"main.c": main, "cost.c": f"int cost(void) {{ return {ms}; }}\n"})
+    flags = ["--build", build, "--run", "./bench", "--rebuild"]
+    assert speed(lab, *flags) == 0.5
+    subprocess.run(f"cc -c -O1 '{lab.folder}/cost.c' && ar rcs libcost.a cost.o", shell=True, cwd=outside, check=True)
+    assert f"{outside}/libcost.a in place of their own libcost.a" in cause(lab, *flags)
+
+
+def test_a_jar_of_the_checkout_is_no_common_harness(lab, project):
+    commit(lab, {"tool.in": script(30)})
+    jar = lab.write("out/tool.jar", script(7))
+    build = "mkdir out; cp tool.in out/tool.jar; cp drive out/main"
+    assert "in your checkout" in cause(lab, "--build", build, "--run", f'sh out/main true; sh "{jar}"')
+
+
 def test_commands_whose_preparations_install_over_each_other_are_invalid(lab, outside):
     prepare = 'echo "echo step,${#RELSPEED_SIDE}0,ms # $RELSPEED_SIDE" > "$OUT/bench.sh"'
     run = 'sh "$OUT/bench.sh"'
@@ -239,6 +257,34 @@ def test_an_installed_package_is_imported_from_each_sides_tree(lab, site, source
         lab.write(site / "finder.py", FINDER.format(root=str(lab.folder / sources)))
         lab.write(site / "kern.pth", "import finder\n" if install == "finder" else f"{lab.folder / sources}\n")
     assert speed(lab, "--run", "python3 tests/bench.py") == 0.5
+
+
+def install_copy(lab, site, source, name, project="."):
+    """As pip leaves a package that it has installed from a folder of the checkout."""
+    shutil.copytree(lab.folder / source, site / name)
+    lab.write(site / "kern-1.dist-info/RECORD", f"{name}/__init__.py,,\n")
+    lab.write(site / "kern-1.dist-info/direct_url.json", {"url": (lab.folder / project).as_uri()})
+
+
+@pytest.mark.parametrize(
+    ("project", "sources", "name"),
+    [(".", ".", "acme/kern"), ("libs/kern", "src", "kern"), ("libs/kern", "src", "acme/kern")],
+    ids=["a namespace", "a monorepo", "both"],
+)
+def test_a_package_that_lies_deeper_is_imported_from_each_sides_tree(lab, site, project, sources, name):
+    bench = BENCH.replace("import kern", f"import {name.replace('/', '.')} as kern")
+    commit(lab, {"tests/bench.py": bench, f"{project}/pyproject.toml": '[project]\nname = "kern"\n'})
+    for ms in (10, 20):
+        commit(lab, {f"{project}/{sources}/{name}/__init__.py": f"COST = {ms}\n"})
+    install_copy(lab, site, f"{project}/{sources}/{name}", name, project)
+    assert speed(lab, "--run", "python3 tests/bench.py") == 0.5
+
+
+def test_a_package_that_is_installed_under_another_name_is_not_judged(lab, site):
+    for ms in (10, 20):
+        commit(lab, {"tests/bench.py": BENCH, "source/__init__.py": f"COST = {ms}\ndef step(): pass\n"})
+    install_copy(lab, site, "source", "kern")
+    assert "installed earlier" in cause(lab, "--run", "python3 tests/bench.py")
 
 
 def test_a_build_that_installs_into_the_users_environment_by_its_path(lab, site, tmp_path):
