@@ -14,6 +14,7 @@ import sys
 if sys.path[0] == "":  # the project's own modules must not replace those below
     del sys.path[0]
 
+import functools
 import importlib.metadata
 import importlib.util
 import os
@@ -70,6 +71,8 @@ def locate(name: str) -> list[Path]:
     except (ImportError, ValueError):
         return []
     places = [*(spec.submodule_search_locations or []), spec.origin] if spec else []
+    if spec and spec.origin and spec.origin.endswith("/__init__.py"):  # meson-python makes up the other places
+        places.append(os.path.dirname(spec.origin))
     return [Path(os.path.realpath(place)) for place in places if place]
 
 
@@ -128,13 +131,19 @@ def comes_from_project(info: Path, package: Package, side: Side) -> bool:
     )
 
 
-def was_installed_from_checkout(package: Package, side: Side) -> bool:
-    """From the package's own project, however deep in a monorepo that lies."""
+@functools.lru_cache
+def direct_urls() -> list[tuple[Path, str]]:
+    folders = [Path(folder).resolve() for folder in sys.path if folder.endswith("-packages")]
+    return [(file, text_of(file)) for folder in folders for file in folder.glob("*-info/direct_url.json")]
+
+
+def installs_of_project(package: Package, side: Side) -> list[Path]:
+    """The metadata folders of what was installed from the package's own project, however deep that lies."""
     project = project_of(package.root)
     if not project or not inside(project, side.tree):
-        return False
-    url = (side.checkout / project.relative_to(side.tree)).as_uri()
-    return any(re.search(f'"{re.escape(url)}/?"', text_of(info / "direct_url.json")) for info in owners(package))
+        return []
+    url = re.compile(f'"{re.escape((side.checkout / project.relative_to(side.tree)).as_uri())}/?"')
+    return [origin.parent for origin, text in direct_urls() if url.search(text)]
 
 
 def is_shadowed(package: Package, side: Side) -> bool:
@@ -147,7 +156,7 @@ def is_shadowed(package: Package, side: Side) -> bool:
         return False
     if any(place.parent == in_checkout for place in package.elsewhere):
         return True
-    if package.name not in NOT_THE_PRODUCT and was_installed_from_checkout(package, side):
+    if package.name not in NOT_THE_PRODUCT and set(owners(package)) & set(installs_of_project(package, side)):
         return True
     depth = len(package.root.relative_to(Path.cwd() if inside(package.root, Path.cwd()) else side.tree).parts)
     if (
@@ -176,10 +185,14 @@ def is_uninstalled(package: Package, side: Side) -> bool:
     return is_package and project_of(package.root) in homes
 
 
-def is_compiled(package: Package) -> bool:
+def is_compiled(package: Package, side: Side) -> bool:
     in_package = any(any(place.rglob("*.so")) for place in package.elsewhere if place.is_dir())
     beside = any(any(place.parent.glob("*.so")) for place in package.elsewhere[:1] if not is_installed(place))
-    return in_package or beside or any(".so," in text_of(info / "RECORD") for info in owners(package))
+    wheels = "".join(text_of(info / "WHEEL") for info in installs_of_project(package, side))
+    in_build_folder = "Root-Is-Purelib: false" in wheels
+    return (
+        in_package or beside or in_build_folder or any(".so," in text_of(info / "RECORD") for info in owners(package))
+    )
 
 
 def missing_generated_files(package: Package) -> list[Path]:
@@ -258,18 +271,27 @@ def builds_against_installed_torch(project: Path) -> bool:
     return "torch" in names and all(any(importlib.metadata.distributions(name=name)) for name in names)
 
 
+def install_command(side: Side) -> list[str]:
+    """An interpreter that is named by its path has no environment of the side's own, so it installs into a folder."""
+    python = sys.executable if side.names_its_python else "python3"
+    target = ["--upgrade", "--target", str(side.spare / "site")] if side.names_its_python else []
+    if not importlib.util.find_spec("pip") and shutil.which("uv"):  # uv's environments have no pip
+        return ["uv", "pip", "install", "--python", python, "--reinstall", "--no-deps", *target]
+    return [python, "-m", "pip", "install", "--no-deps", *target]
+
+
 def redirect(side: Side, files: list[Path]) -> dict[str, str]:
     packages = find_packages(side.tree, files)
     shadowed = [package for package in packages if is_shadowed(package, side)]
     changes = {}
     if side.tree == side.checkout:  # nothing is written there, and the user has built what is installed
         shadowed = [
-            package for package in shadowed if not is_compiled(package) and not missing_generated_files(package)
+            package for package in shadowed if not is_compiled(package, side) and not missing_generated_files(package)
         ]
-    elif not side.builds and not side.names_its_python:
-        compiled = {project_of(package.root) for package in shadowed if is_compiled(package)} - {None}
+    elif not side.builds:
+        compiled = {project_of(package.root) for package in shadowed if is_compiled(package, side)} - {None}
         if compiled:
-            changes["build"] = shlex.join(["python3", "-m", "pip", "install", "--no-deps", *sorted(map(str, compiled))])
+            changes["build"] = shlex.join([*install_command(side), *sorted(map(str, compiled))])
     for package in shadowed:
         for file in missing_generated_files(package):
             shutil.copy(file, package.root / package.name)
@@ -279,15 +301,19 @@ def redirect(side: Side, files: list[Path]) -> dict[str, str]:
     if builds:  # the build may put a package anywhere on the path; only the last place of an environment hides none
         uninstalled = [package for package in uninstalled if may_have_environment and package.root.name == "src"]
     sources = import_folders(shadowed + uninstalled, packages, side)
+    if "build" in changes and side.names_its_python:
+        sources.insert(0, side.spare / "site")
     projects = find_projects(files)
     if may_have_environment and (projects or sources):
         changes.update(make_environment(sources, side))
-        if any(map(builds_against_installed_torch, projects)):
-            changes["PIP_NO_BUILD_ISOLATION"] = "0"  # pip reads this as the value of `build_isolation`
     elif sources:
         inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
         own = [entry for entry in inherited if inside(Path(entry).absolute(), side.tree)]
         changes["PYTHONPATH"] = ":".join(dict.fromkeys([*own, *map(str, sources), *inherited]))
+    if (may_have_environment or "build" in changes) and any(map(builds_against_installed_torch, projects)):
+        changes["PIP_NO_BUILD_ISOLATION"] = "0"  # pip reads this as the value of `build_isolation`
+        if "build" in changes:  # a build of the user's, such as `uv sync`, may make an environment without PyTorch
+            changes["UV_NO_BUILD_ISOLATION"] = "1"
     return changes
 
 

@@ -104,6 +104,15 @@ static rs_status build(const rs_worktree *worktree, const char *footprint, rs_ri
     return status == RS_OK ? rs_worktree_mark_built(worktree, err) : status;
 }
 
+static bool file_holds(const char *path, const char *text) {
+    char *content;
+    size_t size;
+    if (rs_file_read(&content, &size, path, strlen(text), &(rs_error){0}) != RS_OK) return false;
+    bool same = strcmp(content, text) == 0;
+    free(content);
+    return same;
+}
+
 rs_status rs_build_revision(rs_worktree *worktree, rs_rig *rig, rs_runner *runner, const rs_build_flags *flags,
                             rs_error *err) {
     rs_rig_side *side = &rig->sides[runner->role];
@@ -124,11 +133,17 @@ rs_status rs_build_revision(rs_worktree *worktree, rs_rig *rig, rs_runner *runne
                              .spare = worktree->slot,
                              .build = flags->build};
     RS_TRY(redirect(rig, runner, spec, err));
-    if (worktree->built) {
+    /* A build that we chose depends on the tree and the runner, so the tree's recipe cannot name it. */
+    const char *chosen = side->redirect.build;
+    rs_path last_chosen;
+    RS_TRY(rs_path_join(&last_chosen, worktree->slot, "chosen-build", err));
+    if (worktree->built && (!chosen || file_holds(last_chosen.text, chosen))) {
         if (rig->flags->verbose) rs_note("%s: reusing %s", name, worktree->folder);
         return RS_OK;
     }
     rs_build_flags own = *flags;
-    if (!own.build) own.build = side->redirect.build;
-    return build(worktree, footprint.text, rig, runner, &own, err);
+    if (!own.build) own.build = chosen;
+    unlink(last_chosen.text);
+    RS_TRY(build(worktree, footprint.text, rig, runner, &own, err));
+    return chosen ? rs_file_write(last_chosen.text, chosen, strlen(chosen), err) : RS_OK;
 }

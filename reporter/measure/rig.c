@@ -140,6 +140,25 @@ static rs_status blame_step(const step *s, rs_status status, rs_error *err) {
     return rs_fail(err, status, "%s %s", s->name, err->message);
 }
 
+/* A command that works in the checkout often fails in a worktree for want of an ignored file. */
+static void explain_missing_file(const char *command, const char *folder, const char *complaint, rs_error *err) {
+    for (const char *at = command; *at; at += *at != '\0') {
+        rs_path word, in_tree;
+        int length = (int)strcspn(at, " \t\n;&|()<>=\"'");
+        snprintf(word.text, sizeof word.text, "%.*s", length, at);
+        at += length;
+        if (*word.text == '/' || !strchr(word.text, '/') || !strstr(complaint, word.text)) continue;
+        if (access(word.text, F_OK) != 0) continue;
+        if (rs_path_join(&in_tree, folder, word.text, &(rs_error){0}) != RS_OK || access(in_tree.text, F_OK) == 0)
+            continue;
+        rs_error_set(err,
+                     "%s; %.200s is in your checkout but not in the side's tree: let --build make it, or name an "
+                     "environment or data by its absolute path",
+                     err->message, word.text);
+        return;
+    }
+}
+
 static rs_status run_process(const step *s, rs_process_spec spec, rs_error *err) {
     rs_rig *rig = s->rig;
     if (!s->footprint && !s->versioned_file) return rs_process_run(&rig->last, &spec, err);
@@ -185,6 +204,8 @@ static rs_status finish_step(step *s, rs_process_spec spec, const char *timeout_
     else if (status == RS_OK)
         status =
             rs_process_check(&(rs_process_result){.exit_code = rig->last.exit_code, .signal = rig->last.signal}, err);
+    if (status != RS_OK && rig->last.exit_code && !rig->last.signal && s->is_run && spec.folder)
+        explain_missing_file(spec.shell, spec.folder, rig->last.tail, err);
     return blame_step(s, status, err);
 }
 

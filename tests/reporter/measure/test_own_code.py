@@ -118,6 +118,12 @@ def test_what_the_sides_may_share(lab, project, outside):
     assert speed(lab, "--run", 'cp tool.in "$OUT/new"; new') == 0.5, "each run installs anew"
 
 
+def test_a_command_that_names_an_ignored_file_is_told_so(lab, project):
+    commit(lab, {"README.md": "Words."})
+    assert "out/made is in your checkout but not in the side's tree" in cause(lab, "--run", "./drive out/made")
+    assert "checkout" not in cause(lab, "--run", "./drive out/other")
+
+
 def test_search_paths_into_the_checkout_lead_to_the_sides_own_tree(lab, project):
     lab.env["PATH"] = f"{lab.folder}:{lab.env['PATH']}"
     commit(lab, {"tool.in": script(20)})
@@ -326,6 +332,40 @@ def test_a_recording_is_of_the_checkout_and_not_of_an_older_install(lab, site):
     assert '"samples": [20]' in lab.read("b.json")
 
 
+# As meson-python's editable installs do, it serves the checkout's sources and the modules of a build folder.
+LOADER = """\
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "kern":
+            made_up = [__file__ + "/kern"]
+            return importlib.util.spec_from_file_location(name, {init!r}, submodule_search_locations=made_up)
+sys.meta_path.insert(0, Finder)
+"""
+UV = """\
+#!/bin/sh
+for project; do :; done
+cd "$VIRTUAL_ENV"/lib/*/site-packages && mkdir kern && cp "$project/cost.c" kern/__init__.py
+"""
+
+
+def test_an_editable_install_with_a_build_folder_is_built_by_uv_where_there_is_no_pip(lab, site, outside):
+    files = {
+        "tests/bench.py": BENCH,
+        "pyproject.toml": '[project]\nname = "kern"\n',
+        "src/kern/__init__.py": "COST = 7",
+    }
+    for ms in (10, 20):
+        commit(lab, files | {"cost.c": f"COST = {ms}\n"})
+    lab.write(outside / "uv", UV).chmod(0o755)
+    lab.write(site / "loader.py", LOADER.format(init=str(lab.folder / "src/kern/__init__.py")))
+    lab.write(site / "kern.pth", "import loader\n")
+    lab.write(site / "kern-1.dist-info/RECORD", "kern.pth,,\n")
+    lab.write(site / "kern-1.dist-info/WHEEL", "Root-Is-Purelib: false\n")
+    lab.write(site / "kern-1.dist-info/direct_url.json", {"url": lab.folder.as_uri()})
+    assert speed(lab, "--run", "python3 tests/bench.py") == 0.5
+
+
 # A build backend that needs nothing from the network. Its "compiler" turns cost.c into a module and a library.
 BACKEND = """\
 import os, zipfile
@@ -354,5 +394,6 @@ def test_pip_installs_a_compiled_package_for_each_side_and_leaves_the_users_alon
     installed = {path: path.stat().st_mtime_ns for path in site.glob("kern*/*.*")}
     for build in (["--build", "pip install ."], []):
         assert speed(lab, *build, "--run", "python3 tests/bench.py") == 0.5
+    assert speed(lab, "--run", f"{tmp_path}/env/bin/python tests/bench.py") == 0.5
     assert {path: path.stat().st_mtime_ns for path in site.glob("kern*/*.*")} == installed
     assert not list(tmp_path.glob("cache/**/heavy"))
