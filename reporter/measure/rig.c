@@ -3,17 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/decode.h"
 #include "base/file.h"
-#include "base/host.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
-#include "reporter/judge/hardware.h"
 #include "reporter/measure/injection.h"
+#include "reporter/measure/rig_result.h"
 #include "reporter/measure/variables.h"
 #include "reporter/secrets/data.h"
 #include "reporter/secrets/text.h"
@@ -228,81 +226,6 @@ rs_status rs_rig_prepare(rs_rig *rig, const rs_runner *runner, rs_error *err) {
     return finish_step(&s, spec, "--timeout", err);
 }
 
-static rs_status read_wall_time(rs_reading *reading, const rs_rig *rig, rs_error *err) {
-    rs_case *whole;
-    reading->format = "wall time";
-    RS_TRY(rs_result_add_case(&whole, &reading->result, "command", "ms", err));
-    return rs_case_add_sample(whole, rig->last.wall_s * 1e3, err);
-}
-
-/* Of two programs in one command, one may write $RELSPEED_OUTPUT and the other print. What a program prints beside its
- * own file names some of the same cases, or has no unit of speed. */
-static rs_status add_printed_cases(rs_result *written, const rs_rig *rig, rs_error *err) {
-    rs_reading printed;
-    if (rs_read_bytes(&printed, rig->last.output, rig->last.output_size, rig->flags->tables, err) != RS_OK)
-        return RS_OK;
-    rs_case *cases = printed.result.cases, *end = cases + printed.result.n_cases;
-    bool repeats = false;
-    for (const rs_case *c = cases; c < end; c++) repeats |= rs_result_find(written, c->name) != NULL;
-    rs_status status = RS_OK;
-    for (rs_case *c = cases; c < end && !repeats && status == RS_OK; c++)
-        if (c->better != RS_BETTER_UNKNOWN) status = rs_result_take_case(written, c, err);
-    rs_reading_free(&printed);
-    return status;
-}
-
-static rs_status read_output_file(rs_reading *reading, const rs_rig *rig, const char *path, rs_error *err) {
-    char *bytes;
-    size_t size;
-    RS_TRY(rs_file_read(&bytes, &size, path, RS_MAX_TEXT_BYTES, err));
-    rs_status status = rs_read_bytes(reading, bytes, size, rig->flags->tables, err);
-    free(bytes);
-    return status == RS_OK ? add_printed_cases(&reading->result, rig, err) : status;
-}
-
-static rs_status read_result(rs_reading *reading, rs_rig *rig, const char *output_path, rs_error *err) {
-    if (rig->flags->time_command) return read_wall_time(reading, rig, err);
-    struct stat info;
-    bool wrote_file = stat(output_path, &info) == 0 && info.st_size > 0;
-    rs_status status = wrote_file
-                           ? read_output_file(reading, rig, output_path, err)
-                           : rs_read_bytes(reading, rig->last.output, rig->last.output_size, rig->flags->tables, err);
-    if (status == RS_OK) return rs_rewrites_check(rig->rewrites, &reading->result, rig->flags->tables, err);
-    return rs_fail(err, status, "gave no usable result %s: %s%s", wrote_file ? "in $RELSPEED_OUTPUT" : "on stdout",
-                   err->message, status == RS_UNSUPPORTED ? "; to time the command whole, add --time-command" : "");
-}
-
-/* The GPUs that the runner could see, with one that it used in front, since the first stands for all. */
-static void describe_visible_gpus(json_t *environment, const rs_gpu_lease *used) {
-    rs_gpu visible[RS_MAX_GPUS];
-    size_t count = rs_gpu_list(visible);
-    if (used->count) visible[0] = used->gpus[0];
-    rs_host_describe_gpus(environment, visible, count);
-}
-
-static rs_status fill_environment(rs_result *result, rs_rig *rig, rs_error *err) {
-    const rs_gpu_lease *lease = &rig->gpus.lease;
-    size_t n_given = rig->gpus.detects ? 0 : lease->count;
-    if (json_object_size(result->environment) > 0) {
-        rs_host_describe_gpus(result->environment, lease->gpus, n_given);
-        return RS_OK;
-    }
-    if (!rig->local_environment || (lease->count && json_object_get(rig->local_environment, RS_GPU_UNUSED))) {
-        json_decref(rig->local_environment);
-        rig->local_environment = json_object();
-        if (n_given)
-            rs_host_describe_gpus(rig->local_environment, lease->gpus, n_given);
-        else
-            describe_visible_gpus(rig->local_environment, lease);
-        if (rig->gpus.detects && !lease->count && rs_gpu_used(rig->local_environment))
-            json_object_set_new(rig->local_environment, RS_GPU_UNUSED, json_string("yes"));
-        rs_host_describe(rig->local_environment);
-    }
-    json_decref(result->environment);
-    result->environment = json_incref(rig->local_environment);
-    return result->environment ? RS_OK : rs_fail_memory(err);
-}
-
 static rs_status run_command(step *s, rs_run_purpose purpose, rs_text_list wanted, const char *output, rs_error *err) {
     const rs_runner_flags *flags = s->rig->flags;
     tell_side(s);
@@ -353,8 +276,8 @@ static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner,
     step s;
     RS_TRY(rs_path_join(&output, rig->scratch.path.text, OUTPUT_FILE, err));
     RS_TRY(run_guarded(&s, rig, runner, purpose, wanted, output.text, err));
-    rs_status status = blame_step(&s, read_result(&out->reading, rig, output.text, err), err);
-    if (status == RS_OK) status = fill_environment(&out->reading.result, rig, err);
+    rs_status status = blame_step(&s, rs_rig_read_result(&out->reading, rig, output.text, err), err);
+    if (status == RS_OK) status = rs_rig_fill_environment(&out->reading.result, rig, err);
     if (status == RS_OK) status = blame_step(&s, rs_hide_secrets_in_result(&out->reading.result, err), err);
     if (status == RS_OK)
         snprintf(out->disturbed, sizeof out->disturbed, "%s",
@@ -367,7 +290,8 @@ static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner,
 rs_status rs_rig_run(rs_outcome *out, rs_rig *rig, const rs_runner *runner, rs_run_purpose purpose, rs_text_list wanted,
                      rs_error *err) {
     RS_TRY(run_once(out, rig, runner, purpose, wanted, err));
-    if (rig->sides[runner->role].output_traced || !rs_rewrites_missed(rig->rewrites)) return RS_OK;
+    if (rig->flags->time_command || rig->sides[runner->role].output_traced || !rs_rewrites_missed(rig->rewrites))
+        return RS_OK;
     rs_outcome checked;
     rs_status status = run_once(&checked, rig, runner, RS_RUN_OUTPUT_CHECK, wanted, err);
     rs_reading_free(status == RS_OK ? &checked.reading : &out->reading);
