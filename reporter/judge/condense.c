@@ -25,7 +25,7 @@ static bool differs_in_figures_alone(rs_pool *pool, const rs_case *first, const 
     rs_match match = {.pool = pool, .head = first, .other = c, .role = RS_HEAD, .live = true};
     return is_plain(first) && is_plain(c) && strcmp(first->unit, c->unit) == 0 && first->better == c->better &&
            rs_case_shares_gpu(first) == rs_case_shares_gpu(c) && !rs_match_other_work(&match) &&
-           !rs_match_dropped_check(&match) && !rs_match_wrong_output(&match);
+           !rs_match_dropped_check(&match) && !rs_match_not_finite(&match) && !rs_match_wrong_output(&match);
 }
 
 /* Moves each case of `whole` to `figures` or to `rest`. */

@@ -67,6 +67,12 @@ static void add_points(gathering *g, rs_evidence *evidence, rs_role role, const 
     }
 }
 
+/* To differ from the base, or to repair it, may be what a change is about. A head that differs from itself is broken.
+ */
+static void reject_unlike(rs_judged_case *judged, rs_role role, const char *problem) {
+    (role == RS_HEAD ? rs_case_reject : rs_case_reject_acceptably)(judged, problem);
+}
+
 static void settle_direction(rs_pool *pool, rs_evidence *evidence, const rs_case *c, rs_role role) {
     rs_judged_case *judged = evidence->judged;
     rs_better better = evidence->limits.better ? evidence->limits.better : c->better;
@@ -78,17 +84,22 @@ static void settle_direction(rs_pool *pool, rs_evidence *evidence, const rs_case
                                                   "give \"better\" in the result or in a threshold",
                                                   c->unit));
     } else if (better != RS_BETTER_UNKNOWN && (better == RS_BETTER_HIGHER) != judged->higher_is_better) {
-        rs_case_reject(judged, rs_pool_format(pool, "the %s says that %s is better, and the head says the opposite",
-                                              rs_role_name(role), rs_better_name(better)));
+        reject_unlike(judged, role,
+                      rs_pool_format(pool, "the %s says that %s is better, and the head says the opposite",
+                                     rs_role_name(role), rs_better_name(better)));
     }
 }
 
-/* Other work than the base's may be what a change is about. A head that differs from itself is broken. */
 static void check_match(rs_evidence *evidence, const rs_match *match, bool head_is_saved) {
     rs_judged_case *judged = evidence->judged;
     const char *other_work = rs_match_other_work(match);
     if (other_work) {
-        (match->role == RS_HEAD ? rs_case_reject : rs_case_reject_acceptably)(judged, other_work);
+        reject_unlike(judged, match->role, other_work);
+        return;
+    }
+    const char *not_finite = rs_match_not_finite(match);
+    if (not_finite) {
+        reject_unlike(judged, match->role, not_finite);
         return;
     }
     rs_case_reject(judged, rs_match_wrong_output(match));
@@ -140,8 +151,9 @@ static void take_case(gathering *g, size_t position, rs_role role, const rs_run_
     }
     double factor = rs_unit_factor(c->unit, judged->unit);
     if (isnan(factor)) {
-        rs_case_reject(judged, rs_pool_format(g->pool, "the %s gives it in \"%s\", which does not convert to \"%s\"",
-                                              rs_role_name(role), c->unit, judged->unit));
+        reject_unlike(judged, role,
+                      rs_pool_format(g->pool, "the %s gives it in \"%s\", which does not convert to \"%s\"",
+                                     rs_role_name(role), c->unit, judged->unit));
         return;
     }
     bool apart = walk->run->pair == RS_APART;

@@ -162,17 +162,25 @@ static double tolerance(const rs_match *match) {
     return ours > 0 && match->role == RS_REFERENCE ? ours : default_rtol;
 }
 
+const char *rs_match_not_finite(const rs_match *match) {
+    const rs_check *check = &match->other->check;
+    for (size_t i = 0; i < check->n_values; i++)
+        if (!isfinite(check->values[i]))
+            return rs_pool_format(match->pool, "wrong output: the check \"%s\" is not a finite number %s", check->name,
+                                  place(match));
+    return NULL;
+}
+
 const char *rs_match_wrong_output(const rs_match *match) {
     const rs_check *head = &match->head->check, *other = &match->other->check;
     const char *where = place(match);
+    const char *advice =
+        match->role == RS_BASE ? "; if that is meant, rename the check, which a maintainer can accept" : "";
     rs_pool *pool = match->pool;
-    for (size_t i = 0; i < other->n_values; i++)
-        if (!isfinite(other->values[i]))
-            return rs_pool_format(pool, "wrong output: the check \"%s\" is not a finite number %s", other->name, where);
     if (head == other || !share_a_check(head, other) || compares_precisions(match)) return NULL;
     if (head->n_values != other->n_values)
-        return rs_pool_format(pool, "wrong output: the check \"%s\" has %zu values on the head and %zu %s", head->name,
-                              head->n_values, other->n_values, where);
+        return rs_pool_format(pool, "wrong output: the check \"%s\" has %zu values on the head and %zu %s%s",
+                              head->name, head->n_values, other->n_values, where, advice);
     double rtol = tolerance(match);
     /* The error of a value near zero means nothing beside itself, so each is held to the size of the largest. */
     double largest = 0;
@@ -182,8 +190,8 @@ const char *rs_match_wrong_output(const rs_match *match) {
         if (fabs(a - b) <= rtol * largest) continue;
         return rs_pool_format(pool,
                               "wrong output: value %zu of the check \"%s\" is %.7g on the head and %.7g %s, "
-                              "beyond the relative tolerance of %g",
-                              i + 1, head->name, a, b, where, rtol);
+                              "beyond the relative tolerance of %g%s",
+                              i + 1, head->name, a, b, where, rtol, advice);
     }
     return NULL;
 }

@@ -17,8 +17,10 @@ typedef struct {
 const char *rs_match_other_work(const rs_match *match);
 /* The head lacks the other's check. */
 const char *rs_match_dropped_check(const rs_match *match);
-/* The values of a check are not finite, or disagree. */
+/* The values of a check disagree. */
 const char *rs_match_wrong_output(const rs_match *match);
+/* A value of the check of `other` is not finite. Each of the head's own runs is an `other` too. */
+const char *rs_match_not_finite(const rs_match *match);
 
 bool rs_case_shares_gpu(const rs_case *c);
 

@@ -156,6 +156,29 @@ def test_a_config_that_blocks_every_change_can_be_repaired(push, again, github, 
     assert again(project, "labeled").returncode == 0 and "not compared" in github.comments()[0][1]
 
 
+def checked(unit, value):
+    case = {"name": "a", "unit": unit, "samples": [1], "check": {"name": "sum", "values": [value]}}
+    return {"bench.in": f"echo '{json.dumps({'relspeed': 1, 'cases': [case]})}'"}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "code"),
+    [
+        (("ms", 1), ("img/s", 1), 0),
+        (("ms", None), ("ms", 1), 0),
+        (("ms", 1), ("ms", None), 2),
+        (("ms", 1), ("ms", 2), 2),
+    ],
+    ids=["another unit", "a NaN repaired", "a NaN brought", "other values"],
+)
+def test_the_label_passes_a_new_unit_or_a_repair_but_no_wrong_output(push, again, project, github, base, head, code):
+    project.commit("main", checked(*base))
+    git(project.path, "branch", "-f", "topic", "main")
+    assert push(project, checked(*head)).returncode == 2
+    github.add_label(LABEL)
+    assert again(project, "labeled").returncode == code
+
+
 def test_an_edited_limit_does_not_excuse_a_head_that_crashes_now_and_then(push, project, github):
     crashes_once = '[ -e "$HOME/ran" ] || { touch "$HOME/ran"; exit 3; }; echo gemm,1,ms'
     assert push(project, {"bench.in": crashes_once, "relspeed.json": config(min_speed=0.9)}).returncode == 2
