@@ -11,7 +11,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "reporter/measure/injection.h"
-#include "reporter/measure/rig_result.h"
+#include "reporter/measure/run_result.h"
 #include "reporter/measure/variables.h"
 #include "reporter/secrets/data.h"
 #include "reporter/secrets/text.h"
@@ -276,8 +276,9 @@ static rs_status run_once(rs_outcome *out, rs_rig *rig, const rs_runner *runner,
     step s;
     RS_TRY(rs_path_join(&output, rig->scratch.path.text, OUTPUT_FILE, err));
     RS_TRY(run_guarded(&s, rig, runner, purpose, wanted, output.text, err));
-    rs_status status = blame_step(&s, rs_rig_read_result(&out->reading, rig, output.text, err), err);
-    if (status == RS_OK) status = rs_rig_fill_environment(&out->reading.result, rig, err);
+    rs_finished_run finished = {rig->flags, &rig->last, output.text, rig->rewrites};
+    rs_status status = blame_step(&s, rs_read_run(&out->reading, &finished, err), err);
+    if (status == RS_OK) status = rs_fill_environment(&out->reading.result, &rig->local_environment, &rig->gpus, err);
     if (status == RS_OK) status = blame_step(&s, rs_hide_secrets_in_result(&out->reading.result, err), err);
     if (status == RS_OK)
         snprintf(out->disturbed, sizeof out->disturbed, "%s",

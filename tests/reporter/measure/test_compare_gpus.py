@@ -206,6 +206,25 @@ def test_another_cpu_is_unlike_hardware_only_where_the_gpu_goes_unused(lab, gpus
     assert ("is of Another CPU" in lab.run(*record, "--append").stderr) != uses_gpu
 
 
+@pytest.mark.parametrize("uses_gpu", [False, True])
+def test_a_result_that_names_no_hardware_is_still_tied_to_it(lab, gpus, uses_gpu):
+    gpus(IDLE)
+    row = {"name": "a", "run_type": "iteration", "time_unit": "ms", "real_time": 1}
+    lab.write("gbench", {"context": {"library_build_type": "release"}, "benchmarks": [row]})
+    side = (set_gpu("2000 90 0 $$") + "sleep 0.5; " + set_gpu(IDLE)) * uses_gpu + "cat gbench"
+    assert lab.run("record", "--run", side, "--runs", 1, "--no-warmup").returncode == 0
+    [path] = (lab.folder / "baselines").iterdir()
+    assert (path.name == "fake-g100.json") == uses_gpu
+    baseline = json.loads(path.read_text())
+    recorded = baseline["environment"]
+    assert recorded.get("driver") == ("555.12" if uses_gpu else None)
+    as_of_0_1, other_gpu = {"library_build_type": "release"}, recorded | {"gpu_seen": "Fake G200"}
+    for environment, unlike in (as_of_0_1, False), (other_gpu, uses_gpu), (recorded | {"cpu": "Z80"}, not uses_gpu):
+        path.write_text(json.dumps(baseline | {"environment": environment}))
+        judged = lab.judged("--base", "baselines/", "--head", side, "--max-pairs", 1, "--no-warmup", code=2 * unlike)
+        assert ("unlike hardware" in judged["text"]) == unlike
+
+
 @pytest.mark.parametrize(("load", "code"), [(0, 0), (40, 2)], ids=["idle", "works during the run"])
 def test_a_resident_disturbs_only_by_working(lab, gpus, load, code):
     resident = f"300 1 1 {NEIGHBOUR}"
