@@ -56,15 +56,27 @@ static _Noreturn void become_child(rs_keeper_report *report, const rs_keeper_job
     _exit(127);
 }
 
-static void start_child(keeper *k, const rs_keeper_job *job) {
+/* vfork copies no page tables, which would be timed with the child, and grow with all that we have measured. */
+static pid_t start_untraced(rs_keeper_report *report, const rs_keeper_job *job) {
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): nothing else runs in a keeper
+    if (child == 0) become_child(report, job, -1); // NOLINT(clang-analyzer-unix.Vfork): it makes only system calls
+    return child;
+}
+
+static pid_t start_traced(rs_keeper_report *report, const rs_keeper_job *job) {
     int attached[2];
-    k->child = pipe2(attached, O_CLOEXEC) == 0 ? fork() : -1;
-    if (k->child == 0) {
+    pid_t child = pipe2(attached, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0) {
         close(attached[1]);
-        become_child(k->report, job, attached[0]);
+        become_child(report, job, attached[0]);
     }
-    if (k->child < 0 || (job->file_log && rs_file_logger_attach(k->child) && write(attached[1], "", 1) != 1))
-        k->report->start_errno = errno;
+    if (child > 0 && rs_file_logger_attach(child) && write(attached[1], "", 1) != 1) report->start_errno = errno;
+    return child;
+}
+
+static void start_child(keeper *k, const rs_keeper_job *job) {
+    k->child = job->file_log ? start_traced(k->report, job) : start_untraced(k->report, job);
+    if (k->child < 0) k->report->start_errno = errno;
     close_all_but(job->link); /* above all, the links of other keepers */
     if (job->file_log) k->logger.log = fopen(job->file_log, "we");
     k->logger.versioned_file = job->versioned_file;
