@@ -150,8 +150,10 @@ def test_a_change_of_the_benchmark_passes_with_the_label_unless_it_is_broken(pus
     "unusable", [{"cases": "none"}, {"timeout": "0.001s"}, {"thresholds": [{"cases": "*", "measure": "cpu"}]}]
 )
 def test_a_config_that_blocks_every_change_can_be_repaired(push, again, github, tmp_path, unusable):
-    project = Project(tmp_path, {"run": "sleep 0.02; echo gemm,1,ms", "max_pairs": 2} | unusable)
-    assert push(project, {"relspeed.json": '{"run": "sleep 0.02; echo gemm,1,ms"}'}).returncode == 2
+    # A deadline is looked at ten times a second, so the run must last well beyond that.
+    run = {"run": "sleep 1; " * ("timeout" in unusable) + "echo gemm,1,ms", "max_pairs": 2}
+    project = Project(tmp_path, run | unusable)
+    assert push(project, {"relspeed.json": json.dumps(run)}).returncode == 2
     github.add_label(LABEL)
     assert again(project, "labeled").returncode == 0 and "not compared" in github.comments()[0][1]
 
