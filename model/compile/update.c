@@ -8,6 +8,7 @@
 enum {
     LOCAL_BUCKET_BYTES = 4 << 20,
     SHARED_BUCKET_BYTES = 25 << 20, /* as in PyTorch's DDP */
+    SMALLEST_TAPERED_BYTES = 1 << 20,
 };
 
 /* Tensors with one element for each parameter. `gradients` are the open bucket's. */
@@ -141,10 +142,27 @@ static int collect_group(update *u) {
     return filters;
 }
 
+/* Of all filters together. */
+static size_t count_filter_values(const rn_graph *graph) {
+    size_t count = 0;
+    for (rn_id id = 1; id < graph->n_tensors; id++) {
+        const rn_tensor *tensor = &graph->tensors[id];
+        if (tensor->storage == RN_PARAMETER && tensor->shape.n > 1) count += rn_shape_count(tensor->shape);
+    }
+    return count;
+}
+
 static int count_filters(const rn_graph *graph) {
     int filters = 0;
     for (int i = 0; i < graph->step.count; i++) filters += graph->step.nodes[i].op == RN_CONV_WGRAD;
     return filters;
+}
+
+/* Nothing hides the all-reduce of what becomes ready last. So between ranks the buckets shrink toward the end: one also
+ * closes once it holds three times as much as is still to come. */
+static bool is_tapered_off(const update *u, size_t all_values) {
+    size_t open = u->filters.count - u->filters.closed;
+    return open * sizeof(float) >= SMALLEST_TAPERED_BYTES && u->filters.count + open / 3 >= all_values;
 }
 
 static void share_buffers(rn_graph *graph, const rn_sharing *sharing) {
@@ -170,11 +188,13 @@ rs_status rn_add_update(rn_graph *graph, const rn_compile_options *options, rs_e
     update u = {.graph = graph, .options = options, .scale = scale};
     u.filters = create_store(graph, "filters");
     u.vectors = create_store(graph, "vectors");
+    size_t all_values = count_filter_values(graph);
     for (int left = count_filters(graph); left > 0;) {
         int filters = collect_group(&u);
         left -= filters;
         /* Nothing hides the last bucket, so it holds only the last filter, and the vectors. */
         bool full = left <= 1 || (u.filters.count - u.filters.closed) * sizeof(float) >= bucket_bytes;
+        full |= ranks && is_tapered_off(&u, all_values);
         if (filters && full) close_bucket(&u, !left);
     }
     if (ranks && !sharing->local_buffers) share_buffers(graph, sharing);

@@ -203,14 +203,19 @@ static void follow_buckets(const rn_graph *graph, const rn_model_config *config)
     for (rn_id id = 1; config->train && id < graph->n_tensors; id++)
         if (graph->tensors[id].storage == RN_PARAMETER) follow_parameter(graph, id, config->sharing.world > 1);
     int reductions = 0, broadcasts = 0;
+    size_t last_two[2] = {0};
     for (int i = 0; i < graph->step.count; i++) {
+        if (graph->step.nodes[i].op == RN_ALL_REDUCE)
+            last_two[reductions % 2] = rn_tensor_bytes(&graph->tensors[graph->step.nodes[i].in.x]);
         reductions += graph->step.nodes[i].op == RN_ALL_REDUCE;
         broadcasts += graph->step.nodes[i].op == RN_BROADCAST;
     }
     bool shared = config->sharing.world > 1;
     assert_int_equal(broadcasts, shared && !config->sharing.local_buffers);
-    /* 97 MiB of filters fill three buckets of 25 and start a fourth; the stem has its own. */
-    assert_int_equal(reductions, !shared ? 0 : config->sharing.bucket_bytes ? 54 : 5);
+    /* 97 MiB of filters fill three buckets of 25 and start a fourth, which tapers off in three; the stem has its own.
+     */
+    assert_int_equal(reductions, !shared ? 0 : config->sharing.bucket_bytes ? 54 : 7);
+    assert_in_range(last_two[0] + last_two[1], 0, 1 << 20); /* what nothing hides */
 }
 
 static void each_gradient_is_in_one_bucket(void **state) {
