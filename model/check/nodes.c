@@ -13,27 +13,49 @@
 typedef struct {
     rn_check_part *part;
     rn_plan *plan;
-    rn_probe probe;
+    rn_probe probes[2];
     rn_cpu_workspace workspace;
 } checker;
 
-static rs_status check_node(checker *c, const rn_node *node, const char *kernel, rs_error *err) {
+static rs_status read_inputs(checker *c, rn_probe *probe, const rn_node *node, rs_error *err) {
+    RS_TRY(rn_probe_aim(probe, c->plan->graph, node, err));
+    return rn_probe_read_inputs(probe, c->plan, err);
+}
+
+static rs_status run_and_compare(checker *c, rn_probe *probe, const char *kernel, rs_error *err) {
     rn_plan *plan = c->plan;
-    RS_TRY(rn_probe_aim(&c->probe, plan->graph, node, err));
-    RS_TRY(rn_probe_read_inputs(&c->probe, plan, err));
+    const rn_node *node = probe->host.node;
     RS_TRY(plan->backend->run_node(plan, node, err));
-    rn_probe_predict(&c->probe, plan->backend == &rn_cpu_backend ? REFERENCE_FLOPS_FOR_CPU : REFERENCE_FLOPS,
+    rn_probe_predict(probe, plan->backend == &rn_cpu_backend ? REFERENCE_FLOPS_FOR_CPU : REFERENCE_FLOPS,
                      &c->workspace);
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
         if (!node->out.all[role]) continue;
         rn_deviation deviation;
-        RS_TRY(rn_probe_compare(&deviation, &c->probe, plan, role, err));
+        RS_TRY(rn_probe_compare(&deviation, probe, plan, role, err));
         rn_finding finding = {.error = deviation.error, .tolerance = deviation.allowed};
         snprintf(finding.name, sizeof finding.name, "%s %s %s", node->layer, rn_op_name(node->op), rn_role_name(role));
         snprintf(finding.kernel, sizeof finding.kernel, "%s", kernel);
         rn_check_part_add(c->part, &finding);
     }
     return RS_OK;
+}
+
+static rs_status check_node(checker *c, const rn_node *node, const char *kernel, rs_error *err) {
+    RS_TRY(read_inputs(c, &c->probes[0], node, err));
+    return run_and_compare(c, &c->probes[0], kernel, err);
+}
+
+/* The first node's kernel may do the work of all, and the last node may overwrite its inputs, as a batch norm does. */
+static rs_status check_group(checker *c, rn_group group, rs_error *err) {
+    rn_plan *plan = c->plan;
+    const rn_node *nodes = plan->graph->step.nodes;
+    int last = group.first + group.count - 1;
+    RS_TRY(read_inputs(c, &c->probes[1], &nodes[last], err));
+    for (int i = group.first; i < last; i++) {
+        RS_TRY(check_node(c, &nodes[i], plan->backend->kernel_name(plan, i), err));
+        RS_TRY(rn_probe_read_results_of(&c->probes[1], plan, &nodes[i], err));
+    }
+    return run_and_compare(c, &c->probes[1], plan->backend->kernel_name(plan, last), err);
 }
 
 rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *state, rs_error *err) {
@@ -45,10 +67,15 @@ rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *sta
         RS_CHECK(rn_state_stage(plan, state, &graph->setup.nodes[i], err));
         RS_CHECK(check_node(&c, &graph->setup.nodes[i], "", err));
     }
-    for (int i = 0; i < graph->step.count; i++)
-        RS_CHECK(check_node(&c, &graph->step.nodes[i], plan->backend->kernel_name(plan, i), err));
+    for (int i = 0; i < graph->step.count;) {
+        rn_group group = rn_nodes_group_of(&graph->step, i);
+        RS_CHECK(group.in_turn || group.count == 1
+                     ? check_node(&c, &graph->step.nodes[i], plan->backend->kernel_name(plan, i), err)
+                     : check_group(&c, group, err));
+        i += group.in_turn ? 1 : group.count;
+    }
 done:
     rn_cpu_workspace_free(&c.workspace);
-    rn_probe_free(&c.probe);
+    for (size_t i = 0; i < RS_COUNT(c.probes); i++) rn_probe_free(&c.probes[i]);
     return status;
 }

@@ -73,12 +73,20 @@ static rs_status read_tensor(void *out, rn_probe *probe, rn_plan *plan, rn_id id
     return RS_OK;
 }
 
-rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err) {
+static rs_status read_inputs_among(rn_probe *probe, rn_plan *plan, const rn_operands *among, rs_error *err) {
     for (int role = 0; role < RN_ROLE_COUNT; role++) {
         rn_id id = probe->host.node->in.all[role];
-        if (id) RS_TRY(read_tensor(probe->host.in.all[role].data, probe, plan, id, err));
+        if (rn_operands_have(among, id)) RS_TRY(read_tensor(probe->host.in.all[role].data, probe, plan, id, err));
     }
     return RS_OK;
+}
+
+rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err) {
+    return read_inputs_among(probe, plan, &probe->host.node->in, err);
+}
+
+rs_status rn_probe_read_results_of(rn_probe *probe, rn_plan *plan, const rn_node *earlier, rs_error *err) {
+    return read_inputs_among(probe, plan, &earlier->out, err);
 }
 
 static rn_deviation compare_masks(const uint8_t *got, const rn_array *want) {

@@ -27,6 +27,10 @@ void rn_probe_free(rn_probe *probe);
 /* Call it before the node runs: some nodes overwrite their inputs. */
 rs_status rn_probe_read_inputs(rn_probe *probe, rn_plan *plan, rs_error *err);
 
+/* Reads those inputs again that an earlier node has written. Where one kernel runs both nodes, the others must be read
+ * before it, and these after it. */
+rs_status rn_probe_read_results_of(rn_probe *probe, rn_plan *plan, const rn_node *earlier, rs_error *err);
+
 /* Computes the right outputs. The reference spends up to `flops` on a convolution, and leaves the rest of its sums to
  * the CPU's kernels. */
 void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace);

@@ -12,7 +12,8 @@ static bool may_overlap(const rn_graph *graph, const rn_node *other, int first, 
 
 /* A kernel that starts early may find earlier ones of its stream still running, and those that they wait for. A
  * library's convolution may trigger its dependent at once, so any run of them can be. Our other kernels trigger only
- * after their own wait, so the search ends at the first of those that is sure to be a launch. */
+ * after their own wait, so the search ends at the first of those: the last node of a group has its own
+ * kernel, or shares one of ours. */
 bool rn_may_start_early(const rn_site *site, int index) {
     const rn_graph *graph = site->graph;
     const rn_node *nodes = graph->step.nodes, *node = &nodes[index];
@@ -27,7 +28,7 @@ bool rn_may_start_early(const rn_site *site, int index) {
         if (other != node) {
             if (!may_overlap(graph, other, index, end)) return false;
             rn_group group = rn_site_group_of(site, i);
-            if (!rn_op_is_conv(other->op) && (group.count == 1 || group.in_turn)) return true;
+            if (!rn_op_is_conv(other->op) && i == group.first + group.count - 1) return true;
             any_before = true;
         }
         for (int stream = 0; stream < RN_STREAM_COUNT; stream++)

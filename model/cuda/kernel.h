@@ -31,11 +31,16 @@ enum { RN_MAX_SETTINGS = 40, RN_MAX_OFFERS = 160, RN_KERNEL_NAME_BYTES = 160 };
 typedef struct {
     int family;                      /* an index into the families */
     char name[RN_KERNEL_NAME_BYTES]; /* for people; it tells the candidate from its family's others */
-    bool fused;                      /* it is for the node's whole group */
+    bool fused;                      /* it is for the node's whole group: one kernel for all of it, unless... */
+    bool in_turn;                    /* ...each node has its own, made to suit the others' */
     bool unordered;                  /* sums with atomics, so its bits vary from run to run */
     float spared;                    /* the share of the SMs that it leaves to other streams, if known */
     int settings[RN_MAX_SETTINGS];   /* the family's own */
 } rn_candidate;
+
+static inline bool rn_candidate_runs_at_once(const rn_candidate *candidate) {
+    return candidate->fused && !candidate->in_turn;
+}
 
 typedef struct rn_family rn_family;
 
@@ -46,7 +51,10 @@ typedef struct {
     const rn_family *const *families; /* ends with NULL */
     rn_handles *handles;
     char *arena, *pinned;
+    void *mailbox; /* through which the blocks of one kernel of the main stream meet. It starts as zeros */
 } rn_site;
+
+enum { RN_MAILBOX_BYTES = 768 << 10 };
 
 static inline int rn_site_node_count(const rn_site *site) { return site->graph->step.count + site->graph->setup.count; }
 const rn_node *rn_site_node(const rn_site *site, int index);
@@ -110,8 +118,8 @@ struct rn_family {
     const char *name;
     /* For one node by itself. Offers nothing for a node that the family cannot do. Optional, like the next. */
     rs_status (*offer)(rn_offers *offers, const rn_task *task, rs_error *err);
-    /* For a group. One that runs at once has a single kernel, offered for its first node and launched there. One that
-     * runs in turn has a kernel for each node, and `before` is the one chosen for the node before, or NULL. */
+    /* For a group. A kernel for all of it is offered for its first node, and launched there. Kernels that run in turn
+     * are offered for each node, and `before` is the one chosen for the node before, or NULL. */
     void (*offer_fused)(rn_offers *offers, const rn_task *task, const rn_candidate *before);
     /* Optional. RS_UNSUPPORTED withdraws the candidate. */
     rs_status (*build)(rn_kernel *kernel, const rn_task *task, rs_error *err);

@@ -18,8 +18,8 @@ typedef struct rn_built_kernel {
 typedef struct rn_launch {
     uint64_t problems[2]; /* hashes of the node's problem: by itself, and fused */
     bool dependent;
-    bool follows_at_once; /* if its group is fused, the first node's kernel does its work */
-    cudaEvent_t end;      /* only if another stream waits for it */
+    bool follows;    /* another node of its group, whose kernel may do its work */
+    cudaEvent_t end; /* only if another stream waits for it */
     built_kernel *built;
 } launch;
 
@@ -62,7 +62,7 @@ rs_status rn_launcher_open(rn_launcher *launcher, const rn_site *site, const rn_
         launcher->launches[i] = (launch){
             .problems = {hash_problem(site, i, false), group.count > 1 ? hash_problem(site, i, true) : 0},
             .dependent = i < site->graph->step.count && rn_may_start_early(site, i),
-            .follows_at_once = i > group.first && !group.in_turn,
+            .follows = i > group.first,
         };
     }
     RS_TRY(create_streams(launcher, err));
@@ -121,7 +121,7 @@ static rs_status enqueue(const rn_launcher *launcher, int index, cudaStream_t st
     const launch *own = &launcher->launches[index];
     if (!own->built) return enqueue_collective(launcher, index, stream, err);
     const rn_kernel *kernel = &own->built->kernel;
-    if (kernel->candidate.fused && own->follows_at_once) return RS_OK;
+    if (own->follows && rn_candidate_runs_at_once(&kernel->candidate)) return RS_OK;
     rn_task task = rn_task_for(launcher->site, index, kernel->candidate.fused);
     rn_queue queue = {.stream = stream, .workspace = launcher->workspaces[task.node->stream], .dependent = dependent};
     return rn_kernel_launch(kernel, &task, &queue, err);

@@ -26,6 +26,7 @@ static void destroy(rn_plan *base) {
     rn_launcher_close(&plan->launcher);
     rn_handles_close(&plan->handles);
     if (plan->site.arena) cudaFree(plan->site.arena);
+    if (plan->site.mailbox) cudaFree(plan->site.mailbox);
     if (plan->site.pinned) cudaFreeHost(plan->site.pinned);
     free(plan);
 }
@@ -33,6 +34,8 @@ static void destroy(rn_plan *base) {
 static rs_status allocate_tensors(cuda_plan *plan, rs_error *err) {
     const rn_graph *graph = plan->base.graph;
     RS_TRY(rn_cuda_allocate((void **)&plan->site.arena, rn_graph_device_bytes(graph), "the step's tensors", err));
+    RS_TRY(rn_cuda_allocate(&plan->site.mailbox, RN_MAILBOX_BYTES, "the kernels' mailbox", err));
+    plan->base.memory_bytes += RN_MAILBOX_BYTES;
     if (!graph->pinned_bytes) return RS_OK;
     return RN_CUDA(cudaHostAlloc((void **)&plan->site.pinned, graph->pinned_bytes, cudaHostAllocMapped));
 }
@@ -41,6 +44,7 @@ static rs_status clear_tensors(cuda_plan *plan, rs_error *err) {
     const rn_graph *graph = plan->base.graph;
     cudaStream_t stream = plan->launcher.streams[RN_STREAM_MAIN];
     RS_TRY(RN_CUDA(cudaMemsetAsync(plan->site.arena, 0, rn_graph_device_bytes(graph), stream)));
+    RS_TRY(RN_CUDA(cudaMemsetAsync(plan->site.mailbox, 0, RN_MAILBOX_BYTES, stream)));
     if (graph->pinned_bytes) memset(plan->site.pinned, 0, graph->pinned_bytes);
     return rn_launcher_wait(&plan->launcher, err);
 }

@@ -69,7 +69,7 @@ typedef struct {
  * also run them one by one, so every node keeps its own meaning and its own tensors. No pass puts a node between them.
  *
  * A group can be of any size, and hold any ops but collectives. The compiler makes it safe to run at once: its first
- * node waits for all that any of them needs, and none of their tensors share memory. */
+ * node waits for all that any of them needs, and no two of their tensors share memory. */
 typedef struct {
     int first, count; /* indices into the list */
     /* It is never run at once: each node writes its outputs in its own turn, after its own waits, and only partial sums

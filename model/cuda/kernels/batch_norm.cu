@@ -17,6 +17,7 @@ struct Layout {
     int rows, packs; /* the tensor, as a matrix */
     int width_bits;  /* 2^width_bits neighbouring threads cover the block's packs of one row */
     int slice_rows;
+    Rows all; /* of x, which a pooled gradient's first pass does not go over */
     int n_partials;
     float2 *partials; /* [partial sum][channel] between two launches */
 };
@@ -63,7 +64,7 @@ __device__ double2 add_partials(const Layout &layout, int channels, int first_ch
 template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THREADS) normalise(Op op, Layout layout) {
     constexpr int size = Op::size;
     __shared__ float2 by_warp[MAX_THREADS / 32][MAX_CHANNELS];
-    __shared__ float3 coefficients[MAX_CHANNELS];
+    __shared__ typename Op::Factors coefficients[MAX_CHANNELS];
     int width = 1 << layout.width_bits, column = threadIdx.x & (width - 1), pack = blockIdx.y * width + column;
     int channels = layout.packs * size, channel = blockIdx.y * width * size + threadIdx.x;
     bool has_channel = threadIdx.x < width * size;
@@ -116,7 +117,7 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     if (passes == SECOND) {
         double2 sums = add_partials<MAX_THREADS>(layout, channels, blockIdx.y * width * size,
                                                  layout.width_bits + (size == 8 ? 3 : 2));
-        if (has_channel) total = op.centre(sums, own, layout.rows);
+        if (has_channel) total = op.centre(sums, own, layout.all);
     } else {
         float2 sums[size] = {};
         auto add_rows = [&](int start, typename Op::Row(&rows)[IN_FLIGHT]) {
@@ -157,12 +158,12 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
     }
 #endif
     if (has_channel)
-        coefficients[threadIdx.x] = op.coefficients(total, own, channel, channels, layout.rows, blockIdx.x == 0);
+        coefficients[threadIdx.x] = op.coefficients(total, own, channel, channels, layout.all, blockIdx.x == 0);
     __syncthreads(); /* one thread wrote each coefficient, and many read it */
 
-    float3 factors[size];
+    typename Op::Factors factors[size];
     for (int j = 0; j < size; j++) factors[j] = coefficients[column * size + j];
-    for_rows(begin, [&](int k, int i, bool inside) { op.write(held[k], origin, factors, i, inside); });
+    for_rows(begin, [&](int k, int i, bool inside) { op.write(held[k], factors, inside ? i : -1); });
     /* Backwards, as the rows read last are the likeliest to be in a cache still. */
     for (int start = begin + (end - begin - 1) / batch_rows * batch_rows; start > begin; start -= batch_rows) {
         for_rows(start, [&](int k, int i, bool inside) {
@@ -171,7 +172,7 @@ template <typename Op, Passes passes> __global__ void __launch_bounds__(MAX_THRE
             op.load_late(held[k], i, true);
         });
         if (start - batch_rows > begin) for_rows(start - batch_rows, [&](int, int i, bool) { op.prefetch(i, true); });
-        for_rows(start, [&](int k, int i, bool inside) { op.write(held[k], origin, factors, i, inside); });
+        for_rows(start, [&](int k, int i, bool inside) { op.write(held[k], factors, inside ? i : -1); });
     }
 }
 
@@ -186,8 +187,8 @@ template <typename Op> __global__ void gather(Op op, Layout layout, bool centred
     if (centred) op.load_late(own, channel);
     double2 total = add_partials<32 * GATHERING_WARPS>(layout, channels, blockIdx.x * GATHERED_CHANNELS, GATHERED_BITS);
     if (threadIdx.x >= GATHERED_CHANNELS) return;
-    float2 sums = centred ? float2{float(total.x), float(total.y)} : op.centre(total, own, layout.rows);
-    coefficients[channel] = op.coefficients(sums, own, channel, channels, layout.rows, true);
+    float2 sums = centred ? float2{float(total.x), float(total.y)} : op.centre(total, own, layout.all);
+    coefficients[channel] = op.coefficients(sums, own, channel, channels, layout.all, true);
 }
 
 Layout matrix_of(const rn_task *task, rn_id id) {
@@ -215,7 +216,7 @@ void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *bef
     int partial_sums = before->settings[PARTIAL_SUMS];
     for (int rows : {4, 2}) {
         rn_candidate *candidate = rn_offer(offers, "rn50:bn from %d sums %d rows", partial_sums, rows);
-        candidate->settings[PARTIAL_SUMS] = partial_sums;
+        pass_sums(candidate, partial_sums);
         candidate->settings[APPLIED_ROWS] = rows;
     }
     if (rn_node_is_merged(task->node)) return;
@@ -228,7 +229,7 @@ void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *bef
             if (!slices || partial_sums * width * size > 16 * threads) continue;
             rn_candidate *candidate = rn_offer(offers, "rn50:bn from %d sums %d wide %d slices %d threads",
                                                partial_sums, width, slices, threads);
-            candidate->settings[PARTIAL_SUMS] = partial_sums;
+            pass_sums(candidate, partial_sums);
             candidate->settings[WIDTH] = width;
             candidate->settings[SLICES] = slices;
             candidate->settings[THREADS] = threads;
@@ -281,6 +282,7 @@ rs_status run(const FirstPass &first_pass, const Op &op, const rn_candidate &can
     Layout layout = matrix_of(task, rn_node_summed(task->node));
     layout.partials = static_cast<float2 *>(queue->workspace);
     layout.n_partials = partials;
+    layout.all = Rows::of(matrix_of(task, task->node->in.x).rows);
     if (settings[SLICES]) {
         layout.width_bits = __builtin_ctz(settings[WIDTH]);
         layout.slice_rows = ceil_div(layout.rows, settings[SLICES]);
@@ -293,7 +295,6 @@ rs_status run(const FirstPass &first_pass, const Op &op, const rn_candidate &can
         if (candidate.fused || !partials) return RS_OK;
         queue = &next;
     }
-    layout.rows = matrix_of(task, task->node->in.x).rows;
     int channels = layout.packs * Op::size;
     auto *coefficients = reinterpret_cast<typename Op::Factors *>(layout.partials + partials * channels);
     Geometry geometry = {unsigned(channels / GATHERED_CHANNELS),
@@ -304,29 +305,19 @@ rs_status run(const FirstPass &first_pass, const Op &op, const rn_candidate &can
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_node *node = task->node;
-    const rn_operands &in = node->in, &out = node->out;
-    auto floats = [&](rn_id id) { return data_of<float>(task, id); };
+    const rn_operands &in = node->in;
     return with_type(dtype_of(task, in.x), [&](auto type) {
         using T = decltype(type);
-        auto packs = [&](rn_id id) { return packs_of<T>(task, id); };
         auto run_with = [&](auto first_pass, auto op) {
             return run(first_pass, op, kernel->candidate, task, queue, err);
         };
         if (node->op == RN_BN_GRAD) {
-            Backward<T> op = {packs(in.x),      packs(in.dy),   data_of<uint8_t>(task, in.mask),
-                              packs(out.dx),    packs(out.dz),  floats(in.w),
-                              floats(in.stats), floats(out.dw), floats(out.db)};
-            Backward<T> first_pass = op;
-            first_pass.x = packs(rn_node_summed(node));
+            Backward<T> op = Backward<T>::of(task, node), first_pass = op;
+            first_pass.x = packs_of<T>(task, rn_node_summed(node));
             return run_with(first_pass, op);
         }
-        Forward<T> op = {packs(in.x),       packs(in.px ? in.px : in.z),
-                         packs(out.y),      data_of<uint8_t>(task, out.mask),
-                         floats(in.w),      floats(in.b),
-                         floats(out.mean),  floats(out.var),
-                         floats(out.stats), node->relu};
-        return in.px ? run_with(op, Projected<T>{op, floats(in.pw), floats(in.pb), floats(in.stats)})
-                     : run_with(op, op);
+        Forward<T> op = Forward<T>::of(task, node);
+        return in.px ? run_with(op, Projected<T>::of(task, node)) : run_with(op, op);
     });
 }
 

@@ -7,15 +7,38 @@
 
 #include "model/cuda/kernels/mask.cuh"
 
+/* How many values a channel has. Dividing takes a lone thread long, so the host does. */
+struct Rows {
+    int count;
+    float share, unbias;
+
+    static Rows of(int count) { return {count, 1.0f / count, float(count) / max(count - 1, 1)}; }
+};
+
 template <typename T> struct Forward {
     static constexpr int size = Pack<T>::size;
-    using Factors = float3;
+    using Factors = float2; /* of x, and of 1 */
     const Pack<T> *x, *z;
     Pack<T> *y;
     uint8_t *mask;
     const float *weight, *bias;
     float *running_mean, *running_variance, *stats;
     bool rectify;
+
+    static Forward of(const rn_task *task, const rn_node *norm) {
+        const rn_operands &in = norm->in, &out = norm->out;
+        auto floats = [&](rn_id id) { return data_of<float>(task, id); };
+        return {packs_of<T>(task, in.x),
+                packs_of<T>(task, in.px ? in.px : in.z),
+                packs_of<T>(task, out.y),
+                data_of<uint8_t>(task, out.mask),
+                floats(in.w),
+                floats(in.b),
+                floats(out.mean),
+                floats(out.var),
+                floats(out.stats),
+                norm->relu};
+    }
 
     struct Row {
         Pack<T> x, z;
@@ -44,6 +67,12 @@ template <typename T> struct Forward {
     }
     __device__ void load_late(Channel &own, int c) const { own.origin = float(reinterpret_cast<const T *>(x)[c]); }
 
+    __device__ void prefetch_channel(int c, int) const {
+        prefetch_line(weight + c);
+        prefetch_line(bias + c);
+        prefetch_line(running_mean + c);
+        prefetch_line(running_variance + c);
+    }
     __device__ void prefetch(int i, bool for_output) const {
         prefetch_line(x + i);
         if (for_output && z) prefetch_line(z + i);
@@ -55,68 +84,76 @@ template <typename T> struct Forward {
         sums.y += offset * offset;
     }
 
-    /* From another kernel's sums to those of `add`, here about the mean itself. */
-    __device__ float2 centre(double2 sums, Channel &own, int rows) const {
-        own.origin = sums.x / rows;
-        double offset = sums.x - double(rows) * own.origin;
-        return {float(offset), float(sums.y - own.origin * (sums.x + offset))};
+    /* From another kernel's sums to those of `add`, here about a value next to the mean. */
+    template <typename Sums> __device__ float2 centre(Sums sums, Channel &own, Rows rows) const {
+        own.origin = float(sums.x) * rows.share;
+        decltype(sums.x) origin = own.origin, offset = sums.x - rows.count * origin;
+        return {float(offset), float(sums.y - origin * sums.x - origin * offset)};
     }
 
-    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int channels, int rows,
+    __device__ float2 coefficients(float2 sums, const Channel &own, int c, int channels, Rows rows,
                                    bool writes_results) const {
-        float share = __frcp_rn(rows), offset = sums.x * share, mean = own.origin + offset;
-        float variance = relu(sums.y * share - offset * offset), inverse = rsqrtf(variance + RN_BN_EPSILON);
+        float offset = sums.x * rows.share, mean = own.origin + offset;
+        float variance = relu(sums.y * rows.share - offset * offset), inverse = rsqrtf(variance + RN_BN_EPSILON);
         if (writes_results) {
             stats[c] = mean;
             stats[channels + c] = inverse;
             running_mean[c] = own.running_mean + RN_BN_MOMENTUM * (mean - own.running_mean);
-            float unbiased = __fdividef(variance * rows, max(rows - 1, 1));
+            float unbiased = variance * rows.unbias;
             running_variance[c] = own.running_variance + RN_BN_MOMENTUM * (unbiased - own.running_variance);
         }
-        return {mean, own.weight * inverse, own.bias};
+        float scale = own.weight * inverse;
+        return {scale, own.bias - mean * scale};
     }
 
-    static __device__ float residual(float z, float3) { return z; }
-    static __device__ float residual(float z, float4 k) { return z * k.w; }
+    static __device__ float add_residual(float sum, float z, float2) { return sum + z; }
+    static __device__ float add_residual(float sum, float z, float3 k) { return sum + z * k.z; }
 
-    /* Whole warps call this. */
-    template <typename K>
-    __device__ void write(const Row &row, const Origin &, const K (&k)[size], int i, bool inside) const {
+    /* Whole warps call this. `place` is negative for a row that does not exist. */
+    template <typename K> __device__ void write(const Row &row, const K (&k)[size], int place) const {
         float values[size];
-        unsigned bits = 0;
-        for (int j = 0; j < size; j++) {
-            values[j] = (row.x[j] - k[j].x) * k[j].y + k[j].z + residual(row.z[j], k[j]);
-            bits |= (values[j] > 0) << j;
-            values[j] = at_least(values[j], rectify ? 0 : -INFINITY);
-        }
-        if (size == 4) bits |= __shfl_xor_sync(~0u, bits, 1) << 4; /* two packs share a byte */
-        if (!inside) return;
-        y[i] = Pack<T>::of(values);
-        if (mask && i % (8 / size) == 0) mask[i / (8 / size)] = bits;
+        for (int j = 0; j < size; j++) values[j] = add_residual(row.x[j] * k[j].x + k[j].y, row.z[j], k[j]);
+        Pack<T> result = larger(Pack<T>::of(values), floor_for<T>(rectify));
+        store_at(y, place, result);
+        store_at(mask, mask && place % (8 / size) == 0 ? place >> (size == 4) : -1, mask_of(result));
     }
 };
 
 /* z is a projection's result, which is normalised here too. */
 template <typename T> struct Projected : Forward<T> {
-    using Factors = float4;
+    using Factors = float3; /* the last is of z */
     const float *z_weight, *z_bias, *z_stats;
 
-    __device__ float4 coefficients(float2 sums, const typename Forward<T>::Channel &own, int c, int channels, int rows,
+    static Projected of(const rn_task *task, const rn_node *norm) {
+        auto floats = [&](rn_id id) { return data_of<float>(task, id); };
+        return {Forward<T>::of(task, norm), floats(norm->in.pw), floats(norm->in.pb), floats(norm->in.stats)};
+    }
+
+    __device__ float3 coefficients(float2 sums, const typename Forward<T>::Channel &own, int c, int channels, Rows rows,
                                    bool writes_results) const {
         float scale = z_weight[c] * z_stats[channels + c], shift = z_bias[c] - scale * z_stats[c];
-        float3 k = Forward<T>::coefficients(sums, own, c, channels, rows, writes_results);
-        return {k.x, k.y, k.z + shift, scale};
+        float2 k = Forward<T>::coefficients(sums, own, c, channels, rows, writes_results);
+        return {k.x, k.y + shift, scale};
     }
 };
 
 template <typename T> struct Backward {
     static constexpr int size = Pack<T>::size;
-    using Factors = float3;
+    using Factors = float3; /* of dy, of x, and of 1 */
     const Pack<T> *x, *dy;
     const uint8_t *mask;
     Pack<T> *dx, *dz;
     const float *weight, *stats;
     float *dw, *db;
+
+    static Backward of(const rn_task *task, const rn_node *norm) {
+        const rn_operands &in = norm->in, &out = norm->out;
+        auto packs = [&](rn_id id) { return packs_of<T>(task, id); };
+        auto floats = [&](rn_id id) { return data_of<float>(task, id); };
+        return {packs(in.x),      packs(in.dy),   data_of<uint8_t>(task, in.mask),
+                packs(out.dx),    packs(out.dz),  floats(in.w),
+                floats(in.stats), floats(out.dw), floats(out.db)};
+    }
 
     struct Row {
         Pack<T> x, dy;
@@ -150,6 +187,11 @@ template <typename T> struct Backward {
         own = {weight[c], stats[c], stats[channels + c]};
     }
     __device__ void load_late(Channel &, int) const {}
+    __device__ void prefetch_channel(int c, int channels) const {
+        prefetch_line(weight + c);
+        prefetch_line(stats + c);
+        prefetch_line(stats + channels + c);
+    }
     __device__ void prefetch(int i, bool) const {
         prefetch_line(x + i);
         prefetch_line(dy + i);
@@ -160,28 +202,27 @@ template <typename T> struct Backward {
         sums.y += row.gradient(j) * (row.x[j] - origin.means[j]);
     }
 
-    __device__ float2 centre(double2 sums, const Channel &own, int) const {
+    template <typename Sums> __device__ float2 centre(Sums sums, const Channel &own, Rows) const {
         return {float(sums.x), float(sums.y - own.mean * sums.x)};
     }
 
-    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int, int rows, bool writes_results) const {
+    __device__ float3 coefficients(float2 sums, const Channel &own, int c, int, Rows rows, bool writes_results) const {
         if (writes_results) {
             db[c] = sums.x;
             dw[c] = sums.y * own.inverse;
         }
-        float scale = own.weight * own.inverse, share = scale * __frcp_rn(rows);
-        return {scale, -share * sums.y * own.inverse * own.inverse, -share * sums.x};
+        float scale = own.weight * own.inverse, share = scale * rows.share;
+        float of_x = -share * sums.y * own.inverse * own.inverse;
+        return {scale, of_x, -share * sums.x - of_x * own.mean};
     }
 
-    static __device__ float slope(float gradient, float x, float mean, float3 k) {
-        return k.x * gradient + (k.y * (x - mean) + k.z);
-    }
+    static __device__ float slope(float gradient, float x, float3 k) { return k.x * gradient + (k.y * x + k.z); }
 
-    __device__ void write(const Row &row, const Origin &origin, const float3 (&k)[size], int i, bool inside) const {
-        if (!inside) return;
+    __device__ void write(const Row &row, const float3 (&k)[size], int place) const {
+        Pack<T> gradient = masked(row.dy, row.bits);
         float values[size];
-        for (int j = 0; j < size; j++) values[j] = slope(row.gradient(j), row.x[j], origin.means[j], k[j]);
-        dx[i] = Pack<T>::of(values);
-        if (dz) dz[i] = masked(row.dy, row.bits);
+        for (int j = 0; j < size; j++) values[j] = slope(gradient[j], row.x[j], k[j]);
+        store_at(dx, place, Pack<T>::of(values));
+        store_at(dz, dz ? place : -1, gradient);
     }
 };

@@ -27,9 +27,7 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
     int pack = (block % strips << width_bits) + threadIdx.x % (1u << width_bits);
     int step = APPLYING_THREADS >> width_bits;
     int first = block / strips * in_flight * step + (threadIdx.x >> width_bits);
-    alignas(16) typename Op::Origin origin;
     typename Op::Row rows[in_flight] = {};
-    op.load_early(origin, pack);
 #pragma unroll
     for (int k = 0, row = first; k < in_flight; k++, row += step)
         if (row < all_rows) op.load_last(rows[k], row * packs + pack);
@@ -37,7 +35,7 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
     receive(factors, coefficients, pack);
 #pragma unroll
     for (int k = 0, row = first; k < in_flight; k++, row += step)
-        op.write(rows[k], origin, factors, row * packs + pack, row < all_rows);
+        op.write(rows[k], factors, row < all_rows ? row * packs + pack : -1);
 }
 
 /* A merged max pool. A thread takes one pack of its result. */
@@ -68,9 +66,9 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
         picked[j] = sign ? sign * best : window.pixels[0][j];
     }
     typename Forward<T>::Row row = {Pack<T>::of(picked)};
-    alignas(16) float3 factors[size];
+    alignas(16) float2 factors[size];
     receive(factors, coefficients, at.pack);
-    op.write(row, {}, factors, i, inside);
+    op.write(row, factors, inside ? int(i) : -1);
     if (!inside) return;
     pool.picked[i] = row.x;
     pool.taps[i] = winners;
@@ -86,8 +84,6 @@ __global__ void __launch_bounds__(APPLYING_THREADS, 3)
     Pack<T> x[4];
     for (int pixel = 0; pixel < 4; pixel++)
         if (int i = at.in_cell(pool.in, pixel); i >= 0) x[pixel] = read_last(op.x + i);
-    alignas(16) typename Backward<T>::Origin origin;
-    op.load_early(origin, at.pack);
     Cell<T> cell(at, op.dy, pool.taps, op.mask, pool.out);
     alignas(16) float3 factors[size];
     receive(factors, coefficients, at.pack);
@@ -96,8 +92,7 @@ __global__ void __launch_bounds__(APPLYING_THREADS, 3)
         int i = at.in_cell(pool.in, pixel);
         if (i < 0) continue;
         float values[size];
-        for (int j = 0; j < size; j++)
-            values[j] = op.slope(cell.gradient(pixel, j), x[pixel][j], origin.means[j], factors[j]);
+        for (int j = 0; j < size; j++) values[j] = op.slope(cell.gradient(pixel, j), x[pixel][j], factors[j]);
         op.dx[i] = Pack<T>::of(values);
     }
 }

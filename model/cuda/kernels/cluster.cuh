@@ -55,3 +55,11 @@ inline __device__ void send_pair(uint32_t destination, uint32_t barrier, float f
         "f"(first), "f"(second), "r"(barrier)
         : "memory");
 }
+
+inline __device__ void send_four(uint32_t destination, uint32_t barrier, float4 four) {
+    asm volatile(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+            destination),
+        "f"(four.x), "f"(four.y), "f"(four.z), "f"(four.w), "r"(barrier)
+        : "memory");
+}

@@ -5,6 +5,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <stdint.h>
+#include <type_traits>
 
 extern "C" {
 #include "base/random.h"
@@ -61,6 +62,31 @@ inline __device__ float at_least(float value, float floor) {
 
 inline __device__ float relu(float value) { return at_least(value, 0); }
 
+/* Element by element, two 16-bit values an instruction. A NaN wins. */
+template <typename T> __device__ Pack<T> larger(Pack<T> left, Pack<T> right) {
+#if __CUDA_ARCH__ >= 800
+    auto word = [](uint32_t a, uint32_t b) {
+        if constexpr (std::is_same_v<T, float>) asm("max.NaN.f32 %0, %0, %1;" : "+r"(a) : "r"(b));
+        if constexpr (std::is_same_v<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+        if constexpr (std::is_same_v<T, half>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+        return a;
+    };
+    uint4 a = left.bits, b = right.bits;
+    return {{word(a.x, b.x), word(a.y, b.y), word(a.z, b.z), word(a.w, b.w)}};
+#else
+    float values[Pack<T>::size];
+    for (int j = 0; j < Pack<T>::size; j++) values[j] = at_least(left[j], right[j]);
+    return Pack<T>::of(values);
+#endif
+}
+
+/* What `larger` makes a ReLU of, or nothing. */
+template <typename T> __device__ Pack<T> floor_for(bool rectify) {
+    float values[Pack<T>::size];
+    for (float &value : values) value = rectify ? 0 : -INFINITY;
+    return Pack<T>::of(values);
+}
+
 /* One round of adding `2 * half` pairs of sums over a warp. Of two threads `distance` apart, the lower is left with the
  * totals of the first half, and the upper with those of the second, both at the front. */
 template <int size> __device__ void trade_halves(float2 (&sums)[size], int half, int distance) {
@@ -87,9 +113,24 @@ inline __device__ float2 add_column(const float2 *table, int pitch, int rows) {
 /* A load of what is not wanted again soon, which the L2 cache then drops first. */
 template <typename T> __device__ Pack<T> read_last(const Pack<T> *pack) { return {__ldcs(&pack->bits)}; }
 
+/* Stores at `place` unless that is negative. Behind an `if`, the compiler would work the pack out inside the branch,
+ * and so one at a time, with nothing to fill a lone warp's waits. */
+template <typename T> __device__ void store_at(Pack<T> *all, int place, Pack<T> pack) {
+    asm volatile(
+        "{\n.reg .pred go;\nsetp.ge.s32 go, %0, 0;\n@go st.global.v4.u32 [%1], {%2, %3, %4, %5};\n}" ::"r"(place),
+        "l"(all + place), "r"(pack.bits.x), "r"(pack.bits.y), "r"(pack.bits.z), "r"(pack.bits.w));
+}
+
+inline __device__ void store_at(uint8_t *all, int place, unsigned byte) {
+    asm volatile("{\n.reg .pred go;\nsetp.ge.s32 go, %0, 0;\n@go st.global.u8 [%1], %2;\n}" ::"r"(place),
+                 "l"(all + place), "r"(byte));
+}
+
 inline __device__ void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+inline __device__ unsigned own_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+inline __device__ unsigned count_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
 
 /* Programmatic dependent launch (PDL). Blocks until the kernel before this one has ended and its writes can be seen.
  * Every block must call this, before it writes anything or reads anything but its early operands. */

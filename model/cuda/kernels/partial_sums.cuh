@@ -1,5 +1,5 @@
 /* Partial sums that a convolution's epilogue takes for the batch norm after it, which then reads its input once rather
- * than twice. The two nodes are a group that runs in turn.
+ * than twice. The two nodes are a group, and their kernels run in turn.
  *
  * Each block leaves one partial sum in the stream's workspace: a float2 for each channel, over the block's rows. It
  * holds the sums of g and of g * x, where g is the batch norm's x, or its masked dy. They are sums of the values as
@@ -10,6 +10,11 @@
 
 /* The first setting of both nodes' candidates is the number of partial sums, or 0 if they are not fused. */
 enum { PARTIAL_SUMS };
+
+inline void pass_sums(rn_candidate *candidate, int partial_sums) {
+    candidate->in_turn = true;
+    candidate->settings[PARTIAL_SUMS] = partial_sums;
+}
 
 /* The batch norm of a fused task whose own node is to take the sums; else NULL. */
 inline const rn_node *norm_after(const rn_task *task) {
@@ -34,11 +39,16 @@ template <int size, int across> struct ColumnSums {
         for (int j = 0; j < kept; j++) totals[j] = {totals[j].x + sums[j].x, totals[j].y + sums[j].y};
     }
 
-    /* The block's first `warps` warps call this. Each has `columns` items of `table` to itself, `pitch` apart. */
-    __device__ void write(float2 *partial_sum, int wanted, float2 *table, int pitch, int warps) const {
+    /* Each warp has `columns` items of `table` to itself, `pitch` apart. */
+    __device__ void fill(float2 *table, int pitch) const {
         int lane = threadIdx.x % 32;
         for (int j = 0; j < kept; j++)
             table[threadIdx.x / 32 * pitch + lane % across * size + lane / across * kept + j] = totals[j];
+    }
+
+    /* The block's first `warps` warps call this. */
+    __device__ void write(float2 *partial_sum, int wanted, float2 *table, int pitch, int warps) const {
+        fill(table, pitch);
         /* The table is whole before its columns are added. Barrier 0 would wait for the other warps too. */
         asm volatile("bar.sync 2, %0;" ::"r"(32 * warps) : "memory");
         if (threadIdx.x < min(wanted, columns)) partial_sum[threadIdx.x] = add_column(table, pitch, warps);

@@ -21,7 +21,7 @@ template <typename T> struct Output {
     bool clears; /* the mask holds for what is written, and not just for the sums */
 };
 
-/* What is done on the way. The last two never split the reduction. */
+/* What is done on the way. */
 enum Ending {
     BARE,
     ADDED,           /* the addend, which is the output itself */
@@ -30,14 +30,15 @@ enum Ending {
     SUMMED_GRADIENT, /* the addend, a mask, and the sums of a batch norm's gradient */
 };
 
-template <typename T, int columns, Ending ending> struct Epilogue {
+template <typename T, int columns, Ending ending, bool splits = false> struct Epilogue {
     static constexpr bool may_add = ending != BARE && ending != SUMMED, summed = ending >= SUMMED;
-    static constexpr int size = Pack<T>::size, across = columns / size, step = 32 / across, passes = 16 / step;
+    static constexpr int size = Pack<T>::size, across = columns / size, step = 32 / across;
+    static constexpr int passes = (splits ? 8 : 16) / step; /* with split-K a block owns half of the rows at most */
     /* A 16-bit pack is two float4. They lie apart, so that neighbouring threads read neighbouring words. */
     static constexpr int pitch = columns + RN_STAGING_PAD, halves = size / 4, half_offset = columns / 2 + 4;
-    static constexpr int staging_floats = 16 * pitch, sent_bytes = 16 * columns * sizeof(float);
+    static constexpr int staging_floats = 16 * pitch;
     /* A narrow tile has the registers to fetch its addend while it multiplies; a wide one fetches it afterwards. */
-    static constexpr bool narrow = passes <= 4;
+    static constexpr bool narrow = passes <= 4 && columns <= 64;
     static constexpr int batch = narrow ? passes : ending == SUMMED_GRADIENT ? 2 : 4;
 
     struct Fetched {
@@ -46,7 +47,7 @@ template <typename T, int columns, Ending ending> struct Epilogue {
     };
 
     const Output<T> &out;
-    float *staging; /* [block of the cluster][row that this block owns][column] */
+    float *staging; /* [row that this block owns][column] */
     Barrier gathered;
     int split, owned; /* rows out of the 16 */
     int lane = threadIdx.x % 32, pack = blockIdx.y * across + lane % across;
@@ -67,12 +68,14 @@ template <typename T, int columns, Ending ending> struct Epilogue {
     /* The row of a warp's 16 that this lane looks up, or -1. */
     __device__ int row_to_locate() const { return lane % 16 < owned ? int(blockIdx.x) * owned + lane % 16 : -1; }
 
-    /* Works out which packs this thread writes in the passes from `first` on; negative for none. */
+    /* Which pack this thread writes in that pass; negative for none. */
+    __device__ int place_in_pass(int pass) const {
+        int row = __shfl_sync(~0u, output_row, pass * step + lane / across);
+        return pack < out.row_packs ? row * out.row_packs + pack : -1;
+    }
+
     __device__ void locate(int first) {
-        for (int pass = 0; pass < batch; pass++) {
-            int row = __shfl_sync(~0u, output_row, (first + pass) * step + lane / across);
-            places[pass] = pack < out.row_packs ? row * out.row_packs + pack : -1;
-        }
+        for (int pass = 0; pass < batch; pass++) places[pass] = place_in_pass(first + pass);
     }
 
     __device__ void fetch() {
@@ -82,7 +85,9 @@ template <typename T, int columns, Ending ending> struct Epilogue {
                                    : ending == BIASED      ? read_last(out.addend + at)
                                                            : out.addend[at];
             fetched[pass].x = has_x() && at >= 0 ? out.x[at] : Pack<T>{};
-            fetched[pass].mask = ending == SUMMED_GRADIENT && out.mask && at >= 0 ? *mask_byte<T>(out.mask, at) : 0xff;
+            fetched[pass].mask = at < 0                                  ? 0
+                                 : ending == SUMMED_GRADIENT && out.mask ? *mask_byte<T>(out.mask, at)
+                                                                         : 0xff;
         }
     }
 
@@ -103,32 +108,69 @@ template <typename T, int columns, Ending ending> struct Epilogue {
             prefetch_line(mask_byte<T>(out.mask, row * out.row_packs + blockIdx.y * across));
     }
 
-    __device__ void put(const float (&sums)[columns / 2]) const {
+    /* Where the pair of columns lies that a quad's lane has in each eight. */
+    __device__ float2 *pair_at(int row, int eight) const {
         int column = halves == 1 ? lane % 4 * 2 : lane % 2 * 2 + lane / 2 % 2 * half_offset;
+        return reinterpret_cast<float2 *>(staging + row * pitch + column + eight * 8 / halves);
+    }
+
+    __device__ void put(const float (&sums)[columns / 2]) const {
+#pragma unroll
+        for (int i = 0; i < columns / 2; i += 2) *pair_at(lane / 4 + i / 2 % 2 * 8, i / 4) = {sums[i], sums[i + 1]};
+    }
+
+    /* The path between blocks is narrow, and at its best with dense pieces of 16 bytes. So sums travel as they lie in
+     * the registers, two pairs at a time, and land as [sender][sixteen columns][row][lane of the quad]. Own rows stay
+     * off that path. */
+    __device__ void send(const float (&sums)[columns / 2]) const {
 #pragma unroll
         for (int lower = 0; lower < 2; lower++) {
-            int row = lane / 4 + 8 * lower;
-            const float *pairs = sums + 2 * lower;
-            if (split == 1) {
-                float *to = staging + row * pitch + column;
+            int owner = (lane / 4 + 8 * lower) * split / 16;
+            float4 *first =
+                reinterpret_cast<float4 *>(staging) + blockIdx.x * (owned * columns / 4) + (lane & (4 * owned - 1));
+            auto four = [&](int i) {
+                const float *from = sums + 8 * i + 2 * lower;
+                return float4{from[0], from[1], from[4], from[5]};
+            };
+            if (owner != blockIdx.x) {
+                uint32_t to = in_block(shared_address(first), owner), barrier = in_block(gathered.address, owner);
 #pragma unroll
-                for (int j = 0; j < columns / 8; j++)
-                    *reinterpret_cast<float2 *>(to + j * 8 / halves) = {pairs[4 * j], pairs[4 * j + 1]};
+                for (int i = 0; i < columns / 16; i++) send_four(to + i * owned * 64, barrier, four(i));
             } else {
-                int owner = row * split / 16, slot = blockIdx.x * owned + (row & (owned - 1));
-                uint32_t to = in_block(shared_address(staging + slot * pitch + column), owner);
-                uint32_t barrier = in_block(gathered.address, owner);
 #pragma unroll
-                for (int j = 0; j < columns / 8; j++)
-                    send_pair(to + j * 32 / halves, barrier, pairs[4 * j], pairs[4 * j + 1]);
+                for (int i = 0; i < columns / 16; i++) first[i * owned * 4] = four(i);
             }
         }
     }
 
-    __device__ void add_slot(float (&values)[size], int slot) const {
+    /* Adds what all blocks have sent, in their order, and leaves this block's rows as `put` would. */
+    template <int senders> __device__ void receive() const {
+        constexpr int rows = 16 / senders, fours = rows * columns / 4, each = ceil_div(fours, 32);
+        const float4 *landed = reinterpret_cast<const float4 *>(staging) + lane % fours;
+        float4 totals[each];
+#pragma unroll
+        for (int i = 0; i < each; i++) {
+            totals[i] = landed[32 * i];
+#pragma unroll
+            for (int sender = 1; sender < senders; sender++) {
+                float4 four = landed[sender * fours + 32 * i];
+                totals[i] = {totals[i].x + four.x, totals[i].y + four.y, totals[i].z + four.z, totals[i].w + four.w};
+            }
+        }
+        __syncwarp(); /* the totals go over what other lanes have read */
+#pragma unroll
+        for (int i = 0; i < each; i++) {
+            int quad = 8 * i + lane / 4, row = quad % rows, eight = quad / rows * 2;
+            if (fours < 32 && lane >= fours) break;
+            *pair_at(row, eight) = {totals[i].x, totals[i].y};
+            *pair_at(row, eight + 1) = {totals[i].z, totals[i].w};
+        }
+    }
+
+    __device__ void add_row(float (&values)[size], int row) const {
         for (int h = 0; h < halves; h++) {
             float4 four =
-                *reinterpret_cast<const float4 *>(staging + slot * pitch + h * half_offset + lane % across * 4);
+                *reinterpret_cast<const float4 *>(staging + row * pitch + h * half_offset + lane % across * 4);
             values[4 * h] += four.x;
             values[4 * h + 1] += four.y;
             values[4 * h + 2] += four.z;
@@ -136,49 +178,62 @@ template <typename T, int columns, Ending ending> struct Epilogue {
         }
     }
 
-    /* What to write for a pack's values. */
-    __device__ Pack<T> result_of(const float (&values)[size], const Fetched &own, float2 (&own_sums)[size]) const {
+    /* Writes a pack's values to `place`, unless that is negative. */
+    __device__ void write(const float (&values)[size], int place, const Fetched &own, float2 (&own_sums)[size]) const {
         Pack<T> result = Pack<T>::of(values);
-        if (!summed) return ending == BIASED ? larger(result, floor_for<T>(out.rectify)) : result;
-        Pack<T> passed = ending == SUMMED ? result : masked(result, own.mask);
-        add_pack(own_sums, passed, ending == SUMMED ? passed : own.x);
-        return out.clears ? passed : result;
+        if (ending == BIASED) result = larger(result, floor_for<T>(out.rectify));
+        if (ending == SUMMED) {
+            if (place < 0) result = {};
+            add_pack(own_sums, result, result);
+        }
+        if (ending == SUMMED_GRADIENT) {
+            Pack<T> passed = masked(result, own.mask);
+            add_pack(own_sums, passed, own.x);
+            if (out.clears) result = passed;
+        }
+        store_at(out.data, place, result);
     }
 
-    __device__ void finish(const float (&sums)[columns / 2]) {
-        put(sums);
+    /* The first `count` passes. Nothing here branches, so that they overlap. */
+    template <int count> __device__ void write_passes(float2 (&own_sums)[size]) {
         float bias[size];
         for (int j = 0; j < size; j++) bias[j] = ending == BIASED ? biases[0][j] + biases[1][j] : -0.0f;
-        float2 own_sums[size] = {};
-        if (!narrow) fetch_from(0);
-        if (split > 1) gathered.wait(0); /* every block's sums for our rows have come */
-        __syncwarp();                    /* lanes read what other lanes have put */
 #pragma unroll
-        for (int first = 0; first < passes; first += batch) {
+        for (int first = 0; first < count; first += batch) {
             int at[batch];
             Fetched own[batch];
             for (int pass = 0; pass < batch; pass++) {
                 at[pass] = places[pass];
                 own[pass] = fetched[pass];
             }
-            if (first + batch < passes) fetch_from(first + batch);
+            if (first + batch < count) fetch_from(first + batch);
 #pragma unroll
-            for (int pass = 0; pass < batch; pass++) {
-                if (at[pass] < 0) continue;
-                int row = (first + pass) * step + lane / across;
+            for (int pass = 0; pass < batch && first + pass < count; pass++) {
                 float values[size];
                 for (int j = 0; j < size; j++) values[j] = may_add ? bias[j] + own[pass].addend[j] : -0.0f;
-                add_slot(values, row);
-                if (2 * (first + pass) < passes && split > 1) { /* with a split, the later passes have no rows */
-                    add_slot(values, owned + row);
-#pragma unroll 1
-                    for (int block = 2; block < split; block += 2) {
-                        add_slot(values, block * owned + row);
-                        add_slot(values, (block + 1) * owned + row);
-                    }
-                }
-                out.data[at[pass]] = result_of(values, own[pass], own_sums);
+                add_row(values, (first + pass) * step + lane / across);
+                write(values, at[pass], own[pass], own_sums);
             }
+        }
+    }
+
+    __device__ void finish(const float (&sums)[columns / 2]) {
+        splits ? send(sums) : put(sums);
+        if (!narrow) fetch_from(0);
+        __syncwarp(); /* lanes read what other lanes have put */
+        if constexpr (splits) {
+            gathered.wait(0); /* the other blocks' sums for our rows have come */
+            if (split == 2) receive<2>();
+            if (split == 4) receive<4>();
+            if (split == 8) receive<8>();
+            if (ending == BARE && split == 16) receive<16>();
+            __syncwarp();
+        }
+        float2 own_sums[size] = {};
+        if (splits && passes > 1 && split > 2) {
+            write_passes<ceil_div(passes, 2)>(own_sums);
+        } else {
+            write_passes<passes>(own_sums);
         }
         if (summed) column_sums.add(own_sums);
         __syncwarp(); /* the next tile goes over the same staging */

@@ -9,12 +9,14 @@
  *   Element, a_transposed, b_transposed   an operand is transposed if the reduction runs down its rows
  *   ending                                what the epilogue does
  *   a_tiles(tile)                         the length of a tile's reduction, in tiles of A
- *   produce_a, produce_b(ring, tile, span)      copy the tiles of that span
- *   output_row(tile, row)                 where a row of a tile goes, or -1
- * The grid is (split, tiles across, blocks down). */
+ *   produce_a, produce_b(ring, tile, span)      copy the tiles of that span. The first also calls `ring_full`, where it
+ * is about to wait anyway normalises                            it has a `norm`, with which the kernel ends: see
+ * normalise.cuh output_row(tile, row)                 where a row of a tile goes, or -1 The grid is (split, tiles
+ * across, blocks down). */
 #pragma once
 
 #include "model/cuda/sm90/epilogue.cuh"
+#include "model/cuda/sm90/mailbox.cuh"
 #include "model/cuda/sm90/ring.cuh"
 #include "model/cuda/sm90/transpose.cuh"
 
@@ -88,17 +90,25 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
     used_a.arrive_if(consumer.leader && used_a.address); /* frees the last tile of A */
 }
 
+/* How a kernel that normalises ends. */
+template <int columns, typename Problem>
+__device__ auto tail_of(const Problem &problem, Header &header, const Plan &plan) {
+    using Tail = typename Problem::template Tail<columns>;
+    return Tail{problem.norm, reinterpret_cast<typename Tail::Shared &>(header.for_tail),
+                reinterpret_cast<char *>(&header) + plan.staging_offset, 2 * plan.rows};
+}
+
 /* All that the consumer warps do. */
-template <int columns, typename Problem, typename T>
+template <int columns, bool splits, typename Problem, typename T>
 __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, int warp, const Plan &plan,
                         const Output<T> &out) {
-    using Writer = Epilogue<T, columns, Problem::ending>;
+    using Writer = Epilogue<T, columns, Problem::ending, splits>;
     float *staging = reinterpret_cast<float *>(reinterpret_cast<char *>(&header) + plan.staging_offset);
     Writer writer = {out,
                      staging + warp * Writer::staging_floats,
                      {shared_address(&header.gathered[warp])},
-                     Writer::summed ? 1 : plan.split,
-                     Writer::summed ? 16 : 16 >> plan.split_bits};
+                     splits ? plan.split : 1,
+                     splits ? 16 >> plan.split_bits : 16};
     auto output_row = [&](int tile) {
         int row = writer.row_to_locate();
         return row >= 0 ? problem.output_row(tile, 16 * warp + row, plan) : -1;
@@ -106,7 +116,7 @@ __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, 
     writer.load_biases();
     writer.output_row = output_row(blockIdx.z);
     if (Writer::narrow) writer.locate(0);
-    if (plan.split > 1) cluster_wait(); /* the barriers that our sums will be sent to are set up */
+    if (splits) cluster_wait(); /* the barriers that our sums will be sent to are set up */
     pdl_wait_after(Writer::narrow ? writer.places[Writer::batch - 1] : writer.output_row);
     pdl_trigger();
     if (!Writer::narrow) writer.prefetch(writer.output_row);
@@ -114,15 +124,22 @@ __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, 
         if (Writer::narrow) writer.fetch();
         Span span = span_of(problem, tile, plan);
         tile += gridDim.z;
-        int next_row = tile < plan.row_tiles ? output_row(tile) : -1;
+        bool is_last = splits || tile >= plan.row_tiles; /* blocks that split are never persistent */
+        int next_row = is_last ? -1 : output_row(tile);
         writer.prefetch(next_row);
 
         float sums[columns / 2] = {};
         multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
         /* Staging that lies over the stages must wait until every warp has read them. */
-        if (plan.staging_offset == RN_TILE_HEADER_BYTES) sync_consumers(plan.rows);
+        if (!splits && plan.staging_offset == RN_TILE_HEADER_BYTES) sync_consumers(plan.rows);
         writer.finish(sums);
-        if (tile >= plan.row_tiles) return writer.write_sums(warp, plan.rows / 16);
+        if (is_last) {
+            if constexpr (Problem::normalises) {
+                return tail_of<columns>(problem, header, plan).conclude(writer, tile - gridDim.z, output_row);
+            } else {
+                return writer.write_sums(warp, plan.rows / 16);
+            }
+        }
         writer.output_row = next_row;
         if (Writer::narrow) writer.locate(0);
     }
@@ -169,13 +186,13 @@ template <typename Problem, int columns> __device__ void set_up_barriers(Header 
     if (plan.split > 1 && warp < consumers) {
         Barrier gathered = {shared_address(&header.gathered[warp])};
         gathered.init(1);
-        gathered.arrive_expecting(Epilogue<float, columns, BARE>::sent_bytes);
+        gathered.arrive_expecting((16 - (16 >> plan.split_bits)) * columns * sizeof(float));
     }
     fence_barrier_init();
 }
 
 /* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on an SM. */
-template <int columns, typename Problem, typename T>
+template <int columns, bool splits, typename Problem, typename T>
 __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, const __grid_constant__ Output<T> out,
                                             const __grid_constant__ Problem problem) {
     using Own = Transposing<Problem>;
@@ -187,27 +204,44 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
         set_up_barriers<Problem, columns>(header, warp, plan);
         if (helper == 0 || helper == 1) prefetch_map(helper ? problem.b : problem.a);
     }
-    __syncthreads();                      /* the barriers are set up before any warp uses one */
-    if (plan.split > 1) cluster_arrive(); /* which tells the other blocks so */
+    __syncthreads();              /* the barriers are set up before any warp uses one */
+    if (splits) cluster_arrive(); /* which tells the other blocks so */
 
     /* Shared memory: the header, the stages of A, those of B, and the staging where the tiling has put it. */
     Ring a = {shared_address(shared) + RN_TILE_HEADER_BYTES, uint32_t(plan.a_bytes),
               shared_address(header.full[plan.halo_pitch ? 0 : 1]), plan.a_stages, Own::own_a};
     Ring b = {a.data + a.stages * a.stage_bytes, columns * RN_ROW_BYTES, shared_address(header.full[1]), plan.b_stages,
               Own::own_b};
-    if (helper < 0) return consume<columns>(problem, header, a, b, warp, plan, out);
-    if (plan.split > 1) cluster_wait(); /* only for racecheck, which holds the barrier until every warp waits or ends */
+    if (helper < 0) return consume<columns, splits>(problem, header, a, b, warp, plan, out);
+    if (splits) cluster_wait(); /* only for racecheck, which holds the barrier until every warp waits or ends */
     int next_square = 0;
+    RollCall roll_call;
+    auto ring_full = [&] {
+        if constexpr (Problem::normalises) roll_call.answer(problem.norm.mailbox);
+    };
+    if constexpr (Problem::normalises)
+        if (helper == 1) tail_of<columns>(problem, header, plan).prefetch();
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < plan.row_tiles; tile += gridDim.z) {
         Span span = span_of(problem, tile, plan);
         if (span.begin == span.end) continue;
-        if (helper == 0) problem.produce_a(a, tile, span, plan);
+        if (helper == 0) problem.produce_a(a, tile, span, plan, ring_full);
         if (helper == 1) problem.produce_b(b, tile, span, plan);
         if (Own::own_b && helper >= RN_PRODUCER_WARPS)
             transpose_stages<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
                                       helper - RN_PRODUCER_WARPS, plan.transposing_warps);
     }
+    if constexpr (Problem::normalises)
+        if (helper == 0) tail_of<columns>(problem, header, plan).prepare(roll_call);
+}
+
+template <typename Problem, typename T> using Gemm = void (*)(Plan, Output<T>, Problem);
+
+template <bool splits, typename Problem, typename T> Gemm<Problem, T> kernel_for(int columns) {
+    /* What wgmma transposes is at least one row wide. */
+    if constexpr (!Transposing<Problem>::wgmma_b)
+        if (columns == 32) return gemm<32, splits, Problem, T>;
+    return columns == 128 ? gemm<128, splits, Problem, T> : gemm<64, splits, Problem, T>;
 }
 
 template <typename Problem, typename T>
@@ -216,9 +250,9 @@ rs_status launch_gemm(const Problem &problem, const rn_tiling &tiling, const Out
     dim3 grid(tiling.split, ceil_div(out.row_packs * Pack<T>::size, tiling.columns), tiling.blocks_down);
     Plan plan = {tiling, __builtin_ctz(tiling.split)};
     unsigned warps = tiling.rows / 16 + RN_PRODUCER_WARPS + tiling.transposing_warps;
-    auto kernel = tiling.columns == 128 ? gemm<128, Problem, T> : gemm<64, Problem, T>;
-    if constexpr (!Transposing<Problem>::wgmma_b) /* what wgmma transposes is at least one row wide */
-        if (tiling.columns == 32) kernel = gemm<32, Problem, T>;
+    auto kernel = kernel_for<false, Problem, T>(tiling.columns);
+    if constexpr (Problem::ending < SUMMED || Problem::normalises)
+        if (tiling.split > 1) kernel = kernel_for<true, Problem, T>(tiling.columns);
     return launch_kernel(kernel, {grid, 32 * warps, size_t(tiling.shared_bytes), grid.x}, queue, err, plan, out,
                          problem);
 }

@@ -99,25 +99,6 @@ inline __device__ void pdl_wait_after(int sum) {
                  : "memory");
 }
 
-/* Element by element, two 16-bit values an instruction. A NaN wins. */
-template <typename T> __device__ Pack<T> larger(Pack<T> left, Pack<T> right) {
-    auto word = [](uint32_t a, uint32_t b) {
-        if constexpr (std::is_same_v<T, float>) asm("max.NaN.f32 %0, %0, %1;" : "+r"(a) : "r"(b));
-        if constexpr (std::is_same_v<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-        if constexpr (std::is_same_v<T, half>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-        return a;
-    };
-    uint4 a = left.bits, b = right.bits;
-    return {{word(a.x, b.x), word(a.y, b.y), word(a.z, b.z), word(a.w, b.w)}};
-}
-
-/* What `larger` makes a ReLU of, or nothing. */
-template <typename T> __device__ Pack<T> floor_for(bool rectify) {
-    float values[Pack<T>::size];
-    for (float &value : values) value = rectify ? 0 : -INFINITY;
-    return Pack<T>::of(values);
-}
-
 /* Lets wgmma and TMA see what this thread has stored in shared memory. */
 inline __device__ void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

@@ -131,6 +131,12 @@ static bool takes_sums(const rn_node *conv, const rn_node *norm) {
            (conv->op == RN_CONV_DGRAD && norm->op == RN_BN_GRAD && norm->in.dy == conv->out.dx);
 }
 
+/* Or it can do the whole batch norm (see normalise.cuh), but only a plain one, and only in the main stream: the blocks
+ * of such a kernel wait for each other, so two of them at a time would be in each other's way. */
+static bool stays_in_turn(const rn_node *conv, const rn_node *norm) {
+    return takes_sums(conv, norm) && (rn_node_is_merged(norm) || norm->stream != RN_STREAM_MAIN);
+}
+
 /* The skip connection's gradient is the block's own, masked. If the data gradient masks what it writes, the batch norm
  * need not write a copy. */
 static void move_mask(rn_nodes *step, rn_node *dgrad, int norm_index) {
@@ -194,7 +200,7 @@ static void form_groups(rn_graph *graph) {
         int partner = partner_of(graph, i);
         if (partner >= 0 && can_pass(step, &step->nodes[partner], i, partner)) {
             move_node(step, partner, i + 1);
-            rn_nodes_add_group(step, (rn_group){i, 2, .in_turn = takes_sums(&step->nodes[i], &step->nodes[i + 1])});
+            rn_nodes_add_group(step, (rn_group){i, 2, .in_turn = stays_in_turn(&step->nodes[i], &step->nodes[i + 1])});
             i += 2;
         } else if (partner >= 0 && can_pass(step, &step->nodes[i], i, partner)) {
             move_node(step, i, partner - 1); /* where this loop meets it again */

@@ -7,6 +7,7 @@
  * halo; without one, A and B advance together and share the second. */
 struct Header {
     uint64_t full[2][RN_MAX_STAGES], landed[RN_MAX_STAGES], empty[2][RN_MAX_STAGES], gathered[RN_MAX_TILE_ROWS / 16];
+    uint64_t for_tail; /* see gemm.cuh */
 };
 static_assert(sizeof(Header) <= RN_TILE_HEADER_BYTES);
 

@@ -208,7 +208,7 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
 void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
     if (!norm_after(task) || !can_run(task) || task->node->pool) return;
     int blocks = min(count_tiles<float, false>(shape_of(task, task->node->out.y)).z, task->gpu->sms);
-    if (rn_candidate *candidate = rn_offer(offers, "rn50:stem sums")) candidate->settings[PARTIAL_SUMS] = blocks;
+    pass_sums(rn_offer(offers, "rn50:stem sums"), blocks);
 }
 
 template <typename T, bool pool>

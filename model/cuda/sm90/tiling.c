@@ -52,21 +52,36 @@ static bool fill_stages(rn_tiling *tiling, int a_tiles, int budget) {
     return tiling->b_stages >= smaller(b_tiles, tiling->rows * tiling->columns > 64 * 64 ? 2 : 3);
 }
 
+static int resident_by_registers(const rn_tiling *tiling) {
+    return MAX_THREADS / (2 * tiling->rows + 32 * (RN_PRODUCER_WARPS + tiling->transposing_warps));
+}
+
+/* A cluster lies within one GPC, and those of one GPU differ in size. So large clusters leave some SMs unused. */
+static bool is_resident_at_once(const rn_tiling *tiling, int blocks, int sms) {
+    int by_memory = SM_SHARED_BYTES / (tiling->shared_bytes + BLOCK_OVERHEAD_BYTES);
+    int unused = tiling->split > 4 ? 12 : tiling->split > 2 ? 4 : 0;
+    return blocks <= smaller(by_memory, resident_by_registers(tiling)) * (sms - unused);
+}
+
 /* With `most_resident`, the block asks for enough shared memory that no more than so many fit on an SM. */
 static void offer(const search *s, rn_tiling tiling, int budget, int most_resident) {
     int a_tiles = ceil_div(s->product->a_tiles, tiling.split) * ceil_div(tiling.row_tiles, tiling.blocks_down);
     if (!fill_stages(&tiling, a_tiles, budget)) return;
     if (most_resident)
         tiling.shared_bytes = larger(tiling.shared_bytes, rn_shared_bytes_each(most_resident + 1) + 1024);
+    int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
+    if (s->product->meeting_sms &&
+        (s->product->columns % tiling.columns || !is_resident_at_once(&tiling, blocks, s->sms)))
+        return;
     rn_candidate *candidate = rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
                                        s->product->takes_sums ? " sums" : "", tiling.halo_pitch ? " halo" : "",
                                        is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns,
                                        tiling.split, tiling.b_stages, tiling.shared_bytes >> 10);
     if (!candidate) return;
+    candidate->in_turn = s->product->takes_sums;
     tiling.partial_sums = s->product->takes_sums ? tiling.blocks_down : 0;
     tiling.evicts_filters = s->product->evicts_filters;
     memcpy(candidate->settings, &tiling, sizeof tiling);
-    int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
     candidate->spared = larger(0, s->sms - blocks) / (float)s->sms;
 }
 
@@ -83,10 +98,12 @@ static int busy_cycles(const search *s, const rn_tiling *tiling) {
  * next kernel start beside them. */
 static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
     int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->sms);
-    int by_registers = MAX_THREADS / (2 * tiling.rows + 32 * (RN_PRODUCER_WARPS + tiling.transposing_warps));
+    int by_registers = resident_by_registers(&tiling);
     bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
     if (waves == 1) {
         offer(s, tiling, rn_shared_bytes_each(is_long ? 1 : 2), is_long);
+        /* No batch norm's kernel follows, behind which the next convolution's start could hide. */
+        if (is_long && s->product->meeting_sms && by_registers > 1) offer(s, tiling, rn_shared_bytes_each(2), 0);
     } else if (tiling.row_tiles <= MAX_GRID) {
         int resident = smaller(waves, by_registers);
         offer(s, tiling, rn_shared_bytes_each(resident), is_long ? resident : 0);
@@ -115,7 +132,7 @@ static void offer_splits(const search *s, rn_tiling tiling) {
 
 void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
     static const int tiles[][2] = {{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 128}, {256, 64}, {256, 128}};
-    search s = {offers, name, product, gpu->sms};
+    search s = {offers, name, product, product->meeting_sms ? product->meeting_sms : gpu->sms};
     for (size_t i = 0; i < RS_COUNT(tiles); i++) {
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
         tiling.slices = product->slices;

@@ -31,6 +31,7 @@ typedef struct {
     bool transposed; /* in shared memory, by more warps */
     bool takes_sums; /* for a batch norm */
     bool evicts_filters;
+    int meeting_sms; /* if not 0, the blocks wait for each other, and must all fit on so many SMs at once */
 } rn_product;
 
 /* The most that each of `resident` blocks on an SM can have. */

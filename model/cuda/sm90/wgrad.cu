@@ -17,7 +17,7 @@ struct Shape {
 
 template <typename T> struct FilterGradient : Shape {
     using Element = T;
-    static constexpr bool a_transposed = true, b_transposed = true;
+    static constexpr bool a_transposed = true, b_transposed = true, normalises = false;
     static constexpr Ending ending = BARE;
     static constexpr int side = RN_ROW_BYTES / sizeof(T), square_bytes = side * RN_ROW_BYTES, max_squares = 128 / side;
     CUtensorMap a, b;
@@ -30,7 +30,7 @@ template <typename T> struct FilterGradient : Shape {
         return row < filter.n ? tile / filter_tiles * filter.n + row : -1;
     }
 
-    __device__ void produce_a(Ring &ring, int tile, Span span, const Plan &plan) const {
+    template <typename Call> __device__ void produce_a(Ring &ring, int tile, Span span, const Plan &plan, Call) const {
         int first_filter = uniform(tile % filter_tiles * plan.rows), first = uniform(first_block(tile));
         pdl_wait();
 #pragma unroll 1

@@ -17,7 +17,9 @@ typedef struct {
     rn_ranked items[RN_RANKED];
 } rn_ranking;
 
-/* Ranks what the families offer for a node: by itself, or fused, after `before` (see `offer_fused`). A time that is
+typedef enum { RN_APART, RN_IN_TURN, RN_AT_ONCE } rn_fusion;
+
+/* Ranks what the families offer for a node, fused in that way, after `before` (see `offer_fused`). A time that is
  * missing is measured, or sets the tuner's `lacks_times`. The only candidate of a node in no group is not timed. */
-rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, int index, bool fused, const rn_candidate *before,
-                             rs_error *err);
+rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, int index, rn_fusion fusion,
+                             const rn_candidate *before, rs_error *err);

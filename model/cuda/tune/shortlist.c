@@ -81,28 +81,29 @@ static void insert(rn_shortlist *list, const slot *slots, int launches) {
     list->alone_us[place] = cost_us;
 }
 
-/* Ranks the nodes from `from` on. Fused, each depends on what was taken for the one before. */
-static rs_status rank_from(slot *slots, int from, int end, const rn_shortlist *list, rn_tuner *tuner, bool fused,
+/* Ranks the nodes from `from` on. In turn, each depends on what was taken for the one before. */
+static rs_status rank_from(slot *slots, int from, int end, const rn_shortlist *list, rn_tuner *tuner, rn_fusion fusion,
                            rs_error *err) {
     for (int i = from; i < end; i++) {
-        const slot *previous = fused && i ? &slots[i - 1] : NULL;
+        const slot *previous = fusion == RN_IN_TURN && i ? &slots[i - 1] : NULL;
         slots[i].place = slots[i].ranking.count = 0;
         if (previous && !previous->ranking.count) continue;
         const rn_candidate *before = previous ? &previous->ranking.items[previous->place].candidate : NULL;
-        RS_TRY(rn_rank_candidates(&slots[i].ranking, tuner, list->group.first + i, fused, before, err));
+        RS_TRY(rn_rank_candidates(&slots[i].ranking, tuner, list->group.first + i, fusion, before, err));
     }
     return RS_OK;
 }
 
-static rs_status list_choices(rn_shortlist *list, slot *slots, rn_tuner *tuner, bool fused, rs_error *err) {
-    int launches = fused && !list->group.in_turn ? 1 : list->group.count;
-    RS_TRY(rank_from(slots, 0, launches, list, tuner, fused, err));
+static rs_status list_choices(rn_shortlist *list, slot *slots, rn_tuner *tuner, rn_fusion fusion, rs_error *err) {
+    int launches = fusion == RN_AT_ONCE ? 1 : list->group.count;
+    bool has_rivals = list->count > 0; /* of another fusion, which must keep some of their places */
+    RS_TRY(rank_from(slots, 0, launches, list, tuner, fusion, err));
     insert(list, slots, launches);
     /* From the last node back, so that the ones before it still stand at their best. */
     for (int i = launches - 1; i >= 0; i--) {
-        int varied = launches == 1 ? RN_RANKED : i ? VARIED_LATER : VARIED_FIRST;
+        int varied = launches == 1 && !has_rivals ? RN_RANKED : i ? VARIED_LATER : VARIED_FIRST;
         for (slots[i].place = 1; slots[i].place < varied && slots[i].place < slots[i].ranking.count; slots[i].place++) {
-            if (fused) RS_TRY(rank_from(slots, i + 1, launches, list, tuner, fused, err));
+            if (fusion == RN_IN_TURN) RS_TRY(rank_from(slots, i + 1, launches, list, tuner, fusion, err));
             insert(list, slots, launches);
         }
         slots[i].place = 0;
@@ -114,8 +115,10 @@ rs_status rn_shortlist_fill(rn_shortlist *list, rn_tuner *tuner, rs_error *err) 
     slot *slots = calloc(list->group.count, sizeof *slots);
     if (!slots) return rs_fail_memory(err);
     list->count = 0;
-    rs_status status = list->group.count > 1 ? list_choices(list, slots, tuner, true, err) : RS_OK;
-    if (status == RS_OK) status = list_choices(list, slots, tuner, false, err);
+    bool grouped = list->group.count > 1;
+    rs_status status = grouped ? list_choices(list, slots, tuner, RN_IN_TURN, err) : RS_OK;
+    if (status == RS_OK && grouped && !list->group.in_turn) status = list_choices(list, slots, tuner, RN_AT_ONCE, err);
+    if (status == RS_OK) status = list_choices(list, slots, tuner, RN_APART, err);
     free(slots);
     while (list->count > 1 && list->alone_us[list->count - 1] > OUT_OF_REACH * list->alone_us[0]) list->count--;
     memcpy(list->cost_us, list->alone_us, sizeof list->cost_us);

@@ -63,7 +63,7 @@ void faulty_open(faulty *f, const rn_backend *backend, rn_model_config config) {
     rs_error err;
     *f = (faulty){.config = config};
     assert_ok(rn_model_compile(&f->graph, &config, &err));
-    assert_ok(backend == &rn_cuda_backend ? gpu_prepare_by_place(&f->inner, f->graph, 1, false, &err)
+    assert_ok(backend == &rn_cuda_backend ? gpu_prepare_by_place(&f->inner, f->graph, (gpu_wish){.place = 1}, &err)
                                           : backend->prepare(&f->inner, f->graph, &(rn_plan_options){0}, &err));
     f->targets = calloc(f->graph->n_tensors, sizeof *f->targets);
     assert_non_null(f->targets);

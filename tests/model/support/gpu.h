@@ -6,6 +6,12 @@
 /* Says why and returns false if there is no GPU. Unless RN50_CACHE is set, tuning is kept beside `program`. */
 bool gpu_open(rn_device_info *info, const char *program);
 
-/* Every node takes the candidate at `place`, counted from 1 with ours first, or its last if it has fewer. Groups are
- * fused where they can be. Returns RS_UNSUPPORTED if no node has that many. */
-rs_status gpu_prepare_by_place(rn_plan **out, const rn_graph *graph, int place, bool own_only, rs_error *err);
+typedef struct {
+    int place;     /* counted from 1, with ours first */
+    bool own_only; /* the libraries are not asked */
+    bool crowded;  /* the families are told that the GPU has four times its SMs */
+} gpu_wish;
+
+/* Every node takes the candidate at that place, or its last if it has fewer. Groups are fused where they can be.
+ * Returns RS_UNSUPPORTED if no node has that many. */
+rs_status gpu_prepare_by_place(rn_plan **out, const rn_graph *graph, gpu_wish wish, rs_error *err);

@@ -7,9 +7,10 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {
-        "b",    "z",          "relu",  "mask", "cast",    "from-fp32", "from-bf16", "to-fp32",    "to-bf16",  "far",
-        "pool", "projection", "large", "norm", "cleared", "next",      "in-place",  "statistics", "norm-pool"};
+    static const char *const flags[] = {"b",         "z",       "relu",    "mask", "cast",     "from-fp32",
+                                        "from-bf16", "to-fp32", "to-bf16", "far",  "pool",     "projection",
+                                        "large",     "norm",    "cleared", "next", "in-place", "statistics",
+                                        "norm-pool", "norm-z",  "crowded"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -160,6 +161,8 @@ static void append_norm(const builder *b, const rn_node *first) {
     rn_id result = forward ? first->out.y : first->out.dx;
     op_row row = {forward ? RN_BN : RN_BN_GRAD, b->graph->tensors[result].shape,
                   .flags = b->row->flags & WITH_MASK ? WITH_MASK | WITH_RELU : 0};
+    if (b->row->flags & NORM_ADDS) row.flags |= WITH_ADDEND;
+    if (!forward) row.flags |= IN_PLACE;
     if (b->row->flags & NORM_POOLS) {
         row.flags |= WITH_POOL;
         if (!forward) row.x.h = 2 * row.x.h - 1, row.x.w *= 2;
@@ -168,7 +171,7 @@ static void append_norm(const builder *b, const rn_node *first) {
     norm.op = row.op;
     *(forward ? &norm.in.x : &norm.in.dy) = result;
     rn_nodes_append(&b->graph->step, "test", norm);
-    rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = true});
+    rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = rn_node_is_merged(&norm)});
 }
 
 static void append_conv(const builder *b, const rn_node *first) {

@@ -146,6 +146,18 @@ const op_row op_rows[] = {
     {RN_CONV_DGRAD, {2, 13, 10, 64}, SUMS_CLEARED, 128, 3, 2, 1},
     {RN_CONV_DGRAD, {2, 9, 11, 136}, MERGED | CLEARED | WITH_ADDEND, 64, 1, 1, 0},
 
+    /* Rows above whose channels fill their tiles also have kernels that do the whole batch norm. More of those: with
+     * split-K, with relayed sums, and with blocks that cannot all run at once. */
+    {RN_CONV, {1, 7, 7, 512}, SUMS | WITH_MASK | NORM_ADDS, 256, 1, 1, 0},
+    {RN_CONV, {1, 13, 15, 256}, SUMS | WITH_MASK | FAR_FROM_0, 128, 3, 1, 1},
+    {RN_CONV, {1, 83, 85, 8}, SUMS | WITH_MASK | NORM_ADDS | FAR_FROM_0, 128, 1, 1, 0},
+    {RN_CONV_DGRAD, {1, 7, 9, 128}, SUMS | WITH_MASK | WITH_ADDEND | NORM_ADDS, 512, 1, 1, 0},
+    {RN_CONV_DGRAD, {1, 13, 14, 128}, SUMS | WITH_MASK, 256, 3, 2, 1},
+    {RN_CONV_DGRAD, {1, 83, 85, 128}, SUMS_CLEARED, 8, 1, 1, 0},
+    {RN_CONV, {2, 59, 61, 8}, LARGE | CROWDED | SUMS | WITH_MASK | NORM_ADDS, 256, 1, 1, 0},
+    {RN_CONV, {2, 14, 15, 256}, LARGE | CROWDED | SUMS | WITH_MASK, 512, 1, 1, 0},
+    {RN_CONV_DGRAD, {2, 59, 61, 256}, LARGE | CROWDED | SUMS_CLEARED, 8, 1, 1, 0},
+
     /* Enough tiles for persistent blocks, but so few channels that racecheck gets through them. */
     {RN_CONV, {1, 133, 131, 8}, ALL_FUSED, 8, 3, 1, 1},
     {RN_CONV, {1, 131, 133, 8}, PAIR | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},

@@ -24,8 +24,10 @@ enum {
     IN_PLACE = 1 << 16,        /* the result goes over a convolution's residual, or a batch norm's x */
     STATISTICS_ONLY = 1 << 17, /* a batch norm has no y */
     NORM_POOLS = 1 << 18,      /* the second node has a max pool */
-    MERGED = 1 << 19,          /* only for the sm90 target */
-    CPU_ONLY = 1 << 20,        /* a shape that the ResNets lack and the CUDA back end need not take */
+    NORM_ADDS = 1 << 19,       /* the second node has a z, or a dz */
+    CROWDED = 1 << 20,         /* kernels are chosen for a GPU four times the size, so not all blocks run at once */
+    MERGED = 1 << 21,          /* only for the sm90 target */
+    CPU_ONLY = 1 << 22,        /* a shape that the ResNets lack and the CUDA back end need not take */
 };
 
 typedef struct {

@@ -75,9 +75,11 @@ static rs_status compare_rest(trial *t, rn_plan *plan, rs_error *err) {
 
 /* The first node's inputs are the same for every kernel, and so is what it should write. */
 static rs_status run_nodes(trial *t, rn_plan *plan, rs_error *err) {
+    if (t->graph->step.count > 1) RS_TRY(rn_probe_read_inputs(&t->probes[1], plan, err));
     for (int i = 0; i < t->graph->step.count; i++) {
         if (i > 0 || !t->predicted) {
-            RS_TRY(rn_probe_read_inputs(&t->probes[i], plan, err));
+            RS_TRY(i ? rn_probe_read_results_of(&t->probes[i], plan, t->graph->step.nodes, err)
+                     : rn_probe_read_inputs(&t->probes[i], plan, err));
             rn_probe_predict(&t->probes[i], t->row->flags & LARGE ? LARGE_ROW_FLOPS : INFINITY, &t->workspace);
         }
         RS_TRY(plan->backend->run_node(plan, &t->graph->step.nodes[i], err));
@@ -109,7 +111,7 @@ static bool try_kernel(trial *t, int place) {
     snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, place);
     rs_status status =
         on_gpu && place
-            ? gpu_prepare_by_place(&plan, t->graph, place, test->own_only, &err)
+            ? gpu_prepare_by_place(&plan, t->graph, (gpu_wish){place, test->own_only, t->row->flags & CROWDED}, &err)
             : test->backend->prepare(&plan, t->graph, &(rn_plan_options){.tuning.library_only = !place}, &err);
     if (status == RS_UNSUPPORTED && (place > 1 || test->own_only)) return false;
     bool ours = false;

@@ -23,8 +23,12 @@ static rs_status offer_own(rn_offers *offers, const rn_task *task, rs_error *err
 }
 
 static void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *before) {
-    (void)task;
+    rn_op second = task->group[1].op;
+    bool in_turn = task->group_size == 2 && (second == RN_BN || second == RN_BN_GRAD);
     offer_numbered(offers, "fused", 2, before ? 1 + before->settings[NUMBER] : 0);
+    for (int i = offers->count - 2; i < offers->count; i++) offers->items[i].in_turn = in_turn;
+    if (!in_turn || before) return;
+    rn_offer(offers, "at once")->settings[NUMBER] = 2;
 }
 
 static rs_status dry_run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
@@ -64,7 +68,9 @@ static double true_step_us(const rn_site *site, const rn_candidate *choices, int
         rn_group group = rn_site_group_of(site, i);
         rn_task task = rn_task_for(site, i, choices[i].fused);
         assert_int_equal(choices[i].fused, choices[group.first].fused);
-        if (choices[i].fused && i > group.first && !group.in_turn) continue;
+        assert_int_equal(choices[i].in_turn, choices[group.first].in_turn);
+        assert_false(group.in_turn && rn_candidate_runs_at_once(&choices[i]));
+        if (i > group.first && rn_candidate_runs_at_once(&choices[i])) continue;
         if (choices[i].fused && i > group.first)
             assert_int_equal(choices[i].settings[AFTER], 1 + choices[i - 1].settings[NUMBER]);
         if (!rn_op_is_collective(task.node->op)) us += true_us(&choices[i], &task, true);
