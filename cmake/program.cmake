@@ -10,6 +10,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 set(RELSPEED_GENERATED ${PROJECT_BINARY_DIR}/generated)
+include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 set(commit_header ${RELSPEED_GENERATED}/commit.h)
 add_custom_target(commit_header BYPRODUCTS ${commit_header} VERBATIM COMMENT "Finding the commit"
                   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_header} -P

@@ -33,6 +33,7 @@ if(RELSPEED_WERROR)
   target_compile_options(model_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 target_link_libraries(model_cuda PRIVATE base)
+relspeed_embed(model_cuda model/cuda/sm90/presets.json)
 # machine_code.c says why, and why the device code is not compressed.
 target_link_options(model INTERFACE LINKER:--wrap=__cudaRegisterFatBinary,--wrap=__cudaRegisterFunction)
 

@@ -37,6 +37,10 @@ static rn_gpu gpu_of(const struct cudaDeviceProp *properties) {
     for (size_t i = 0; i < RS_COUNT(built_for); i++)
         if (built_for[i] <= own && built_for[i] > gpu.capability) gpu.capability = built_for[i];
     gpu.has_wgmma = own == 90 && gpu.capability == 90;
+    static const char presets[] = {
+#include "model/cuda/sm90/presets.json.bytes"
+    };
+    if (gpu.has_wgmma) gpu.presets = presets;
     snprintf(gpu.name, sizeof gpu.name, "%s", properties->name);
     return gpu;
 }

@@ -11,7 +11,8 @@ typedef struct {
     char name[256];
     int capability; /* that the code which runs on it was built for: its own, or an older GPU's. 90 is Hopper */
     int sms;
-    bool has_wgmma; /* it is a Hopper, and this build has the kernels of sm90/ */
+    bool has_wgmma;      /* it is a Hopper, and this build has the kernels of sm90/ */
+    const char *presets; /* JSON: by problem, the name of each node's kernel that won on such a GPU. Or NULL */
 } rn_gpu;
 
 /* wgmma has no strict float32. */

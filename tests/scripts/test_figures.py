@@ -62,3 +62,22 @@ def test_a_merged_layer_is_held_against_all_of_its_parts(root, tmp_path):
         "| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |",
         "| `1x1/1 256>1024 @14 + 512 @28 then >128` |  | 8.0 / 12.5 |  |",
     ]
+
+
+def test_presets_are_the_winners_of_the_latest_undisturbed_search(root, tmp_path):
+    def search(us, **more):
+        return {"kernels": ["conv a, bn a", "conv b, bn b", "conv c, bn c"], "us": us, **more}
+
+    problems = {
+        "conv_bf16_fastest": {"in resnet50 1": search([1, 2, 3]), "in resnet50 2": search([3, 1, 2])},
+        "conv_bf16_kept": {"in resnet50 1": search([1, 2, 3], preset=2), "in resnet18 1": search([1, 2, 3])},
+        "conv_bf16_disturbed": {"in resnet50 1": search([1, 2, 3], provisional=True)},
+        "conv_fp16_fastest": {"in resnet50 1": search([1, 2, 3])},
+    }
+    assert "has no tuning of ResNet50" in run(root, "record_presets.py", tmp_path).stderr
+    for name, rows in problems.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(rows))
+    assert json.loads(run(root, "record_presets.py", tmp_path).stdout) == {
+        "conv_bf16_fastest": ["conv b", "bn b"],
+        "conv_bf16_kept": ["conv c", "bn c"],
+    }

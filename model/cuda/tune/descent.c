@@ -1,7 +1,7 @@
 /* The first descent has every open shortlist in play, and runs until its estimator is sure. The backward pass is so
  * noisy that this takes all the time there is. Elsewhere time is left, and a descent can end in a trap: two neighbours
  * that are both wrong, but fit each other. So further descents start afresh on a few neighbours at a time, and each
- * that ends elsewhere is timed against the best so far. */
+ * that ends elsewhere is timed against the best so far. What all that finds is timed against the presets. */
 #include "model/cuda/tune/descent.h"
 
 #include <stdlib.h>
@@ -17,10 +17,16 @@ static const struct {
     {1, 0.014},   /* where trials are long */
 };
 
+/* Searches differ by about 1% of a pass in what they find. Presets give way only to a greater lead, or tunings would
+ * differ as much. */
+#define CLEAR_LEAD 0.015
+
 /* With few problems in doubt each trial tells less, so they get the effort of this many choices. */
 enum { FEWEST_CHOICES = 100 };
 enum { NEIGHBOURS = 8 }; /* in play in a later descent */
 enum { BURST = 16 };     /* trials, between which the GPU falls idle and can be looked at */
+
+enum { CHAMPION, CHALLENGER };
 
 typedef struct {
     rn_shortlists *lists;
@@ -32,6 +38,7 @@ typedef struct {
     double start_s;
     bool *in_play;         /* by shortlist */
     int *picks[2];         /* by shortlist, for each of two trials under way */
+    int *presets;          /* by shortlist; set aside while the search runs */
     rn_candidate *choices; /* by node */
 } descent;
 
@@ -85,8 +92,7 @@ static void adopt_estimates(descent *d) {
 }
 
 static rs_status adopt_if_faster(descent *d, rs_error *err) {
-    enum { CHAMPION, CHALLENGER };
-    rn_shortlists_cheapest(d->picks[CHAMPION], d->lists);
+    rn_shortlists_best(d->picks[CHAMPION], d->lists);
     rn_estimator_best(&d->estimator, d->picks[CHALLENGER]);
     if (!memcmp(d->picks[CHAMPION], d->picks[CHALLENGER], d->lists->count * sizeof(int))) return RS_OK;
     double total_us[2] = {0};
@@ -119,19 +125,53 @@ static rs_status search(descent *d, rs_error *err) {
     return RS_OK;
 }
 
+/* One stall can spoil a burst, so the lead must show in two. */
+static rs_status is_clearly_beaten(bool *beaten, descent *d, rs_error *err) {
+    *beaten = memcmp(d->picks[CHAMPION], d->picks[CHALLENGER], d->lists->count * sizeof(int)) != 0;
+    for (int burst = 0; burst < 2 && *beaten && d->tuner->searching; burst++) {
+        double total_us[2] = {0};
+        RS_TRY(run_burst(d, false, total_us, err));
+        *beaten = total_us[CHALLENGER] < (1 - CLEAR_LEAD) * total_us[CHAMPION];
+    }
+    *beaten &= d->tuner->searching;
+    return RS_OK;
+}
+
+static rs_status challenge_presets(descent *d, rs_error *err) {
+    rn_shortlist *items = d->lists->items;
+    for (int i = 0; i < d->lists->count; i++) {
+        d->presets[i] = items[i].preset;
+        if (d->pass->open[i]) items[i].preset = -1;
+    }
+    RS_TRY(search(d, err));
+    rn_shortlists_best(d->picks[CHALLENGER], d->lists);
+    for (int i = 0; i < d->lists->count; i++) items[i].preset = d->presets[i];
+    rn_shortlists_best(d->picks[CHAMPION], d->lists);
+    bool beaten;
+    RS_TRY(is_clearly_beaten(&beaten, d, err));
+    for (int i = 0; beaten && i < d->lists->count; i++)
+        if (d->pass->open[i]) items[i].preset = -1;
+    return RS_OK;
+}
+
 rs_status rn_descend(rn_shortlists *lists, rn_tuner *tuner, const rn_pass_search *pass, rs_error *err) {
     descent d = {.lists = lists, .tuner = tuner, .pass = pass, .start_s = rn_tuner_now_s(tuner)};
-    for (int i = 0; i < lists->count; i++) d.n_choices += pass->open[i] ? lists->items[i].count : 0;
+    /* Against a preset only a clear lead matters, and half the effort finds that. */
+    for (int i = 0; i < lists->count; i++)
+        if (pass->open[i]) d.n_choices += lists->items[i].count / (lists->items[i].preset >= 0 ? 2 : 1);
     if (d.n_choices < FEWEST_CHOICES) d.n_choices = FEWEST_CHOICES;
     d.in_play = calloc(lists->count, sizeof *d.in_play);
     d.picks[0] = calloc(lists->count, sizeof(int));
     d.picks[1] = calloc(lists->count, sizeof(int));
+    d.presets = calloc(lists->count, sizeof(int));
     d.choices = calloc(rn_site_node_count(tuner->site), sizeof *d.choices);
-    rs_status status = d.in_play && d.picks[0] && d.picks[1] && d.choices ? search(&d, err) : rs_fail_memory(err);
+    bool allocated = d.in_play && d.picks[0] && d.picks[1] && d.presets && d.choices;
+    rs_status status = allocated ? challenge_presets(&d, err) : rs_fail_memory(err);
     rn_estimator_free(&d.estimator);
     free(d.in_play);
     free(d.picks[0]);
     free(d.picks[1]);
+    free(d.presets);
     free(d.choices);
     return status;
 }

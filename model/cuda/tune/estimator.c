@@ -60,7 +60,7 @@ void rn_estimator_free(rn_estimator *e) {
 void rn_estimator_best(const rn_estimator *e, int *picks) {
     for (int i = 0; i < e->lists->count; i++) {
         const rn_shortlist *list = &e->lists->items[i];
-        picks[i] = rn_place_of_least(e->first[i] ? &e->mean[e->first[i]] : list->cost_us, list->count);
+        picks[i] = e->first[i] ? rn_place_of_least(&e->mean[e->first[i]], list->count) : rn_shortlist_best(list);
     }
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     double doubt_us;                  /* what recent proposals were expected to lose against the best choices */
 } rn_estimator;
 
-/* `open` says which shortlists to estimate. The others stay at their cheapest. Free it whatever the outcome. */
+/* `open` says which shortlists to estimate. The others stay at their best. Free it whatever the outcome. */
 rs_status rn_estimator_init(rn_estimator *estimator, const rn_shortlists *lists, const bool *open, const rn_site *site,
                             rs_error *err);
 void rn_estimator_free(rn_estimator *estimator);

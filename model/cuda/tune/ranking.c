@@ -134,16 +134,18 @@ static void insert(rn_ranking *ranking, const rn_ranked *entry) {
     ranking->items[place] = *entry;
 }
 
-rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, int index, rn_fusion fusion,
-                             const rn_candidate *before, rs_error *err) {
-    node_offers n = {.tuner = tuner, .index = index, .task = rn_task_for(tuner->site, index, fusion != RN_APART)};
+rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, rn_request request, rs_error *err) {
+    int index = request.index;
+    node_offers n = {
+        .tuner = tuner, .index = index, .task = rn_task_for(tuner->site, index, request.fusion != RN_APART)};
     n.problem = rn_problem_of(&n.task);
-    RS_TRY(gather(&n, before, err));
+    RS_TRY(gather(&n, request.before, err));
     ranking->count = 0;
     bool lone = n.offers.count == 1 && rn_site_group_of(tuner->site, index).count == 1;
     for (int i = 0; i < n.offers.count; i++) {
         rn_ranked entry = {.candidate = n.offers.items[i]};
-        if (entry.candidate.in_turn != (fusion == RN_IN_TURN)) continue;
+        if (entry.candidate.in_turn != (request.fusion == RN_IN_TURN)) continue;
+        if (request.only && strcmp(entry.candidate.name, request.only) != 0) continue;
         if (tuner->options->deterministic && entry.candidate.unordered) continue;
         if (!lone) {
             double time_us;

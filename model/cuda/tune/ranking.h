@@ -19,7 +19,13 @@ typedef struct {
 
 typedef enum { RN_APART, RN_IN_TURN, RN_AT_ONCE } rn_fusion;
 
-/* Ranks what the families offer for a node, fused in that way, after `before` (see `offer_fused`). A time that is
- * missing is measured, or sets the tuner's `lacks_times`. The only candidate of a node in no group is not timed. */
-rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, int index, rn_fusion fusion,
-                             const rn_candidate *before, rs_error *err);
+typedef struct {
+    int index; /* of the node */
+    rn_fusion fusion;
+    const rn_candidate *before; /* see `offer_fused` */
+    const char *only;           /* the one name that is wanted, or NULL */
+} rn_request;
+
+/* Ranks what the families offer for a node. A time that is missing is measured, or sets the tuner's `lacks_times`. The
+ * only candidate of a node in no group is not timed. */
+rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, rn_request request, rs_error *err);

@@ -28,6 +28,8 @@ static bool recall_costs(rn_shortlist *list, rn_tuner *tuner) {
     for (int i = 0; i < list->count; i++)
         if (!json_is_number(json_array_get(costs, i))) return false;
     for (int i = 0; i < list->count; i++) list->cost_us[i] = json_number_value(json_array_get(costs, i));
+    double preset = rs_json_get_number(row, "preset");
+    list->preset = preset >= 0 && preset < list->count ? (int)preset : -1;
     return true;
 }
 
@@ -47,6 +49,7 @@ static rs_status store_costs(rn_shortlist *list, rn_tuner *tuner, rs_error *err)
     for (int i = 0; i < list->count; i++) list->cost_us[i] = round(1000 * list->cost_us[i]) / 1000;
     json_t *row =
         json_pack("{so so}", "kernels", name_choices(list), "us", rs_json_numbers(list->cost_us, list->count));
+    if (row && list->preset >= 0) json_object_set_new(row, "preset", json_integer(list->preset));
     return rn_cache_put(&tuner->cache, list->problem.text, key_of(list, tuner->site->graph).text, row, err);
 }
 
@@ -66,7 +69,8 @@ static rs_status search_pass(rn_shortlists *lists, rn_tuner *tuner, rn_pass_sear
         RS_TRY(rn_descend(lists, tuner, &pass, err));
         RS_TRY(rn_tuner_look(tuner, err));
     }
-    /* On a shared GPU the times alone stand in: until it is free, or for good where the bits must not change. */
+    /* On a shared GPU the presets and the times alone stand in: until it is free, or for good where the bits must not
+     * change. */
     for (int i = 0; i < lists->count; i++) {
         rn_shortlist *list = &lists->items[i];
         if (!open[i]) continue;

@@ -58,8 +58,9 @@ static void move_choice(rn_shortlist *list, int from, int to) {
     list->alone_us[to] = list->alone_us[from];
 }
 
-/* Lists the choice that the first `launches` slots make. Nodes after those are the work of the last of them. */
-static void insert(rn_shortlist *list, const slot *slots, int launches) {
+/* Lists the choice that the first `launches` slots make. Nodes after those are the work of the last of them. A preset
+ * gets a place whatever it costs. */
+static void insert(rn_shortlist *list, const slot *slots, int launches, bool is_preset) {
     double cost_us = 0;
     uint64_t fingerprint = 0;
     for (int i = 0; i < launches; i++) {
@@ -70,6 +71,12 @@ static void insert(rn_shortlist *list, const slot *slots, int launches) {
     }
     int place = list->count;
     while (place > 0 && list->alone_us[place - 1] > cost_us) place--;
+    if (is_preset) {
+        for (list->preset = 0; list->preset < list->count; list->preset++)
+            if (list->fingerprints[list->preset] == fingerprint) return;
+        if (place == RN_SHORTLISTED) place--;
+        list->preset = place;
+    }
     if (place == RN_SHORTLISTED) return;
     if (list->count < RN_SHORTLISTED) list->count++;
     for (int i = list->count - 1; i > place; i--) move_choice(list, i - 1, i);
@@ -81,32 +88,67 @@ static void insert(rn_shortlist *list, const slot *slots, int launches) {
     list->alone_us[place] = cost_us;
 }
 
-/* Ranks the nodes from `from` on. In turn, each depends on what was taken for the one before. */
+/* Ranks the nodes from `from` on: all their candidates, or with `names` one each. In turn, each depends on what was
+ * taken for the one before. */
 static rs_status rank_from(slot *slots, int from, int end, const rn_shortlist *list, rn_tuner *tuner, rn_fusion fusion,
-                           rs_error *err) {
+                           const json_t *names, rs_error *err) {
     for (int i = from; i < end; i++) {
         const slot *previous = fusion == RN_IN_TURN && i ? &slots[i - 1] : NULL;
         slots[i].place = slots[i].ranking.count = 0;
         if (previous && !previous->ranking.count) continue;
         const rn_candidate *before = previous ? &previous->ranking.items[previous->place].candidate : NULL;
-        RS_TRY(rn_rank_candidates(&slots[i].ranking, tuner, list->group.first + i, fusion, before, err));
+        rn_request request = {list->group.first + i, fusion, before, json_string_value(json_array_get(names, i))};
+        RS_TRY(rn_rank_candidates(&slots[i].ranking, tuner, request, err));
     }
     return RS_OK;
 }
 
+static int count_launches(const rn_shortlist *list, rn_fusion fusion) {
+    return fusion == RN_AT_ONCE ? 1 : list->group.count;
+}
+
+static bool allows(const rn_shortlist *list, rn_fusion fusion) {
+    return fusion == RN_APART || (list->group.count > 1 && (fusion == RN_IN_TURN || !list->group.in_turn));
+}
+
 static rs_status list_choices(rn_shortlist *list, slot *slots, rn_tuner *tuner, rn_fusion fusion, rs_error *err) {
-    int launches = fusion == RN_AT_ONCE ? 1 : list->group.count;
+    int launches = count_launches(list, fusion);
     bool has_rivals = list->count > 0; /* of another fusion, which must keep some of their places */
-    RS_TRY(rank_from(slots, 0, launches, list, tuner, fusion, err));
-    insert(list, slots, launches);
+    RS_TRY(rank_from(slots, 0, launches, list, tuner, fusion, NULL, err));
+    insert(list, slots, launches, false);
     /* From the last node back, so that the ones before it still stand at their best. */
     for (int i = launches - 1; i >= 0; i--) {
         int varied = launches == 1 && !has_rivals ? RN_RANKED : i ? VARIED_LATER : VARIED_FIRST;
         for (slots[i].place = 1; slots[i].place < varied && slots[i].place < slots[i].ranking.count; slots[i].place++) {
-            if (fusion == RN_IN_TURN) RS_TRY(rank_from(slots, i + 1, launches, list, tuner, fusion, err));
-            insert(list, slots, launches);
+            if (fusion == RN_IN_TURN) RS_TRY(rank_from(slots, i + 1, launches, list, tuner, fusion, NULL, err));
+            insert(list, slots, launches, false);
         }
         slots[i].place = 0;
+    }
+    return RS_OK;
+}
+
+/* The two 16-bit types run equally fast, so fp16 goes by bf16's presets. */
+static const json_t *find_preset(const json_t *presets, rn_problem_name problem) {
+    for (char *type; (type = strstr(problem.text, "_fp16_"));) {
+        type[1] = 'b';
+        type[2] = 'f';
+    }
+    return json_object_get(presets, problem.text);
+}
+
+static rs_status list_all(rn_shortlist *list, slot *slots, rn_tuner *tuner, rs_error *err) {
+    static const rn_fusion fusions[] = {RN_IN_TURN, RN_AT_ONCE, RN_APART};
+    for (size_t i = 0; i < RS_COUNT(fusions); i++)
+        if (allows(list, fusions[i])) RS_TRY(list_choices(list, slots, tuner, fusions[i], err));
+    while (list->count > 1 && list->alone_us[list->count - 1] > OUT_OF_REACH * list->alone_us[0]) list->count--;
+    /* A preset whose kernels are no longer offered is passed over. */
+    const json_t *names = find_preset(tuner->presets, list->problem);
+    for (size_t i = 0; names && list->preset < 0 && i < RS_COUNT(fusions); i++) {
+        if (!allows(list, fusions[i])) continue;
+        int launches = count_launches(list, fusions[i]);
+        RS_TRY(rank_from(slots, 0, launches, list, tuner, fusions[i], names, err));
+        insert(list, slots, launches, true);
     }
     return RS_OK;
 }
@@ -115,12 +157,9 @@ rs_status rn_shortlist_fill(rn_shortlist *list, rn_tuner *tuner, rs_error *err) 
     slot *slots = calloc(list->group.count, sizeof *slots);
     if (!slots) return rs_fail_memory(err);
     list->count = 0;
-    bool grouped = list->group.count > 1;
-    rs_status status = grouped ? list_choices(list, slots, tuner, RN_IN_TURN, err) : RS_OK;
-    if (status == RS_OK && grouped && !list->group.in_turn) status = list_choices(list, slots, tuner, RN_AT_ONCE, err);
-    if (status == RS_OK) status = list_choices(list, slots, tuner, RN_APART, err);
+    list->preset = -1;
+    rs_status status = list_all(list, slots, tuner, err);
     free(slots);
-    while (list->count > 1 && list->alone_us[list->count - 1] > OUT_OF_REACH * list->alone_us[0]) list->count--;
     memcpy(list->cost_us, list->alone_us, sizeof list->cost_us);
     if (status != RS_OK || list->count || tuner->lacks_times) return status;
     return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",
@@ -135,8 +174,12 @@ int rn_place_of_least(const double *values, int count) {
     return least;
 }
 
-void rn_shortlists_cheapest(int *picks, const rn_shortlists *lists) {
-    for (int i = 0; i < lists->count; i++) picks[i] = rn_place_of_least(lists->items[i].cost_us, lists->items[i].count);
+int rn_shortlist_best(const rn_shortlist *list) {
+    return list->preset >= 0 ? list->preset : rn_place_of_least(list->cost_us, list->count);
+}
+
+void rn_shortlists_best(int *picks, const rn_shortlists *lists) {
+    for (int i = 0; i < lists->count; i++) picks[i] = rn_shortlist_best(&lists->items[i]);
 }
 
 void rn_shortlists_pick(rn_candidate *choices, const rn_shortlists *lists, const int *picks, const rn_site *site) {

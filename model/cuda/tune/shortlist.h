@@ -16,6 +16,7 @@ typedef struct {
     uint64_t fingerprints[RN_SHORTLISTED]; /* of each choice's kernels together */
     double alone_us[RN_SHORTLISTED];       /* the cost of one use by round 1, ascending */
     double cost_us[RN_SHORTLISTED];        /* the same, until round 2 revises it */
+    int preset;                            /* its place, or -1 if there is none, or round 2 has beaten it */
 } rn_shortlist;
 
 static inline rn_ranked *rn_shortlist_kernels(const rn_shortlist *list, int place) {
@@ -36,8 +37,9 @@ void rn_shortlists_free(rn_shortlists *lists);
 rs_status rn_shortlist_fill(rn_shortlist *list, rn_tuner *tuner, rs_error *err);
 
 int rn_place_of_least(const double *values, int count);
-/* Fills `picks` with the place of each shortlist's cheapest choice. */
-void rn_shortlists_cheapest(int *picks, const rn_shortlists *lists);
+/* The preset, or else the cheapest choice. The second fills `picks` with that of each shortlist. */
+int rn_shortlist_best(const rn_shortlist *list);
+void rn_shortlists_best(int *picks, const rn_shortlists *lists);
 
 /* Gives each node its candidate from the choice that `picks` names for its shortlist. */
 void rn_shortlists_pick(rn_candidate *choices, const rn_shortlists *lists, const int *picks, const rn_site *site);

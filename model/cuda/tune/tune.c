@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "model/cuda/tune/search.h"
 
 #define FIRST_ROUND_SHARE 0.4 /* of the time, roughly */
@@ -14,10 +15,10 @@ static rs_status run_rounds(rn_shortlists *lists, rn_tuner *tuner, rs_error *err
     return tuner->lacks_times ? RS_OK : rn_search(lists, tuner, FIRST_ROUND_SHARE, err);
 }
 
-static rs_status take_cheapest(rn_candidate *choices, const rn_shortlists *lists, const rn_site *site, rs_error *err) {
+static rs_status take_best(rn_candidate *choices, const rn_shortlists *lists, const rn_site *site, rs_error *err) {
     int *picks = calloc(lists->count + 1, sizeof *picks);
     if (!picks) return rs_fail_memory(err);
-    rn_shortlists_cheapest(picks, lists);
+    rn_shortlists_best(picks, lists);
     rn_shortlists_pick(choices, lists, picks, site);
     free(picks);
     return RS_OK;
@@ -29,6 +30,7 @@ rs_status rn_tune(rn_candidate *choices, const rn_site *site, const rn_timer *ti
     rn_shortlists lists;
     rs_status status;
     RS_CHECK(rn_shortlists_create(&lists, site, err));
+    if (site->gpu->presets) RS_CHECK(rs_json_parse(&tuner.presets, site->gpu->presets, err));
     RS_CHECK(rn_cache_open(&tuner.cache, site->gpu, options->deterministic, err));
     RS_CHECK(run_rounds(&lists, &tuner, err));
     RS_CHECK(rn_tuner_begin_measuring(&tuner, err));
@@ -36,8 +38,9 @@ rs_status rn_tune(rn_candidate *choices, const rn_site *site, const rn_timer *ti
         RS_CHECK(run_rounds(&lists, &tuner, err));
         RS_CHECK(rn_tuner_end_measuring(&tuner, err));
     }
-    status = take_cheapest(choices, &lists, site, err);
+    status = take_best(choices, &lists, site, err);
 done:
+    json_decref(tuner.presets);
     rn_cache_close(&tuner.cache);
     rn_shortlists_free(&lists);
     return status;

@@ -5,6 +5,9 @@
  *    there. Alone, a kernel finds its operands in the L2 cache and the GPU free. In the step it does not, and the room
  *    that it leaves decides how early its neighbours can start.
  *
+ * The second round is a noisy search, and would end elsewhere each time. So where the GPU has presets, those stay
+ * unless the search's own choices are clearly faster.
+ *
  * The cache keeps the measurements of both rounds, and the choices follow from those alone. */
 #pragma once
 

@@ -15,6 +15,7 @@ typedef struct {
     const rn_timer *timer;
     const rn_tuning_options *options;
     rn_cache cache;
+    json_t *presets; /* the GPU's, or NULL */
 
     bool measuring;
     bool lacks_times;     /* round 1 has no result without measuring */

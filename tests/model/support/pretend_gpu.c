@@ -131,12 +131,11 @@ static rs_status watch(rn_disturbance *found, void *context, rs_error *err) {
 }
 
 void pretend_open(pretend_gpu *gpu, rn_model_config config) {
-    static const rn_gpu card = {.name = "A GPU", .capability = 90, .sms = 4};
     rs_error err;
-    *gpu = (pretend_gpu){0};
+    *gpu = (pretend_gpu){.card = {.name = "A GPU", .capability = 90, .sms = 4}};
     pretend_build = (pretend_source){.name_of_own = "own"};
     assert_ok(rn_model_compile(&gpu->graph, &config, &err));
-    gpu->site = (rn_site){.graph = gpu->graph, .gpu = &card, .families = families};
+    gpu->site = (rn_site){.graph = gpu->graph, .gpu = &gpu->card, .families = families};
     gpu->choices = calloc(rn_site_node_count(&gpu->site), sizeof *gpu->choices);
     assert_non_null(gpu->choices);
 }

@@ -11,6 +11,7 @@ enum { PRETEND_OWN = 6, PRETEND_LIBRARY = 3 };
 
 typedef struct {
     rn_graph *graph;
+    rn_gpu card;
     rn_site site;
     rn_candidate *choices; /* of the last tuning */
     rn_tuning_options options;

@@ -1,5 +1,6 @@
 /* The tuner on a GPU that only pretends: what it finds, what it measures again, and what it leaves alone. */
 #include "base/path.h"
+#include "base/text.h"
 #include "model/cuda/problem.h"
 #include "model/cuda/sm90/lower.h"
 #include "tests/model/support/op_rows.h"
@@ -46,6 +47,59 @@ static void tunings_from_empty_caches_agree_and_beat_the_times_alone(void **stat
     gpu.later = RN_SHARED;
     pretend_tune(&gpu);
     assert_that(pretend_step_us(&gpu) > 1.02 * slowest, "%g us", pretend_step_us(&gpu));
+}
+
+/* The last tuning's choices become the GPU's presets. The caller frees the text. */
+static char *record_presets(void) {
+    json_t *presets = json_object();
+    for (int i = 0; i < gpu.graph->step.count; i += rn_site_group_of(&gpu.site, i).count) {
+        int count = rn_site_group_of(&gpu.site, i).count;
+        rn_task task = rn_task_for(&gpu.site, i, count > 1);
+        json_t *names = json_array();
+        for (int k = i; k < i + count; k++) json_array_append_new(names, json_string(gpu.choices[k].name));
+        json_object_set_new(presets, rn_problem_of(&task).text, names);
+    }
+    char *text = json_dumps(presets, 0);
+    json_decref(presets);
+    gpu.card.presets = text;
+    return text;
+}
+
+/* Makes the convolutions of that layer take our last kernel, by themselves. */
+static void choose_badly(const char *layer) {
+    for (int i = 0; i < gpu.graph->step.count; i++)
+        if (rs_after(gpu.graph->step.nodes[i].layer, layer) && gpu.graph->step.nodes[i].op == RN_CONV)
+            snprintf(gpu.choices[i].name, sizeof gpu.choices[i].name, "own %d", PRETEND_OWN - 1);
+}
+
+static void presets_stay_unless_a_search_clearly_beats_them(void **state) {
+    (void)state;
+    pretend_open(&gpu, inference);
+    pretend_tune(&gpu);
+    double best_us = pretend_step_us(&gpu), first_us = 0;
+    choose_badly("layer4.0");
+    char *nearly_best = record_presets();
+    for (int tuning = 0; tuning < 3; tuning++) { /* twice from an empty cache, and then from a warm one */
+        if (tuning < 2) empty_the_cache();
+        pretend_tune(&gpu);
+        if (!tuning) first_us = pretend_step_us(&gpu);
+        assert_that(pretend_step_us(&gpu) == first_us && first_us > 1.001 * best_us, "%g us", pretend_step_us(&gpu));
+    }
+    assert_nothing_measured();
+
+    choose_badly("layer");
+    char *poor = record_presets();
+    empty_the_cache();
+    gpu.disturbance = RN_SHARED; /* so nothing can challenge them */
+    pretend_tune(&gpu);
+    assert_that(pretend_step_us(&gpu) > 1.03 * best_us, "%g us", pretend_step_us(&gpu));
+    gpu.disturbance = RN_UNDISTURBED;
+    for (int tuning = 0; tuning < 2; tuning++) {
+        pretend_tune(&gpu);
+        assert_that(pretend_step_us(&gpu) < 1.01 * best_us, "%g us", pretend_step_us(&gpu));
+    }
+    free(nearly_best);
+    free(poor);
 }
 
 static void a_warm_cache_gives_the_same_choices_without_the_gpu(void **state) {
@@ -239,6 +293,7 @@ static int clean_up(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(tunings_from_empty_caches_agree_and_beat_the_times_alone),
+        TEST(presets_stay_unless_a_search_clearly_beats_them),
         TEST(a_warm_cache_gives_the_same_choices_without_the_gpu),
         TEST(ranks_run_the_kernels_of_a_single_gpu),
         TEST(changed_code_is_measured_again_and_nothing_else),

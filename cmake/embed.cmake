@@ -1,0 +1,10 @@
+# Lets a target's code include "PATH.bytes", the initialiser of a string that holds that file of the project.
+function(relspeed_embed target)
+  foreach(embedded ${ARGN})
+    file(READ ${PROJECT_SOURCE_DIR}/${embedded} bytes HEX)
+    string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
+    file(CONFIGURE OUTPUT ${RELSPEED_GENERATED}/${embedded}.bytes CONTENT "${bytes}0\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${embedded})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${RELSPEED_GENERATED})
+endfunction()

@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Prints, from tuning caches, the kernels that won in ResNet50's step, as model/cuda/sm90/presets.json holds them."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+
+def winner(problem: Path) -> list[str] | None:
+    """A name for each node of the problem, by its latest search on an undisturbed GPU."""
+    rows = json.loads(problem.read_text())
+    searches = [row for key, row in rows.items() if key.startswith("in resnet50 ") and not row.get("provisional")]
+    if not searches:
+        return None
+    row = searches[-1]
+    names: str = row["kernels"][row.get("preset", row["us"].index(min(row["us"])))]
+    return names.split(", ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, help="a cache's folder for one GPU; a later one overrides")
+    presets: dict[str, list[str]] = {}
+    for folder in parser.parse_args().folders:
+        # fp16 runs by bf16's presets.
+        found = {path.stem: winner(path) for path in folder.glob("*.json") if "_fp16_" not in path.name}
+        if not any(found.values()):
+            sys.exit(f"{folder} has no tuning of ResNet50; name a folder such as ~/.cache/rn50/v2/NVIDIA-H200-132sm")
+        presets |= {problem: names for problem, names in found.items() if names}
+    lines = (f"{json.dumps(problem)}: {json.dumps(names)}" for problem, names in sorted(presets.items()))
+    print("{\n" + ",\n".join(lines) + "\n}")
+
+
+if __name__ == "__main__":
+    main()
