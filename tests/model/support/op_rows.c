@@ -102,6 +102,7 @@ const op_row op_rows[] = {
     {RN_CONV_WGRAD, {3, 36, 35, 16}, 0, 64, 4, 1, 0},
     CONVS(1, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
     CONVS(5, 1, 1, 2048, 1000, 1, 1, WITH_BIAS, 0),
+    {RN_CONV, {19, 1, 1, 2304}, 0, 21, 1, 1, 0},
     CONVS(3, 1, 1, 512, 37, 1, 1, WITH_BIAS, 0),
     CONVS(1, 1, 1, 2048, 1, 1, 1, WITH_BIAS, 0),
 
