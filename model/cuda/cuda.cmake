@@ -2,7 +2,7 @@
 set(here ${CMAKE_CURRENT_LIST_DIR})
 # These need no CUDA, so they are built and tested everywhere.
 file(GLOB plain CONFIGURE_DEPENDS ${here}/tune/*.c ${here}/kernel.c ${here}/problem.c ${here}/dependent.c
-     ${here}/sm90/lower.c)
+     ${here}/sm90/lower.c ${here}/persistent/layers.c ${here}/persistent/program.c ${here}/persistent/tiles.c)
 target_sources(model PRIVATE ${plain})
 if(NOT RELSPEED_HAVE_CUDA)
   target_sources(model PRIVATE ${here}/absent.c)
@@ -14,6 +14,7 @@ list(REMOVE_ITEM host ${here}/absent.c ${plain})
 file(GLOB portable CONFIGURE_DEPENDS ${here}/kernels/*.cu)
 set_source_files_properties(${portable} PROPERTIES COMPILE_OPTIONS "${RELSPEED_GPU_FLAGS}")
 if(90 IN_LIST RELSPEED_BUILT_GPUS)
+  list(REMOVE_ITEM host ${here}/sm90/absent.c)
   file(GLOB sm90 CONFIGURE_DEPENDS ${here}/sm90/*.cu)
   set_source_files_properties(${sm90} PROPERTIES COMPILE_OPTIONS -gencode=arch=compute_90a,code=sm_90a)
   set_source_files_properties(${here}/families.c PROPERTIES COMPILE_DEFINITIONS RN_HAVE_SM90)

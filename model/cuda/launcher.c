@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "model/cuda/dependent.h"
+#include "model/cuda/persistent/runner.h"
 #include "model/cuda/problem.h"
 
 typedef struct rn_built_kernel {
@@ -119,6 +120,8 @@ static rs_status enqueue_collective(const rn_launcher *launcher, int index, cuda
 
 static rs_status enqueue(const rn_launcher *launcher, int index, cudaStream_t stream, bool dependent, rs_error *err) {
     const launch *own = &launcher->launches[index];
+    if (rn_persistent_runs(launcher->persistent, index))
+        return rn_persistent_enqueue(launcher->persistent, index, &(rn_queue){stream, .dependent = dependent}, err);
     if (!own->built) return enqueue_collective(launcher, index, stream, err);
     const rn_kernel *kernel = &own->built->kernel;
     if (own->follows && rn_candidate_runs_at_once(&kernel->candidate)) return RS_OK;
@@ -128,7 +131,10 @@ static rs_status enqueue(const rn_launcher *launcher, int index, cudaStream_t st
 }
 
 rs_status rn_launcher_run(rn_launcher *launcher, int index, rs_error *err) {
-    RS_TRY(enqueue(launcher, index, launcher->streams[RN_STREAM_MAIN], false, err));
+    cudaStream_t stream = launcher->streams[RN_STREAM_MAIN];
+    RS_TRY(enqueue(launcher, index, stream, false, err));
+    if (rn_persistent_runs(launcher->persistent, index))
+        RS_TRY(rn_persistent_reveal(launcher->persistent, index, &(rn_queue){.stream = stream}, err));
     return rn_launcher_wait(launcher, err);
 }
 

@@ -9,7 +9,8 @@
 /* Starts zeroed. Nodes are numbered as the site numbers them. */
 typedef struct {
     const rn_site *site;
-    const rn_peers *peers; /* NULL: collectives are left out */
+    const rn_peers *peers;            /* NULL: collectives are left out */
+    struct rn_persistent *persistent; /* unless NULL, it stands in for the kernels of the nodes that it runs */
     cudaStream_t streams[RN_STREAM_COUNT];
     void *workspaces[RN_STREAM_COUNT];
     size_t workspace_bytes[RN_STREAM_COUNT];

@@ -8,6 +8,7 @@
 #include "model/cuda/families.h"
 #include "model/cuda/kernels/compare.h"
 #include "model/cuda/launcher.h"
+#include "model/cuda/persistent/runner.h"
 #include "model/cuda/timer.h"
 #include "model/cuda/trace.h"
 
@@ -17,12 +18,14 @@ typedef struct {
     rn_handles handles;
     rn_site site;
     rn_launcher launcher;
+    rn_persistent persistent;
     cudaGraphExec_t step;
 } cuda_plan;
 
 static void destroy(rn_plan *base) {
     cuda_plan *plan = (cuda_plan *)base;
     if (plan->step) cudaGraphExecDestroy(plan->step);
+    rn_persistent_close(&plan->persistent);
     rn_launcher_close(&plan->launcher);
     rn_handles_close(&plan->handles);
     if (plan->site.arena) cudaFree(plan->site.arena);
@@ -78,8 +81,20 @@ static rs_status run_collectives(cuda_plan *plan, rs_error *err) {
     return RS_OK;
 }
 
+/* Where the persistent kernel cannot run, the layers keep their own kernels. */
+static rs_status try_persistent(cuda_plan *plan, rs_error *err) {
+    rs_status status = rn_persistent_open(&plan->persistent, &plan->site, err);
+    if (status != RS_OK) {
+        rn_persistent_close(&plan->persistent);
+        return status == RS_UNSUPPORTED || status == RS_NO_MEMORY ? RS_OK : status;
+    }
+    plan->launcher.persistent = &plan->persistent;
+    plan->base.memory_bytes += plan->persistent.bytes;
+    return RS_OK;
+}
+
 rs_status rn_cuda_plan_create(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rn_chooser *choose,
-                              void *context, rs_error *err) {
+                              void *context, bool may_persist, rs_error *err) {
     cuda_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return rs_fail_memory(err);
     plan->base = (rn_plan){.backend = &rn_cuda_backend, .graph = graph, .memory_bytes = rn_graph_device_bytes(graph)};
@@ -91,6 +106,7 @@ rs_status rn_cuda_plan_create(rn_plan **out, const rn_graph *graph, const rn_pla
     RS_CHECK(clear_tensors(plan, err));
     RS_CHECK(choose_kernels(plan, options, choose, context, err));
     RS_CHECK(run_collectives(plan, err));
+    if (may_persist) RS_CHECK(try_persistent(plan, err));
     RS_CHECK(rn_launcher_capture(&plan->step, &plan->launcher, (rn_capture){.end = graph->step.count}, err));
     RS_CHECK(clear_tensors(plan, err));
     for (int stream = 0; stream < RN_STREAM_COUNT; stream++)
@@ -112,7 +128,7 @@ static rs_status tune(rn_candidate *choices, const rn_site *site, const rn_plan_
 }
 
 static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
-    return rn_cuda_plan_create(out, graph, options, tune, NULL, err);
+    return rn_cuda_plan_create(out, graph, options, tune, NULL, !options->tuning.library_only, err);
 }
 
 /* The arena's offsets go on from the device's memory into the pinned. */
@@ -157,7 +173,9 @@ static rs_status trace(rn_span *spans, rn_plan *base, int steps, rs_error *err) 
 }
 
 static const char *kernel_name(const rn_plan *base, int node) {
-    const rn_candidate *choice = rn_launcher_choice(&((const cuda_plan *)base)->launcher, node);
+    const rn_launcher *launcher = &((const cuda_plan *)base)->launcher;
+    if (rn_persistent_runs(launcher->persistent, node)) return "rn50:persistent";
+    const rn_candidate *choice = rn_launcher_choice(launcher, node);
     return choice ? choice->name : "nccl";
 }
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/cuda/persistent/runner.h"
+
 enum { GRAPH_NODES_A_NODE = 8 }; /* at most: a library may launch several kernels */
 enum { BUFFER_BYTES = 1 << 20, WARM_UP_STEPS = 3 };
 
@@ -101,7 +103,7 @@ static rs_status trace_step(rn_span *spans, rn_launcher *launcher, cudaGraphExec
         spans[i] = cupti.seen[i].start_ns ? (rn_span){1e-3 * (double)(cupti.seen[i].start_ns - first),
                                                       1e-3 * (double)(cupti.seen[i].end_ns - first)}
                                           : (rn_span){0};
-    return RS_OK;
+    return launcher->persistent ? rn_persistent_divide(spans, launcher->persistent, err) : RS_OK;
 }
 
 rs_status rn_cuda_trace(rn_span *spans, rn_launcher *launcher, int steps, rs_error *err) {
@@ -114,12 +116,16 @@ rs_status rn_cuda_trace(rn_span *spans, rn_launcher *launcher, int steps, rs_err
     cupti.owners = calloc(cupti.most_graph_nodes, sizeof *cupti.owners);
     cupti.seen = calloc(count, sizeof *cupti.seen);
     cudaGraphExec_t replay = NULL;
+    /* CUPTI sees the persistent kernel as one, so that times its own layers. */
+    rn_persistent *persistent = launcher->persistent;
+    if (persistent) persistent->arguments.stamps = persistent->stamps;
     rs_status status;
     RS_CHECK(cupti.graph_nodes && cupti.owners && cupti.seen ? RS_OK : rs_fail_memory(err));
     RS_CHECK(rn_launcher_capture(&replay, launcher, (rn_capture){.end = (int)count, .observer = claim_new_nodes}, err));
     for (int i = 0; i < WARM_UP_STEPS; i++) RS_CHECK(trace_step(spans, launcher, replay, err));
     for (int i = 0; i < steps; i++) RS_CHECK(trace_step(spans + i * count, launcher, replay, err));
 done:
+    if (persistent) persistent->arguments.stamps = NULL;
     if (replay) cudaGraphExecDestroy(replay);
     cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); /* no record may come once these are gone */

@@ -47,6 +47,21 @@ rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, 
                    err);
 }
 
+rs_status rn_filter_map(CUtensorMap *map, void *data, rn_shape filters, int box_filters, int box_channels,
+                        rs_error *err) {
+    static __typeof__(cuTensorMapEncodeTiled) *encode;
+    if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeTiled", err));
+    const cuuint32_t row = RN_ROW_BYTES / sizeof(uint16_t), taps = filters.h * filters.w;
+    const cuuint64_t tap_bytes = filters.c * sizeof(uint16_t);
+    cuuint32_t box[] = {row, box_filters, box_channels / row, taps}, steps[] = {1, 1, 1, 1};
+    cuuint64_t sizes[] = {row, filters.n, filters.c / row, taps},
+               pitches[] = {taps * tap_bytes, RN_ROW_BYTES, tap_bytes};
+    return encoded(encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, data, sizes, pitches, box, steps,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, L2_PROMOTION,
+                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                   err);
+}
+
 rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sweep *sweep, int box_pixels,
                        const rn_queue *queue, rs_error *err) {
     size_t element = rn_dtype_bytes(dtype);

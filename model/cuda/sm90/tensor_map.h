@@ -10,6 +10,11 @@
 rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, int taps, int channels, int box_rows,
                         const rn_queue *queue, rs_error *err);
 
+/* Filters of a 16-bit type. A box is every tap of `box_channels` channels of `box_filters` filters, and lands as
+ * [tap][row of channels][filter]. Its coordinates are (0, filter, row of channels, 0). It has no dry run. */
+rs_status rn_filter_map(CUtensorMap *map, void *data, rn_shape filters, int box_filters, int box_channels,
+                        rs_error *err);
+
 /* The positions that a window takes over a batch of images, row by row and image by image. */
 typedef struct {
     rn_shape images;

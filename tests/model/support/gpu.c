@@ -57,5 +57,6 @@ static rs_status choose_by_place(rn_candidate *choices, const rn_site *real, con
 }
 
 rs_status gpu_prepare_by_place(rn_plan **out, const rn_graph *graph, gpu_wish wish, rs_error *err) {
-    return rn_cuda_plan_create(out, graph, &(rn_plan_options){0}, choose_by_place, &(chooser){wish, false}, err);
+    return rn_cuda_plan_create(out, graph, &(rn_plan_options){0}, choose_by_place, &(chooser){wish, false},
+                               wish.persistent, err);
 }

@@ -7,9 +7,10 @@
 bool gpu_open(rn_device_info *info, const char *program);
 
 typedef struct {
-    int place;     /* counted from 1, with ours first */
-    bool own_only; /* the libraries are not asked */
-    bool crowded;  /* the families are told that the GPU has four times its SMs */
+    int place;       /* counted from 1, with ours first */
+    bool own_only;   /* the libraries are not asked */
+    bool persistent; /* the persistent kernel takes their place wherever it can */
+    bool crowded;    /* the families are told that the GPU has four times its SMs */
 } gpu_wish;
 
 /* Every node takes the candidate at that place, or its last if it has fewer. Groups are fused where they can be.

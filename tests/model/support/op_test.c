@@ -111,7 +111,8 @@ static bool try_kernel(trial *t, int place) {
     snprintf(t->kernel, sizeof t->kernel, "%s#%d", origin, place);
     rs_status status =
         on_gpu && place
-            ? gpu_prepare_by_place(&plan, t->graph, (gpu_wish){place, test->own_only, t->row->flags & CROWDED}, &err)
+            ? gpu_prepare_by_place(&plan, t->graph,
+                                   (gpu_wish){place, test->own_only, .crowded = t->row->flags & CROWDED}, &err)
             : test->backend->prepare(&plan, t->graph, &(rn_plan_options){.tuning.library_only = !place}, &err);
     if (status == RS_UNSUPPORTED && (place > 1 || test->own_only)) return false;
     bool ours = false;
