@@ -82,6 +82,7 @@ def test_the_choice_that_cost_least_in_the_step_is_run(rn50, cache):
         if name not in before
     )
     row["us"][loser] = -100
+    row.pop("preset", None)
     path.write_text(json.dumps(rows))
     assert row["kernels"][loser] in kernels(rn50, cache)
 

@@ -17,9 +17,9 @@ static const struct {
     {1, 0.014},   /* where trials are long */
 };
 
-/* Searches differ by about 1% of a pass in what they find. Presets give way only to a greater lead, or tunings would
- * differ as much. */
-#define CLEAR_LEAD 0.015
+/* What two searches find differs by up to this share of a pass. Presets give way only to a greater lead, or tunings
+ * would differ as much. */
+#define CLEAR_LEAD 0.02
 
 /* With few problems in doubt each trial tells less, so they get the effort of this many choices. */
 enum { FEWEST_CHOICES = 100 };
