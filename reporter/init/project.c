@@ -54,7 +54,8 @@ static void add_place(rs_text *places, const char *path, bool many) {
     char folder[1024];
     snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
     bool collected = rs_after(name, "test_") || rs_ends_with(name, "_test.py");
-    char *word = strcasestr(folder, "bench") ? strcasestr(folder, "bench") : strcasestr(folder, "perf");
+    char *word = strcasestr(folder, "bench");
+    if (!word) word = strcasestr(folder, "perf");
     if (word) word[strcspn(word, "/")] = '\0';
     bool whole_folder = collected && (many || word);
     rs_text place = {0};

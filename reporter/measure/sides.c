@@ -160,7 +160,8 @@ static rs_status plan_check_of_own_code(rs_session *session, rs_role role, rs_er
                                      rs_worktree_content(&session->worktrees[RS_HEAD]), err));
     if (needs_check_of_own_code(session, role) || may_be_same_code(session, role))
         session->rig.sides[role].traces_run = session->rig.sides[RS_HEAD].traces_run = true;
-    for (rs_role side = RS_BASE; may_be_same_code(session, role) && side <= RS_HEAD; side++)
+    if (!may_be_same_code(session, role)) return RS_OK;
+    for (rs_role side = RS_BASE; side <= RS_HEAD; side++)
         rs_worktree_age_files(&session->worktrees[side], session->changes[role].prose);
     return RS_OK;
 }

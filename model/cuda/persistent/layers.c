@@ -16,7 +16,7 @@ static int producer_of(const rn_layers *layers, const rn_graph *graph, int end, 
 
 static rn_shape as_one_row(rn_shape shape) { return (rn_shape){1, 1, shape.n * shape.h * shape.w, shape.c}; }
 
-static bool add_product(rn_layers *layers, const rn_graph *graph, int index, rn_product product) {
+static bool add_product(rn_layers *layers, const rn_graph *graph, int index, rn_layer_product product) {
     rn_layer *layer = &layers->items[index];
     product.producer = producer_of(layers, graph, index, product.x);
     product.shape = graph->tensors[product.x].shape;
@@ -25,8 +25,8 @@ static bool add_product(rn_layers *layers, const rn_graph *graph, int index, rn_
 }
 
 static bool read_pool(rn_layers *layers, const rn_graph *graph, int index, const rn_node *node) {
-    rn_product *product = &layers->items[index].products[0];
-    if (!add_product(layers, graph, index, (rn_product){.x = node->in.x, .stride = 1})) return false;
+    rn_layer_product *product = &layers->items[index].products[0];
+    if (!add_product(layers, graph, index, (rn_layer_product){.x = node->in.x, .stride = 1})) return false;
     product->shape.w *= product->shape.h;
     product->shape.h = 1;
     return true;
@@ -39,9 +39,10 @@ static bool read_conv(rn_layers *layers, const rn_graph *graph, int index, const
     if (node->pool || !in->b || w.h != w.w || (w.h != 1 && w.h != 3) || node->pad != w.h / 2) return false;
     /* The tag takes a sign bit, which only a ReLU leaves spare. The last layer has no tags. */
     if (node->relu == (index == layers->count - 1)) return false;
-    rn_product projection = {in->px, in->pw, in->pb, .window = 1, .stride = node->projection_stride};
+    rn_layer_product projection = {in->px, in->pw, in->pb, .window = 1, .stride = node->projection_stride};
     if (in->px && (!in->pb || !add_product(layers, graph, index, projection))) return false;
-    if (!add_product(layers, graph, index, (rn_product){in->x, in->w, in->b, .window = w.h, .stride = node->stride}))
+    if (!add_product(layers, graph, index,
+                     (rn_layer_product){in->x, in->w, in->b, .window = w.h, .stride = node->stride}))
         return false;
     if (w.h == 1 && node->stride == 1 && (!in->px || node->projection_stride == 1)) {
         layer->shape = as_one_row(layer->shape);

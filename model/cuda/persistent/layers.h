@@ -12,7 +12,7 @@ typedef struct {
     rn_shape shape; /* of x */
     int window, stride;
     int pass_channels; /* set with the tiles */
-} rn_product;
+} rn_layer_product;
 
 typedef struct {
     int pixel_fragments, filter_fragments; /* of one warp */
@@ -21,9 +21,9 @@ typedef struct {
 } rn_tiles;
 
 typedef struct {
-    rn_product products[2]; /* a projection comes first, as its input is there sooner */
-    int n_products;         /* the first layer is the stem, which has code of its own, and none of these */
-    int residual;           /* the layer that computes it, or -1 */
+    rn_layer_product products[2]; /* a projection comes first, as its input is there sooner */
+    int n_products;               /* the first layer is the stem, which has code of its own, and none of these */
+    int residual;                 /* the layer that computes it, or -1 */
     rn_shape shape; /* of the output. Where neighbours do not matter, this and its products' shapes are one long row */
     size_t mailbox; /* the offset of its tagged output. The last layer writes its own tensor instead */
     rn_tiles tiles;

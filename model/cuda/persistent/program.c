@@ -65,7 +65,7 @@ static int skewed(const rn_pass *pass, int y, int x) {
     return y * patch->row_pitch + 16 * ((x << patch->packs_log2) + skew);
 }
 
-static void write_loads(rn_pass *pass, const rn_product *product, int rows, int columns) {
+static void write_loads(rn_pass *pass, const rn_layer_product *product, int rows, int columns) {
     rn_gather *gather = &pass->gather;
     rn_cover cover = rn_patch_cover(product, rows, columns);
     int stride = product->window == 1 ? product->stride : 1, top = pass->patch.top, left = pass->patch.left, load = 0;
@@ -84,8 +84,8 @@ static void write_loads(rn_pass *pass, const rn_product *product, int rows, int 
     }
 }
 
-static void write_patch(rn_pass *pass, const rn_program_site *site, const rn_product *product, place at, int channel,
-                        int patch_at) {
+static void write_patch(rn_pass *pass, const rn_program_site *site, const rn_layer_product *product, place at,
+                        int channel, int patch_at) {
     rn_reach down = rn_reach_of(product, at.row, at.rows, product->shape.h);
     rn_reach across = rn_reach_of(product, at.column, at.columns, product->shape.w);
     pass->gather.source =
@@ -105,7 +105,7 @@ static void write_patch(rn_pass *pass, const rn_program_site *site, const rn_pro
     write_loads(pass, product, down.count, across.count);
 }
 
-static void write_shares(rn_pass *pass, const rn_tiles *tiles, const rn_product *product) {
+static void write_shares(rn_pass *pass, const rn_tiles *tiles, const rn_layer_product *product) {
     rn_shares *shares = &pass->shares;
     int planes = rn_tiles_filters(tiles) / 8, slice = rn_tiles_slice_channels(tiles);
     /* The padding lets eight threads read 16 bytes each from neighbouring planes at once. */
@@ -128,7 +128,7 @@ static void write_shares(rn_pass *pass, const rn_tiles *tiles, const rn_product 
 
 static rn_box box_of(const rn_program_site *site, int index, int which, place at, int channel) {
     const rn_layer *layer = &site->layers->items[index];
-    const rn_product *product = &layer->products[which];
+    const rn_layer_product *product = &layer->products[which];
     int filters = rn_tiles_filters(&layer->tiles);
     int bias_bytes = round_up(smaller(filters, layer->shape.c - at.filter) * VALUE_BYTES, 16);
     return (rn_box){.bias = tensor_data(site, product->b) + at.filter * VALUE_BYTES,
@@ -166,7 +166,8 @@ static void write_prefetch(rn_prefetch *prefetch, const rn_program_site *site, i
     const rn_layers *layers = site->layers;
     int blocks = count_tiles(&layers->items[index]), skipped = index - 1 + FILTER_LEAD;
     for (const rn_layer *layer = layers->items; layer < layers->items + layers->count; layer++) {
-        for (const rn_product *product = layer->products; product < layer->products + layer->n_products; product++)
+        for (const rn_layer_product *product = layer->products; product < layer->products + layer->n_products;
+             product++)
             if (product->w && !skipped--)
                 take_share(prefetch, 0, tensor_data(site, product->w),
                            rn_tensor_bytes(&site->graph->tensors[product->w]), block, blocks);
@@ -184,7 +185,7 @@ static rn_pass *write_layer(rn_pass *pass, const rn_program_site *site, int inde
     place at = place_of(layer, block);
     write_prefetch(&pass->prefetch, site, index, block);
     for (int which = 0; which < layer->n_products; which++) {
-        const rn_product *product = &layer->products[which];
+        const rn_layer_product *product = &layer->products[which];
         for (int channel = 0; channel < (pool ? 1 : product->shape.c); channel += product->pass_channels, pass++) {
             pass->kind = pool ? RN_PASS_POOL : RN_WARP_SHAPE(tiles->pixel_fragments, tiles->filter_fragments);
             pass->tile = (rn_tile){.area = rectangle_of(layer->shape, at.rows, at.columns, 1),

@@ -13,7 +13,7 @@ static rs_status make_maps(CUtensorMap *maps, const rn_site *site, const rn_laye
     for (int i = 0; i < layers->count; i++) {
         const rn_layer *layer = &layers->items[i];
         for (int which = 0; which < layer->n_products && !rn_layer_is_pool(layer); which++) {
-            const rn_product *product = &layer->products[which];
+            const rn_layer_product *product = &layer->products[which];
             const rn_tensor *w = &site->graph->tensors[product->w];
             RS_TRY(rn_filter_map(&maps[2 * i + which], site->arena + w->offset, w->shape,
                                  rn_tiles_filters(&layer->tiles), product->pass_channels, err));

@@ -12,7 +12,7 @@ enum { PATCH_BYTES = 56 << 10, MOST_PASS_CHANNELS = 8 * RN_PASS_THREADS };
 #define PER_PIXEL_FRAGMENT 4.0 /* that a warp loads */
 #define PER_SUM_FRAGMENT 30.0  /* that each warp stores */
 
-rn_reach rn_reach_of(const rn_product *product, int first, int outputs, int inputs) {
+rn_reach rn_reach_of(const rn_layer_product *product, int first, int outputs, int inputs) {
     if (!product->window) return (rn_reach){0, inputs, 0};
     if (product->window == 1) return (rn_reach){first * product->stride, outputs, 0};
     int padding = !first, start = first * product->stride - 1 + padding;
@@ -21,13 +21,13 @@ rn_reach rn_reach_of(const rn_product *product, int first, int outputs, int inpu
 }
 
 /* Of tiles of so many outputs. Those after the second are like it, or cut short. */
-static int longest_reach(const rn_product *product, int outputs, int inputs, int all_outputs) {
+static int longest_reach(const rn_layer_product *product, int outputs, int inputs, int all_outputs) {
     int rest = all_outputs - outputs, first = rn_reach_of(product, 0, outputs, inputs).count;
     int second = rest ? rn_reach_of(product, outputs, rest < outputs ? rest : outputs, inputs).count : 0;
     return first > second ? first : second;
 }
 
-rn_cover rn_patch_cover(const rn_product *product, int rows, int columns) {
+rn_cover rn_patch_cover(const rn_layer_product *product, int rows, int columns) {
     int pixels = 8 * RN_PASS_THREADS / product->pass_channels;
     if (columns >= pixels) return (rn_cover){1, pixels};
     int most = pixels / columns;
@@ -36,7 +36,7 @@ rn_cover rn_patch_cover(const rn_product *product, int rows, int columns) {
     return (rn_cover){rows < most ? rows : most, columns};
 }
 
-static bool patch_fits(const rn_product *product, int rows, int columns) {
+static bool patch_fits(const rn_layer_product *product, int rows, int columns) {
     if (product->pass_channels > MOST_PASS_CHANNELS || product->shape.c % product->pass_channels) return false;
     rn_cover cover = rn_patch_cover(product, rows, columns);
     size_t reached_packs = ((size_t)(rows - 1) * product->shape.w + columns) * product->stride * product->shape.c / 8;
@@ -44,7 +44,7 @@ static bool patch_fits(const rn_product *product, int rows, int columns) {
            rows * rn_patch_row_pitch(columns, product->pass_channels) <= PATCH_BYTES && reached_packs <= UINT16_MAX;
 }
 
-static double product_cost(rn_product *product, const rn_layer *layer) {
+static double product_cost(rn_layer_product *product, const rn_layer *layer) {
     const rn_tiles *tiles = &layer->tiles;
     int rows = longest_reach(product, tiles->rows, product->shape.h, layer->shape.h);
     int columns = longest_reach(product, tiles->columns, product->shape.w, layer->shape.w);
@@ -93,7 +93,7 @@ static double choose_rectangle(rn_layer *layer, int blocks) {
 }
 
 static bool choose_for_pool(rn_layer *layer, int blocks) {
-    rn_product *product = &layer->products[0];
+    rn_layer_product *product = &layer->products[0];
     product->pass_channels = RN_POOLED_CHANNELS;
     layer->tiles = (rn_tiles){.filter_fragments = RN_POOLED_CHANNELS / 8,
                               .filter_warps = 1,

@@ -30,10 +30,10 @@ static inline int rn_patch_row_pitch(int columns, int channels) {
 typedef struct {
     int start, count, padding;
 } rn_reach;
-rn_reach rn_reach_of(const rn_product *product, int first, int outputs, int inputs);
+rn_reach rn_reach_of(const rn_layer_product *product, int first, int outputs, int inputs);
 
 /* The rectangle of a patch that the threads cover with one load each. */
 typedef struct {
     int rows, columns;
 } rn_cover;
-rn_cover rn_patch_cover(const rn_product *product, int rows, int columns);
+rn_cover rn_patch_cover(const rn_layer_product *product, int rows, int columns);
