@@ -58,12 +58,29 @@ static void predict_projected(const rn_probe *probe, double flops, const rn_cpu_
     for (size_t i = 0; i < conv.out.y.count; i++) conv.out.y.slack[i] += probe->between.slack[i];
 }
 
+static void predict_whole_layer(const rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
+    rn_host_node part = probe->host;
+    rn_reference_merged_bn_grad(&probe->between, &part.in);
+    /* The kernel rounds that gradient to the step's type, as one that is stored would be. */
+    rn_from_float(probe->spare[0], probe->between.dtype, probe->between.values, probe->between.count);
+    rn_to_float(probe->between.values, probe->spare[0], probe->between.dtype, probe->between.count);
+    part.in.dy = probe->between;
+    rn_node dgrad = *part.node, wgrad = rn_node_wgrad_part(part.node);
+    dgrad.out.dw = 0;
+    part.node = &dgrad;
+    predict(&part, probe, flops, workspace);
+    part.node = &wgrad;
+    predict(&part, probe, flops, workspace);
+}
+
 void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
     const rn_node *node = probe->host.node;
     if (node->op == RN_CONV && node->pool) {
         predict_pooled(probe, flops, workspace);
     } else if (node->op == RN_CONV && node->in.px) {
         predict_projected(probe, flops, workspace);
+    } else if (node->op == RN_CONV_DGRAD && node->in.px) {
+        predict_whole_layer(probe, flops, workspace);
     } else {
         predict(&probe->host, probe, flops, workspace);
     }

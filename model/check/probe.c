@@ -22,9 +22,10 @@ rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *no
     rn_host_node_init(host, graph, node, NULL);
     rn_array *between = &probe->between;
     *between = (rn_array){0};
-    if (node->op == RN_CONV && rn_node_is_merged(node)) {
+    if (rn_op_is_conv(node->op) && (node->pool || node->in.px)) {
         rn_shape shape = rn_node_conv_shapes(graph, node).y;
-        *between = (rn_array){.dtype = host->out.y.dtype, .shape = shape, .count = rn_shape_count(shape)};
+        *between =
+            (rn_array){.dtype = rn_precision_dtype(graph->precision), .shape = shape, .count = rn_shape_count(shape)};
     }
     size_t total = 2 * host_bytes(between), largest = 0;
     for (int role = 0; role < RN_ROLE_COUNT; role++) {

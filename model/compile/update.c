@@ -122,7 +122,7 @@ static void close_bucket(update *u, bool with_vectors) {
 
 /* Adds the parameters whose gradients `node` writes. Returns how many filters were among them. */
 static int collect(update *u, const rn_node *node) {
-    bool of_filter = node->op == RN_CONV_WGRAD || node->op == RN_SPACE_TO_DEPTH_GRAD;
+    bool of_filter = rn_op_is_conv(node->op) || node->op == RN_SPACE_TO_DEPTH_GRAD;
     int filters = 0;
     for (rn_id id = 1; id < u->graph->n_tensors; id++) {
         const rn_tensor *tensor = &u->graph->tensors[id];
@@ -154,7 +154,8 @@ static size_t count_filter_values(const rn_graph *graph) {
 
 static int count_filters(const rn_graph *graph) {
     int filters = 0;
-    for (int i = 0; i < graph->step.count; i++) filters += graph->step.nodes[i].op == RN_CONV_WGRAD;
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++)
+        filters += rn_op_is_conv(node->op) && node->out.dw;
     return filters;
 }
 

@@ -19,7 +19,9 @@ bool rn_node_is_pointwise(const rn_graph *graph, const rn_node *node) {
 double rn_node_flops(const rn_graph *graph, const rn_node *node) {
     if (!rn_op_is_conv(node->op)) return 0;
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);
-    int terms = shapes.w.h * shapes.w.w * shapes.w.c + graph->tensors[node->in.pw].shape.c;
+    int terms = shapes.w.h * shapes.w.w * shapes.w.c;
+    if (node->op == RN_CONV) terms += graph->tensors[node->in.pw].shape.c;
+    if (node->out.dx && node->out.dw) terms *= 2;
     return 2.0 * (double)rn_shape_count(shapes.y) * terms;
 }
 

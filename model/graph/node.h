@@ -15,7 +15,15 @@ bool rn_node_is_pointwise(const rn_graph *graph, const rn_node *node);
 /* Whether the node has any of the forms that op.h marks as merged. */
 static inline bool rn_node_is_merged(const rn_node *node) {
     return node->pool || node->in.px || (node->op == RN_CONV_DGRAD && node->in.mask) ||
-           (node->op == RN_BN && !node->out.y);
+           (node->op == RN_BN && !node->out.y) || (node->op == RN_BN_GRAD && !node->out.dx);
+}
+
+/* Of a data gradient that is merged with the filter's: the latter as a node of its own. */
+static inline rn_node rn_node_wgrad_part(const rn_node *node) {
+    rn_node part = *node;
+    part.op = RN_CONV_WGRAD;
+    part.in.px = part.in.pw = part.out.dx = 0;
+    return part;
 }
 
 /* The values of x that a batch norm's sums are of. */

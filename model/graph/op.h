@@ -18,8 +18,10 @@ typedef enum {
      * - px pw pb, a 1x1 projection of another input, which adds px * pw + pb before the ReLU.
      * - `pool`, which passes y through RN_MAX_POOL. */
     RN_CONV,
-    /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. Merged: a mask of RN_BN's kind, which makes dx
-     * end as 0 wherever it is clear. */
+    /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. Merged:
+     * - A mask of RN_BN's kind, which makes dx end as 0 wherever it is clear.
+     * - px pw stats dw db x -> dw: the layer's whole backward pass. dy first goes through the gradient of a batch norm
+     *   of px with the weight pw, whose own node has written only its dw and db. The output dw is RN_CONV_WGRAD's. */
     RN_CONV_DGRAD,
     RN_CONV_WGRAD, /* x dy -> dw */
     RN_BIAS_GRAD,  /* dy -> db, float32 */
@@ -31,7 +33,7 @@ typedef enum {
      *   sign(w) * x wins; picked is that x, taps is the pool's own mask, and y and mask are those of picked. */
     RN_BN,
     /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. Merged: `pool`,
-     * with which it reads picked and taps too, and has no dz. */
+     * with which it reads picked and taps too, and has no dz. Or no dx, which RN_CONV_DGRAD then works out. */
     RN_BN_GRAD,
     RN_BN_FROZEN, /* x w b mean var -> y, by the running statistics */
     /* x w b mean var -> w b.  Folds a frozen batch norm (w b mean var) into the filter x. */

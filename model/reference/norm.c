@@ -125,7 +125,7 @@ void rn_reference_bn_grad(const rn_host_node *host) {
         rn_put(&out->dw, c, dw[c], dw_terms[c]);
     }
 #pragma omp parallel for
-    for (size_t first = 0; first < in->x.count; first += channels) {
+    for (size_t first = 0; first < out->dx.count; first += channels) {
         for (int c = 0; c < channels; c++) {
             sum dy = (pool ? unpooled_dy : masked_dy)(in, first + c), normal = normal_at(in, &in->x, c, first + c);
             double scale = (double)in->w.values[c] * in->stats.values[channels + c];
@@ -133,6 +133,20 @@ void rn_reference_bn_grad(const rn_host_node *host) {
             rn_put(&out->dx, first + c, scale * (dy.value - share * (db[c] + normal.value * dw[c])),
                    fabs(scale) * (dy.terms + share * terms));
             if (out->dz.values) rn_put(&out->dz, first + c, dy.value, 0);
+        }
+    }
+}
+
+void rn_reference_merged_bn_grad(const rn_array *dx, const rn_arrays *in) {
+    int channels = in->px.shape.c;
+    double share = 1 / (double)rn_pixel_count(in->px.shape);
+#pragma omp parallel for
+    for (size_t first = 0; first < dx->count; first += channels) {
+        for (int c = 0; c < channels; c++) {
+            double normal = normal_at(in, &in->px, c, first + c).value;
+            double scale = (double)in->pw.values[c] * in->stats.values[channels + c];
+            double centre = share * (in->db.values[c] + normal * in->dw.values[c]);
+            dx->values[first + c] = (float)(scale * (in->dy.values[first + c] - centre));
         }
     }
 }

@@ -12,3 +12,6 @@ void rn_reference_run(const rn_host_node *host);
  * of products, and its slack the sum of their squares. Takes a scattered `share` (0 to 1) of them again, then does the
  * rest of the op. */
 void rn_reference_complete_conv(const rn_host_node *host, double share);
+
+/* Writes the gradient that a merged RN_CONV_DGRAD with these inputs works out for its batch norm's x. */
+void rn_reference_merged_bn_grad(const rn_array *dx, const rn_arrays *in);

@@ -252,6 +252,24 @@ static void merges_layers_only_when_asked(void **state) {
     for_each_graph(count_merged);
 }
 
+/* In the first stage: three blocks and a projection. */
+static void a_large_batch_merges_whole_layers_of_the_backward_pass(void **state) {
+    (void)state;
+    rs_error err;
+    rn_graph *graph;
+    rn_model_config config = {
+        .train = true, .batch = 8, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, .target = SM90};
+    assert_ok(rn_model_compile(&graph, &config, &err));
+    int whole = 0, sums_only = 0;
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        whole += node->op == RN_CONV_DGRAD && node->out.dw;
+        sums_only += node->op == RN_BN_GRAD && !node->out.dx;
+    }
+    assert_true(whole == 4 && sums_only == 4);
+    follow_buckets(graph, &config);
+    rn_graph_destroy(graph);
+}
+
 static void inference_keeps_no_weights_that_it_does_not_read(void **state) {
     (void)state;
     rs_error err;
@@ -327,6 +345,7 @@ int main(void) {
         cmocka_unit_test(merges_layers_only_when_asked),
         cmocka_unit_test(fusion_changes_only_rounding),
         cmocka_unit_test(refuses_what_cannot_run),
+        cmocka_unit_test(a_large_batch_merges_whole_layers_of_the_backward_pass),
         cmocka_unit_test(inference_keeps_no_weights_that_it_does_not_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -206,14 +206,26 @@ template <typename T> struct Backward {
         return {float(sums.x), float(sums.y - own.mean * sums.x)};
     }
 
+    static __device__ float3 coefficients_of(float own_dw, float own_db, const Channel &own, Rows rows) {
+        float scale = own.weight * own.inverse, share = scale * rows.share;
+        float of_x = -share * own_dw * own.inverse;
+        return {scale, of_x, -share * own_db - of_x * own.mean};
+    }
+
     __device__ float3 coefficients(float2 sums, const Channel &own, int c, int, Rows rows, bool writes_results) const {
+        float own_dw = sums.y * own.inverse;
         if (writes_results) {
             db[c] = sums.x;
-            dw[c] = sums.y * own.inverse;
+            dw[c] = own_dw;
         }
-        float scale = own.weight * own.inverse, share = scale * rows.share;
-        float of_x = -share * sums.y * own.inverse * own.inverse;
-        return {scale, of_x, -share * sums.x - of_x * own.mean};
+        return coefficients_of(own_dw, sums.x, own, rows);
+    }
+
+    /* Where an earlier kernel has written dw and db. */
+    __device__ float3 coefficients_from_results(int c, int channels, Rows rows) const {
+        Channel own;
+        load_early(own, c, channels);
+        return coefficients_of(dw[c], db[c], own, rows);
     }
 
     static __device__ float slope(float gradient, float x, float3 k) { return k.x * gradient + (k.y * x + k.z); }

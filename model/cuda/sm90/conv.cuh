@@ -161,6 +161,7 @@ bool describe(Shape &shape, const rn_task *task, bool halo) {
     rn_precision precision = task->graph->precision;
     if (!rn_gpu_runs_wgmma(task->gpu, precision)) return false;
     if (node->op != RN_CONV && node->op != RN_CONV_DGRAD) return false;
+    if (node->op == RN_CONV_DGRAD && node->in.px) return false;
     rn_shape filter = shape_of(task, node->in.w);
     if (filter.n % 8 || filter.c % 8) return false; /* a pixel must be whole packs */
     shape = {};
@@ -214,25 +215,6 @@ rs_status map_operands(Problem &conv, const rn_tiling &plan, const rn_task *task
                              plan.columns, queue, err));
     }
     return RS_OK;
-}
-
-/* With the operands of a batch norm's sums, if there are any to take. */
-template <typename T> Output<T> output_of(const rn_task *task) {
-    const rn_operands &in = task->node->in, &out = task->node->out;
-    bool gradient = task->node->op == RN_CONV_DGRAD;
-    rn_id result = gradient ? out.dx : out.y;
-    Output<T> output = {packs_of<T>(task, result),
-                        {packs_of<T>(task, in.b), packs_of<T>(task, in.pb)},
-                        packs_of<T>(task, gradient ? in.dx : in.z),
-                        shape_of(task, result).c / Pack<T>::size,
-                        task->node->relu};
-    output.mask = data_of<uint8_t>(task, in.mask);
-    output.clears = in.mask;
-    if (const rn_node *norm = norm_after(task)) {
-        output.x = packs_of<T>(task, rn_node_summed(norm));
-        if (norm->in.mask) output.mask = data_of<uint8_t>(task, norm->in.mask);
-    }
-    return output;
 }
 
 } // namespace

@@ -21,6 +21,25 @@ template <typename T> struct Output {
     bool clears; /* the mask holds for what is written, and not just for the sums */
 };
 
+/* Of a convolution or a data gradient, with the operands of a batch norm's sums, if there are any to take. */
+template <typename T> Output<T> output_of(const rn_task *task) {
+    const rn_operands &in = task->node->in, &out = task->node->out;
+    bool gradient = task->node->op == RN_CONV_DGRAD;
+    rn_id result = gradient ? out.dx : out.y;
+    Output<T> output = {packs_of<T>(task, result),
+                        {packs_of<T>(task, in.b), packs_of<T>(task, in.pb)},
+                        packs_of<T>(task, gradient ? in.dx : in.z),
+                        shape_of(task, result).c / Pack<T>::size,
+                        task->node->relu};
+    output.mask = data_of<uint8_t>(task, in.mask);
+    output.clears = in.mask;
+    if (const rn_node *norm = norm_after(task)) {
+        output.x = packs_of<T>(task, rn_node_summed(norm));
+        if (norm->in.mask) output.mask = data_of<uint8_t>(task, norm->in.mask);
+    }
+    return output;
+}
+
 /* What is done on the way. */
 enum Ending {
     BARE,

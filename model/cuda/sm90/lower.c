@@ -210,6 +210,42 @@ static void form_groups(rn_graph *graph) {
     }
 }
 
+/* See widening_backward.cu. Its slices take a fixed time to add, which pays from about this size on. */
+enum { NARROW_CHANNELS = 64, WIDE_CHANNELS = 256, WHOLE_LAYER_BYTES = 12000000 };
+
+static void keep_in_turn(rn_nodes *step, int index) {
+    for (rn_group *group = step->groups; group < step->groups + step->n_groups; group++)
+        group->in_turn |= index >= group->first && index < group->first + group->count;
+}
+
+/* A batch norm's gradient is read by the two gradients of its convolution, of which the first can do all the work. */
+static void merge_whole_layer(rn_graph *graph, int norm_index) {
+    rn_nodes *step = &graph->step;
+    rn_node *norm = &step->nodes[norm_index];
+    const rn_tensor *wide = &graph->tensors[norm->out.dx];
+    if (norm->op != RN_BN_GRAD || norm->in.mask || norm->out.dz || norm->pool) return;
+    if (wide->dtype == RN_F32 || rn_tensor_bytes(wide) < WHOLE_LAYER_BYTES) return;
+    rn_node *dgrad = find_reader(step, norm_index + 1, norm->out.dx);
+    if (dgrad->op != RN_CONV_DGRAD || dgrad->in.dx || dgrad->in.mask || dgrad->stride != 1) return;
+    rn_shape filter = graph->tensors[dgrad->in.w].shape;
+    if (filter.n != WIDE_CHANNELS || filter.h != 1 || filter.c != NARROW_CHANNELS) return;
+    int dgrad_index = (int)(dgrad - step->nodes);
+    const rn_node *wgrad = find_reader(step, dgrad_index + 1, norm->out.dx);
+    dgrad->in = (rn_operands){.dy = norm->in.dy,
+                              .w = dgrad->in.w,
+                              .px = norm->in.x,
+                              .pw = norm->in.w,
+                              .stats = norm->in.stats,
+                              .dw = norm->out.dw,
+                              .db = norm->out.db,
+                              .x = wgrad->in.x};
+    dgrad->out.dw = wgrad->out.dw;
+    norm->out.dx = 0;
+    keep_in_turn(step, norm_index);
+    keep_in_turn(step, dgrad_index);
+    rn_nodes_remove(step, (int)(wgrad - step->nodes));
+}
+
 static void lower(rn_graph *graph) {
     rn_nodes *step = &graph->step;
     merge_nodes(graph);
@@ -219,6 +255,7 @@ static void lower(rn_graph *graph) {
         int second = group->first + 1;
         if (is_large(graph, step->nodes[second].out.dz)) move_mask(step, &step->nodes[group->first], second);
     }
+    for (int i = 0; i < step->count; i++) merge_whole_layer(graph, i);
 }
 
 const rn_target rn_sm90_target = {.lower = lower, .reads_plain_images = true};

@@ -7,10 +7,10 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {"b",         "z",       "relu",    "mask", "cast",     "from-fp32",
-                                        "from-bf16", "to-fp32", "to-bf16", "far",  "pool",     "projection",
-                                        "large",     "norm",    "cleared", "next", "in-place", "statistics",
-                                        "norm-pool", "norm-z",  "crowded"};
+    static const char *const flags[] = {"b",         "z",       "relu",    "mask",       "cast",     "from-fp32",
+                                        "from-bf16", "to-fp32", "to-bf16", "far",        "pool",     "projection",
+                                        "large",     "norm",    "cleared", "next",       "in-place", "statistics",
+                                        "norm-pool", "norm-z",  "crowded", "whole-layer"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -64,6 +64,16 @@ static rn_node conv_node(const builder *b) {
     if (row->flags & WITH_POOL) shape = slide(shape, 3, 2, 1, shape.c);
     rn_id y = tensor(b, shape);
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
+    if (row->op == RN_CONV_DGRAD && row->flags & WHOLE_LAYER)
+        return (rn_node){.in = {.dy = y,
+                                .w = w,
+                                .px = tensor(b, shape),
+                                .pw = vector(b, shape.c),
+                                .stats = typed(b, RN_F32, (rn_shape){1, 1, 2, shape.c}),
+                                .dw = vector(b, shape.c),
+                                .db = vector(b, shape.c),
+                                .x = tensor(b, row->x)},
+                         .out = {.dx = x, .dw = tensor(b, b->graph->tensors[w].shape)}};
     if (row->op == RN_CONV_DGRAD)
         return (rn_node){
             .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED, row->x)},
@@ -171,7 +181,7 @@ static void append_norm(const builder *b, const rn_node *first) {
     norm.op = row.op;
     *(forward ? &norm.in.x : &norm.in.dy) = result;
     rn_nodes_append(&b->graph->step, "test", norm);
-    rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = rn_node_is_merged(&norm)});
+    rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = rn_node_is_merged(&norm) || first->in.px});
 }
 
 static void append_conv(const builder *b, const rn_node *first) {
@@ -213,7 +223,10 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
     float value = draw(random), centre = !far ? 0.25f : op == RN_LOSS ? 100 : 12;
     if (array == &in->var || (array == &in->stats && i >= array->count / 2)) return 1 + value / 2;
     if (array == &in->stats) return centre + value / 4;
-    if ((array == &in->w || array == &in->pw) && rn_op_is_conv(op))
+    /* A batch norm's sums, so large that they weigh as much as dy. */
+    if (op == RN_CONV_DGRAD && (array == &in->dw || array == &in->db))
+        return value * (float)rn_pixel_count(in->dy.shape) / 2;
+    if ((array == &in->w && rn_op_is_conv(op)) || (array == &in->pw && op == RN_CONV))
         return value / sqrtf((float)array->count / (float)array->shape.n);
     if (array == &in->y) return rn_relu(value);
     /* Few distinct values make ties, and negative ones show padding that was taken for 0. */

@@ -159,6 +159,12 @@ const op_row op_rows[] = {
     {RN_CONV, {2, 14, 15, 256}, LARGE | CROWDED | SUMS | WITH_MASK, 512, 1, 1, 0},
     {RN_CONV_DGRAD, {2, 59, 61, 256}, LARGE | CROWDED | SUMS_CLEARED, 8, 1, 1, 0},
 
+    /* A layer's whole backward pass, and the batch norm's sums for it. */
+    {RN_BN_GRAD, .x = {3, 5, 7, 72}, MERGED | STATISTICS_ONLY},
+    {RN_CONV_DGRAD, {1, 5, 7, 64}, MERGED | WHOLE_LAYER, 256, 1, 1, 0},
+    {RN_CONV_DGRAD, {3, 19, 23, 64}, SUMS | WITH_MASK | WHOLE_LAYER, 256, 1, 1, 0},
+    {RN_CONV_DGRAD, {7, 71, 73, 64}, LARGE | SUMS | WITH_MASK | WHOLE_LAYER, 256, 1, 1, 0},
+
     /* Enough tiles for persistent blocks, but so few channels that racecheck gets through them. */
     {RN_CONV, {1, 133, 131, 8}, ALL_FUSED, 8, 3, 1, 1},
     {RN_CONV, {1, 131, 133, 8}, PAIR | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},

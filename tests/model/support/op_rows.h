@@ -26,8 +26,9 @@ enum {
     NORM_POOLS = 1 << 18,      /* the second node has a max pool */
     NORM_ADDS = 1 << 19,       /* the second node has a z, or a dz */
     CROWDED = 1 << 20,         /* kernels are chosen for a GPU four times the size, so not all blocks run at once */
-    MERGED = 1 << 21,          /* only for the sm90 target */
-    CPU_ONLY = 1 << 22,        /* a shape that the ResNets lack and the CUDA back end need not take */
+    WHOLE_LAYER = 1 << 21,     /* a data gradient has its batch norm's and its filter's too; in 16-bit types only */
+    MERGED = 1 << 22,          /* only for the sm90 target */
+    CPU_ONLY = 1 << 23,        /* a shape that the ResNets lack and the CUDA back end need not take */
 };
 
 typedef struct {

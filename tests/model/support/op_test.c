@@ -130,6 +130,7 @@ static bool try_kernel(trial *t, int place) {
 }
 
 void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
+    if (row->flags & WHOLE_LAYER && rn_precision_dtype(precision) == RN_F32) return;
     rs_error err;
     trial t = {.test = test, .row = row, .graph = op_row_graph(row, precision)};
     t.before = malloc(t.graph->arena_bytes);
