@@ -48,6 +48,7 @@ typedef struct {
 
 typedef struct {
     int count;     /* devices that this back end sees */
+    int sms;       /* of a GPU */
     char uuid[48]; /* as NVML spells it; empty on the CPU */
     bool supports[RN_PRECISION_COUNT];
     const rn_target *targets[RN_PRECISION_COUNT]; /* what to compile for, so as to use its own kernels; or NULL */

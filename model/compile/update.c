@@ -142,20 +142,15 @@ static int collect_group(update *u) {
     return filters;
 }
 
-/* Of all filters together. */
-static size_t count_filter_values(const rn_graph *graph) {
-    size_t count = 0;
-    for (rn_id id = 1; id < graph->n_tensors; id++) {
-        const rn_tensor *tensor = &graph->tensors[id];
-        if (tensor->storage == RN_PARAMETER && tensor->shape.n > 1) count += rn_shape_count(tensor->shape);
-    }
-    return count;
-}
-
-static int count_filters(const rn_graph *graph) {
+/* Also gives the number of their values. */
+static int count_filters(size_t *values, const rn_graph *graph) {
     int filters = 0;
-    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++)
-        filters += rn_op_is_conv(node->op) && node->out.dw;
+    *values = 0;
+    for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
+        if (!rn_op_is_conv(node->op) || !node->out.dw) continue;
+        filters++;
+        *values += rn_shape_count(graph->tensors[node->out.dw].shape);
+    }
     return filters;
 }
 
@@ -189,8 +184,8 @@ rs_status rn_add_update(rn_graph *graph, const rn_compile_options *options, rs_e
     update u = {.graph = graph, .options = options, .scale = scale};
     u.filters = create_store(graph, "filters");
     u.vectors = create_store(graph, "vectors");
-    size_t all_values = count_filter_values(graph);
-    for (int left = count_filters(graph); left > 0;) {
+    size_t all_values;
+    for (int left = count_filters(&all_values, graph); left > 0;) {
         int filters = collect_group(&u);
         left -= filters;
         /* Nothing hides the last bucket, so it holds only the last filter, and the vectors. */

@@ -13,13 +13,13 @@ static rs_status describe(rn_device_info *info, json_t *environment, int device,
 }
 
 rs_status rn_cuda_plan_create(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rn_chooser *choose,
-                              void *context, rs_error *err) {
-    (void)out, (void)graph, (void)options, (void)choose, (void)context;
+                              void *context, bool may_persist, rs_error *err) {
+    (void)out, (void)graph, (void)options, (void)choose, (void)context, (void)may_persist;
     return refuse(err);
 }
 
 static rs_status prepare(rn_plan **out, const rn_graph *graph, const rn_plan_options *options, rs_error *err) {
-    return rn_cuda_plan_create(out, graph, options, NULL, NULL, err);
+    return rn_cuda_plan_create(out, graph, options, NULL, NULL, false, err);
 }
 
 const rn_backend rn_cuda_backend = {.name = "cuda", .describe = describe, .prepare = prepare};

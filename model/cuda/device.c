@@ -95,6 +95,7 @@ rs_status rn_gpu_describe(rn_device_info *info, json_t *environment, int device,
         info->targets[precision] = rn_gpu_runs_wgmma(&gpu, precision) ? &rn_sm90_target : NULL;
     }
     spell_uuid(info->uuid, sizeof info->uuid, &properties.uuid);
+    info->sms = properties.multiProcessorCount;
     fill_peaks(info, &properties, device);
     if (!environment) return RS_OK;
     int runtime = 0;

@@ -108,7 +108,7 @@ static void expect_same_changes(const rn_outcome *got, const rn_outcome *want, d
 static void two_like_ranks_train_as_one_does(void **state) {
     rn_outcome alone = {0}, shared = {0};
     assert_int_equal(train(&alone, (rn_sharing){0}, *state), 0);
-    assert_int_equal(train(&shared, (rn_sharing){.world = 2}, *state), 5);
+    assert_int_equal(train(&shared, (rn_sharing){.world = 2}, *state), 7);
     expect_same_changes(&shared, &alone, 0);
     rn_sharing blocking = {.world = 2, .bf16_gradients = true, .blocking_reduce = true, .blocking_broadcast = true};
     assert_int_equal(train(&shared, blocking, *state), 1);

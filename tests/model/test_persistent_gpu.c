@@ -164,6 +164,7 @@ static int be_neighbour(const char *signal) {
 
 int main(int argc, char **argv) {
     if (!gpu_open(&info, argv[0]) || !info.targets[RN_PRECISION_BF16]) return EXIT_SKIPPED;
+    if (info.sms < 132) return EXIT_SKIPPED; /* the shapes need not fit a part of an H100 */
     if (argc == 3 && !strcmp(argv[1], "neighbour")) return be_neighbour(argv[2]);
     const struct CMUnitTest shapes[] = {cmocka_unit_test(every_layer_is_right_on_odd_shapes)};
     const struct CMUnitTest endurance[] = {

@@ -15,15 +15,16 @@ template <typename T, bool gradient> struct Normalised : Convolution<T, gradient
     Norm<Op> norm;
 };
 
+/* This holds for the whole backward pass or for none of it, as layers with the same problem get the same kernel. */
 bool runs_beside_collectives(const rn_task *task) {
-    for (const rn_node *node = task->graph->step.nodes; node < task->node; node++)
-        if (node->op == RN_ALL_REDUCE && node->stream != task->node->stream) return true;
+    const rn_nodes &step = task->graph->step;
+    for (const rn_node *node = step.nodes; node < step.nodes + step.count; node++)
+        if (node->op == RN_ALL_REDUCE && node->stream != task->node->stream) return task->node->op == RN_CONV_DGRAD;
     return false;
 }
 
 void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
-    const rn_node *norm = norm_after(task);
-    if (!norm || rn_node_is_merged(norm) || norm->stream != RN_STREAM_MAIN) return;
+    if (!norm_after(task) || rn_site_group_of(task->site, task->node - task->graph->step.nodes).in_turn) return;
     for_each_product(task, [&](rn_product product) {
         product.meeting_sms = task->gpu->sms - (runs_beside_collectives(task) ? NCCL_SMS : 0);
         if (product.meeting_sms > 0)

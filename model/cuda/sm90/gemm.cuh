@@ -9,10 +9,10 @@
  *   Element, a_transposed, b_transposed   an operand is transposed if the reduction runs down its rows
  *   ending                                what the epilogue does
  *   a_tiles(tile)                         the length of a tile's reduction, in tiles of A
- *   produce_a, produce_b(ring, tile, span)      copy the tiles of that span. The first also calls `ring_full`, where it
- * is about to wait anyway normalises                            it has a `norm`, with which the kernel ends: see
- * normalise.cuh output_row(tile, row)                 where a row of a tile goes, or -1 The grid is (split, tiles
- * across, blocks down). */
+ *   produce_a, produce_b                  copy a span of those tiles. The first calls `ring_full` before it must wait
+ *   output_row(tile, row)                 where a row of a tile goes, or -1
+ *   normalises, Tail, norm                whether the kernel ends with a batch norm, and how: see normalise.cuh
+ * The grid is (split, tiles across, blocks down). */
 #pragma once
 
 #include "model/cuda/sm90/epilogue.cuh"

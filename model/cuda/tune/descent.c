@@ -38,7 +38,6 @@ typedef struct {
     double start_s;
     bool *in_play;         /* by shortlist */
     int *picks[2];         /* by shortlist, for each of two trials under way */
-    int *presets;          /* by shortlist; set aside while the search runs */
     rn_candidate *choices; /* by node */
 } descent;
 
@@ -137,20 +136,20 @@ static rs_status is_clearly_beaten(bool *beaten, descent *d, rs_error *err) {
     return RS_OK;
 }
 
+static void use_presets(descent *d, bool used) {
+    for (int i = 0; i < d->lists->count; i++)
+        if (d->pass->open[i]) d->lists->items[i].preset = used ? d->lists->items[i].offered_preset : -1;
+}
+
 static rs_status challenge_presets(descent *d, rs_error *err) {
-    rn_shortlist *items = d->lists->items;
-    for (int i = 0; i < d->lists->count; i++) {
-        d->presets[i] = items[i].preset;
-        if (d->pass->open[i]) items[i].preset = -1;
-    }
+    use_presets(d, false);
     RS_TRY(search(d, err));
     rn_shortlists_best(d->picks[CHALLENGER], d->lists);
-    for (int i = 0; i < d->lists->count; i++) items[i].preset = d->presets[i];
+    use_presets(d, true);
     rn_shortlists_best(d->picks[CHAMPION], d->lists);
     bool beaten;
     RS_TRY(is_clearly_beaten(&beaten, d, err));
-    for (int i = 0; beaten && i < d->lists->count; i++)
-        if (d->pass->open[i]) items[i].preset = -1;
+    use_presets(d, !beaten);
     return RS_OK;
 }
 
@@ -163,15 +162,13 @@ rs_status rn_descend(rn_shortlists *lists, rn_tuner *tuner, const rn_pass_search
     d.in_play = calloc(lists->count, sizeof *d.in_play);
     d.picks[0] = calloc(lists->count, sizeof(int));
     d.picks[1] = calloc(lists->count, sizeof(int));
-    d.presets = calloc(lists->count, sizeof(int));
     d.choices = calloc(rn_site_node_count(tuner->site), sizeof *d.choices);
-    bool allocated = d.in_play && d.picks[0] && d.picks[1] && d.presets && d.choices;
+    bool allocated = d.in_play && d.picks[0] && d.picks[1] && d.choices;
     rs_status status = allocated ? challenge_presets(&d, err) : rs_fail_memory(err);
     rn_estimator_free(&d.estimator);
     free(d.in_play);
     free(d.picks[0]);
     free(d.picks[1]);
-    free(d.presets);
     free(d.choices);
     return status;
 }

@@ -13,10 +13,12 @@ typedef struct {
     char text[RN_NAME_BYTES + 32];
 } row_key;
 
-/* Costs in the step hold for one network, and only against the very rivals that were timed with them. */
+/* Costs in the step hold for one network, and only against the very rivals that were timed with them. So does
+ * the verdict on a preset. */
 static row_key key_of(const rn_shortlist *list, const rn_graph *graph) {
     row_key key;
     uint64_t rivals = rs_hash_bytes(0, list->fingerprints, list->count * sizeof *list->fingerprints);
+    if (list->offered_preset >= 0) rivals = rs_hash_bytes(rivals, &list->offered_preset, sizeof list->offered_preset);
     snprintf(key.text, sizeof key.text, "in %s %016" PRIx64, graph->name, rivals);
     return key;
 }
@@ -28,8 +30,7 @@ static bool recall_costs(rn_shortlist *list, rn_tuner *tuner) {
     for (int i = 0; i < list->count; i++)
         if (!json_is_number(json_array_get(costs, i))) return false;
     for (int i = 0; i < list->count; i++) list->cost_us[i] = json_number_value(json_array_get(costs, i));
-    double preset = rs_json_get_number(row, "preset");
-    list->preset = preset >= 0 && preset < list->count ? (int)preset : -1;
+    if (!json_object_get(row, "preset")) list->preset = -1;
     return true;
 }
 

@@ -160,6 +160,7 @@ rs_status rn_shortlist_fill(rn_shortlist *list, rn_tuner *tuner, rs_error *err) 
     list->preset = -1;
     rs_status status = list_all(list, slots, tuner, err);
     free(slots);
+    list->offered_preset = list->preset;
     memcpy(list->cost_us, list->alone_us, sizeof list->cost_us);
     if (status != RS_OK || list->count || tuner->lacks_times) return status;
     return rs_fail(err, RS_UNSUPPORTED, "%s: no %skernel runs %s on %s; try another precision or cuDNN version",

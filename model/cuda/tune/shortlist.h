@@ -16,7 +16,8 @@ typedef struct {
     uint64_t fingerprints[RN_SHORTLISTED]; /* of each choice's kernels together */
     double alone_us[RN_SHORTLISTED];       /* the cost of one use by round 1, ascending */
     double cost_us[RN_SHORTLISTED];        /* the same, until round 2 revises it */
-    int preset;                            /* its place, or -1 if there is none, or round 2 has beaten it */
+    int offered_preset;                    /* its place, or -1 if there is none */
+    int preset;                            /* the same, until round 2 has beaten it */
 } rn_shortlist;
 
 static inline rn_ranked *rn_shortlist_kernels(const rn_shortlist *list, int place) {

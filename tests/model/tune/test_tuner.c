@@ -79,8 +79,8 @@ static void presets_stay_unless_a_search_clearly_beats_them(void **state) {
     double best_us = pretend_step_us(&gpu), first_us = 0;
     choose_badly("layer4.0");
     char *nearly_best = record_presets();
-    for (int tuning = 0; tuning < 3; tuning++) { /* twice from an empty cache, and then from a warm one */
-        if (tuning < 2) empty_the_cache();
+    for (int tuning = 0; tuning < 3; tuning++) { /* from a cache that had no presets, an empty one and a warm one */
+        if (tuning == 1) empty_the_cache();
         pretend_tune(&gpu);
         if (!tuning) first_us = pretend_step_us(&gpu);
         assert_that(pretend_step_us(&gpu) == first_us && first_us > 1.001 * best_us, "%g us", pretend_step_us(&gpu));
@@ -114,7 +114,7 @@ static void a_warm_cache_gives_the_same_choices_without_the_gpu(void **state) {
     assert_true(pretend_step_us(&gpu) == first_us);
 }
 
-static void ranks_run_the_kernels_of_a_single_gpu(void **state) {
+static void ranks_share_the_tuning_of_a_single_gpu(void **state) {
     (void)state;
     pretend_open(&gpu, training);
     pretend_tune(&gpu);
@@ -295,7 +295,7 @@ int main(void) {
         TEST(tunings_from_empty_caches_agree_and_beat_the_times_alone),
         TEST(presets_stay_unless_a_search_clearly_beats_them),
         TEST(a_warm_cache_gives_the_same_choices_without_the_gpu),
-        TEST(ranks_run_the_kernels_of_a_single_gpu),
+        TEST(ranks_share_the_tuning_of_a_single_gpu),
         TEST(changed_code_is_measured_again_and_nothing_else),
         TEST(times_taken_while_disturbed_last_only_as_long_as_that),
         TEST(a_gpu_that_is_disturbed_only_under_load_is_not_tuned_in_every_process),
