@@ -71,7 +71,8 @@ def test_a_warm_cache_gives_the_same_kernels_and_stays_as_it_is(rn50, cache):
     assert {path: path.read_bytes() for path in cache.rglob("*.json")} == stored
 
 
-def test_the_choice_that_cost_least_in_the_step_is_run(rn50, cache):
+def test_the_choice_that_cost_least_in_the_step_is_run(rn50, tmp_path):
+    cache = tmp_path  # which then holds this case's problems alone
     before = kernels(rn50, cache)
     path, rows, row, loser = next(
         (path, rows, row, place)

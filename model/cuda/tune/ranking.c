@@ -125,6 +125,12 @@ static double cost_us(const node_offers *n, const rn_candidate *candidate, doubl
     return time_us + (double)rn_tensor_bytes(rn_task_tensor(&n->task, rn_node_summed(node))) / REREAD_BYTES_A_US;
 }
 
+/* From run to run, or with the way in which ranks share the step: a data gradient that runs its group at once is cut
+ * otherwise where all-reduces need SMs beside it. */
+static bool may_change_bits(const rn_candidate *candidate, const rn_node *node) {
+    return candidate->unordered || (node->op == RN_CONV_DGRAD && rn_candidate_runs_at_once(candidate));
+}
+
 static void insert(rn_ranking *ranking, const rn_ranked *entry) {
     int place = ranking->count;
     while (place > 0 && ranking->items[place - 1].cost_us > entry->cost_us) place--;
@@ -146,7 +152,7 @@ rs_status rn_rank_candidates(rn_ranking *ranking, rn_tuner *tuner, rn_request re
         rn_ranked entry = {.candidate = n.offers.items[i]};
         if (entry.candidate.in_turn != (request.fusion == RN_IN_TURN)) continue;
         if (request.only && strcmp(entry.candidate.name, request.only) != 0) continue;
-        if (tuner->options->deterministic && entry.candidate.unordered) continue;
+        if (tuner->options->deterministic && may_change_bits(&entry.candidate, n.task.node)) continue;
         if (!lone) {
             double time_us;
             RS_TRY(rn_candidate_footprint(&entry.footprint, &entry.candidate, &n.task, err));

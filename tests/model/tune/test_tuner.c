@@ -232,6 +232,24 @@ static void options_narrow_the_candidates(void **state) {
         assert_string_equal(gpu.choices[i].name, gpu.graph->step.nodes[i].op == RN_CONV ? "library 1" : "own 0");
 }
 
+static int count_at_once(rn_op op) {
+    int count = 0;
+    for (int i = 0; i < gpu.graph->step.count; i++)
+        count += gpu.graph->step.nodes[i].op == op && rn_candidate_runs_at_once(&gpu.choices[i]);
+    return count;
+}
+
+/* Such kernels differ with how ranks overlap their all-reduces, and so would the bits. */
+static void deterministic_data_gradients_keep_their_batch_norms_apart(void **state) {
+    (void)state;
+    pretend_open(&gpu, training);
+    pretend_tune(&gpu);
+    assert_true(count_at_once(RN_CONV) > 0 && count_at_once(RN_CONV_DGRAD) > 0);
+    gpu.options.deterministic = true;
+    pretend_tune(&gpu);
+    assert_true(count_at_once(RN_CONV) > 0 && count_at_once(RN_CONV_DGRAD) == 0);
+}
+
 static void report(void *context, double done) {
     double *last = context;
     assert_true(done >= *last && done <= 1);
@@ -301,6 +319,7 @@ int main(void) {
         TEST(a_gpu_that_is_disturbed_only_under_load_is_not_tuned_in_every_process),
         TEST(deterministic_choices_never_change),
         TEST(options_narrow_the_candidates),
+        TEST(deterministic_data_gradients_keep_their_batch_norms_apart),
         TEST(progress_runs_to_the_end_and_only_while_measuring),
         TEST(a_whole_network_can_be_one_kernel),
         TEST(a_problem_that_works_in_place_is_another),
