@@ -2,7 +2,7 @@
  *
  * The epilogue has written the block's tiles and taken their sums. The blocks of one strip of channels post those sums
  * in the mailbox, and each adds them all, in a fixed order. It then goes over its own tiles again, which are in the L2
- * cache or nearer. That costs about 1.3 us, where a kernel of its own costs 2 to 3.
+ * cache or nearer. That costs 1 to 2 us, where a kernel of its own costs 2 to 3.
  *
  * Where a strip has so many blocks that reading all their sums would take longer than a second trip, the sums are
  * relayed: the first few blocks add those of four channels each, and post the coefficients. */
