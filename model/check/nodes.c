@@ -69,10 +69,9 @@ rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *sta
     }
     for (int i = 0; i < graph->step.count;) {
         rn_group group = rn_nodes_group_of(&graph->step, i);
-        RS_CHECK(group.in_turn || group.count == 1
-                     ? check_node(&c, &graph->step.nodes[i], plan->backend->kernel_name(plan, i), err)
-                     : check_group(&c, group, err));
-        i += group.in_turn ? 1 : group.count;
+        if (group.in_turn) group = (rn_group){.first = i, .count = 1};
+        RS_CHECK(check_group(&c, group, err));
+        i += group.count;
     }
 done:
     rn_cpu_workspace_free(&c.workspace);

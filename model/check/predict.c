@@ -65,8 +65,9 @@ static void predict_whole_layer(const rn_probe *probe, double flops, const rn_cp
     rn_from_float(probe->spare[0], probe->between.dtype, probe->between.values, probe->between.count);
     rn_to_float(probe->between.values, probe->spare[0], probe->between.dtype, probe->between.count);
     part.in.dy = probe->between;
-    rn_node dgrad = *part.node, wgrad = rn_node_wgrad_part(part.node);
-    dgrad.out.dw = 0;
+    rn_node dgrad = *part.node, wgrad = *part.node;
+    dgrad.out.dw = wgrad.out.dx = 0;
+    wgrad.op = RN_CONV_WGRAD;
     part.node = &dgrad;
     predict(&part, probe, flops, workspace);
     part.node = &wgrad;

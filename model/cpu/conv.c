@@ -230,6 +230,6 @@ void rn_cpu_conv_wgrad(const rn_host_node *host, const rn_cpu_workspace *workspa
 
 size_t rn_cpu_conv_bytes(const rn_graph *graph, const rn_node *node, int threads) {
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);
-    size_t copies = node->op == RN_CONV_WGRAD ? split_wgrad(shapes, threads).pixels - 1 : 0;
+    size_t copies = node->out.dw ? split_wgrad(shapes, threads).pixels - 1 : 0;
     return ((size_t)threads * THREAD_FLOATS + copies * rn_shape_count(shapes.w)) * sizeof(float);
 }

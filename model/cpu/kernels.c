@@ -47,11 +47,7 @@ const char *rn_cpu_kernel_name(rn_op op) {
 int rn_cpu_threads(void) { return omp_get_max_threads() < MAX_THREADS ? omp_get_max_threads() : MAX_THREADS; }
 
 static size_t node_bytes(const rn_graph *graph, const rn_node *node, int threads) {
-    if (rn_op_is_conv(node->op)) {
-        rn_node wgrad = node->out.dw ? rn_node_wgrad_part(node) : *node;
-        size_t own = rn_cpu_conv_bytes(graph, node, threads), for_wgrad = rn_cpu_conv_bytes(graph, &wgrad, threads);
-        return own > for_wgrad ? own : for_wgrad;
-    }
+    if (rn_op_is_conv(node->op)) return rn_cpu_conv_bytes(graph, node, threads);
     if (node->op == RN_BN || node->op == RN_BN_GRAD)
         return rn_cpu_bn_bytes(graph->tensors[node->in.x].shape.c, threads);
     return 0;

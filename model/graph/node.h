@@ -18,14 +18,6 @@ static inline bool rn_node_is_merged(const rn_node *node) {
            (node->op == RN_BN && !node->out.y) || (node->op == RN_BN_GRAD && !node->out.dx);
 }
 
-/* Of a data gradient that is merged with the filter's: the latter as a node of its own. */
-static inline rn_node rn_node_wgrad_part(const rn_node *node) {
-    rn_node part = *node;
-    part.op = RN_CONV_WGRAD;
-    part.in.px = part.in.pw = part.out.dx = 0;
-    return part;
-}
-
 /* The values of x that a batch norm's sums are of. */
 static inline rn_id rn_node_summed(const rn_node *norm) { return norm->in.picked ? norm->in.picked : norm->in.x; }
 

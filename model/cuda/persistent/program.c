@@ -16,8 +16,6 @@ typedef struct {
     int rows, columns;
 } place;
 
-static int smaller(int a, int b) { return a < b ? a : b; }
-static int larger(int a, int b) { return a > b ? a : b; }
 static int round_up(int value, int unit) { return rn_divide_up(value, unit) * unit; }
 static int log2_of(int power) { return __builtin_ctz(power); }
 
@@ -36,8 +34,8 @@ static place place_of(const rn_layer *layer, int block) {
                 .row = pixel_tile / across % down * tiles->rows,
                 .column = pixel_tile % across * tiles->columns,
                 .filter = block / pixel_tiles * rn_tiles_filters(tiles)};
-    at.rows = smaller(tiles->rows, layer->shape.h - at.row);
-    at.columns = smaller(tiles->columns, layer->shape.w - at.column);
+    at.rows = rn_smaller(tiles->rows, layer->shape.h - at.row);
+    at.columns = rn_smaller(tiles->columns, layer->shape.w - at.column);
     return at;
 }
 
@@ -130,7 +128,7 @@ static rn_box box_of(const rn_program_site *site, int index, int which, place at
     const rn_layer *layer = &site->layers->items[index];
     const rn_layer_product *product = &layer->products[which];
     int filters = rn_tiles_filters(&layer->tiles);
-    int bias_bytes = round_up(smaller(filters, layer->shape.c - at.filter) * VALUE_BYTES, 16);
+    int bias_bytes = round_up(rn_smaller(filters, layer->shape.c - at.filter) * VALUE_BYTES, 16);
     return (rn_box){.bias = tensor_data(site, product->b) + at.filter * VALUE_BYTES,
                     .map = 2 * index + which,
                     .first_filter = at.filter,
@@ -158,7 +156,7 @@ static void take_share(rn_prefetch *prefetch, int slot, const char *start, size_
     int share = round_up(rn_divide_up((int)bytes, blocks), LINE_BYTES), left = (int)bytes / 16 * 16 - block * share;
     if (left <= 0) return;
     prefetch->starts[slot] = start + block * share;
-    prefetch->bytes[slot] = smaller(share, left);
+    prefetch->bytes[slot] = rn_smaller(share, left);
 }
 
 /* The filters do not fit in the L2 cache from one step to the next, and they drive the mailboxes out of it too. */
@@ -211,8 +209,8 @@ static int box_room(const rn_box *box) { return round_up(box->bytes + box->bias_
  * until its pass has its operands: the warps then hold it in registers. */
 static int find_room(const rn_pass *passes, int index, int after, int top, int stem_end) {
     int room = box_room(&passes[index].box), at = top - room;
-    int floor = larger(passes[index].patch_end, after < 0 ? stem_end : 0);
-    for (int i = larger(after, 0); i < index; i++) floor = larger(floor, work_end(&passes[i]));
+    int floor = rn_larger(passes[index].patch_end, after < 0 ? stem_end : 0);
+    for (int i = rn_larger(after, 0); i < index; i++) floor = rn_larger(floor, work_end(&passes[i]));
     for (int i = after + 1; i < index && at >= floor; i++) {
         const rn_box *other = &passes[i].box;
         if (at >= other->at + box_room(other) || at + room <= other->at) continue;
@@ -232,9 +230,9 @@ static int place_box(const rn_pass *passes, int index, int after, int stem_end) 
 }
 
 static void lay_out_shared_memory(rn_pass *passes, int count, int stem_end) {
-    for (int i = 0; i < count; i++) passes[i].shares.sums_at = larger(passes[i].patch_end, passes[i + 1].patch_end);
+    for (int i = 0; i < count; i++) passes[i].shares.sums_at = rn_larger(passes[i].patch_end, passes[i + 1].patch_end);
     for (int i = 0, after = -1; i < count; i++) {
-        after = larger(after, i - BOX_LEAD);
+        after = rn_larger(after, i - BOX_LEAD);
         while (!(passes[i].box.at = place_box(passes, i, after, stem_end))) {
             after++;
             RS_ASSERT(after < i);

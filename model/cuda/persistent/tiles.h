@@ -1,13 +1,12 @@
 /* Cuts a layer into tiles, one for each block, by a model of what they cost. */
 #pragma once
 
+#include "model/cuda/integers.h"
 #include "model/cuda/persistent/layers.h"
 
 /* Sets the layer's tiles and its products' `pass_channels`. False if no tiles fit. Only in the `last` layer may they
  * overhang the filters. */
 bool rn_tiles_choose(rn_layer *layer, int blocks, bool last);
-
-static inline int rn_divide_up(int a, int b) { return (a + b - 1) / b; }
 
 /* Channels of the reduction that the warps take together in one slice. */
 static inline int rn_tiles_slice_channels(const rn_tiles *tiles) {

@@ -302,22 +302,16 @@ void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
 
 template <typename T> rs_status run(const Cut &cut, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_node *node = &task->group[0], *next = &task->group[1];
-    auto matrix = [&](CUtensorMap &map, rn_id id, int box_rows) {
-        rn_shape shape = shape_of(task, id);
-        return id ? rn_matrix_map(&map, rn_task_data(task, id), dtype_of(task, id), shape.n * shape.h * shape.w, 1,
-                                  shape.c, box_rows, queue, err)
-                  : RS_OK;
-    };
     rn_shape y = shape_of(task, node->out.y);
     int narrow_channels = shape_of(task, next->out.y).c;
     Pair<T> pair = {};
     pair.projection = rn_projection_sweep(task->graph, node);
-    RS_TRY(matrix(pair.x, node->in.x, cut.rows));
-    RS_TRY(matrix(pair.z, node->in.z, cut.rows));
-    RS_TRY(matrix(pair.y, node->out.y, 16));
-    RS_TRY(matrix(pair.w, node->in.w, CHUNK));
-    RS_TRY(matrix(pair.projection_w, node->in.pw, CHUNK));
-    RS_TRY(matrix(pair.next_w, next->in.w, CHUNK));
+    RS_TRY(map_rows(pair.x, task, node->in.x, cut.rows, queue, err));
+    RS_TRY(map_rows(pair.z, task, node->in.z, cut.rows, queue, err));
+    RS_TRY(map_rows(pair.y, task, node->out.y, 16, queue, err));
+    RS_TRY(map_rows(pair.w, task, node->in.w, CHUNK, queue, err));
+    RS_TRY(map_rows(pair.projection_w, task, node->in.pw, CHUNK, queue, err));
+    RS_TRY(map_rows(pair.next_w, task, next->in.w, CHUNK, queue, err));
     if (rn_id px = node->in.px)
         RS_TRY(rn_pixel_map(&pair.projection_x, rn_task_data(task, px), dtype_of(task, px), &pair.projection, cut.rows,
                             queue, err));

@@ -25,10 +25,11 @@ bool runs_beside_collectives(const rn_task *task) {
 
 void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
     if (!norm_after(task) || rn_site_group_of(task->site, task->node - task->graph->step.nodes).in_turn) return;
+    int sms = task->gpu->sms - (runs_beside_collectives(task) ? NCCL_SMS : 0);
+    if (sms <= 0) return;
     for_each_product(task, [&](rn_product product) {
-        product.meeting_sms = task->gpu->sms - (runs_beside_collectives(task) ? NCCL_SMS : 0);
-        if (product.meeting_sms > 0)
-            rn_offer_tilings(offers, task->node->op == RN_CONV ? "conv norm" : "dgrad norm", &product, task->gpu);
+        product.meeting_sms = sms;
+        rn_offer_tilings(offers, task->node->op == RN_CONV ? "conv norm" : "dgrad norm", &product, task->gpu);
     });
 }
 

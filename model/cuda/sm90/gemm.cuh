@@ -269,6 +269,15 @@ inline __device__ int3 first_pixel(int3 position, const rn_sweep &sweep) {
 
 inline __device__ int3 uniform(int3 value) { return {uniform(value.x), uniform(value.y), uniform(value.z)}; }
 
+/* A map of a tensor as a matrix with a row for each pixel or filter. It does nothing for an operand that is absent. */
+inline rs_status map_rows(CUtensorMap &map, const rn_task *task, rn_id id, int box_rows, const rn_queue *queue,
+                          rs_error *err) {
+    if (!id) return RS_OK;
+    rn_shape shape = shape_of(task, id);
+    return rn_matrix_map(&map, rn_task_data(task, id), dtype_of(task, id), shape.n * shape.h * shape.w, 1, shape.c,
+                         box_rows, queue, err);
+}
+
 inline int count_positions(const rn_sweep &sweep) { return sweep.images.n * sweep.height * sweep.width; }
 
 inline int row_elements(const rn_task *task) {

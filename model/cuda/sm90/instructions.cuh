@@ -99,6 +99,13 @@ inline __device__ void pdl_wait_after(int sum) {
                  : "memory");
 }
 
+/* Tensor cores would cut tf32 operands short. */
+template <typename T> __device__ T rounded(T value) {
+    if constexpr (std::is_same_v<T, float>)
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(reinterpret_cast<uint32_t &>(value)) : "f"(value));
+    return value;
+}
+
 /* Lets wgmma and TMA see what this thread has stored in shared memory. */
 inline __device__ void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

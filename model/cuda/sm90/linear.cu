@@ -3,6 +3,7 @@
  *
  * A lane loads 16 neighbouring bytes of a row, and uses them as its words of two fragments. That permutes the channels,
  * but alike in the input and in the filters. */
+#include "model/cuda/sm90/instructions.cuh"
 #include "model/cuda/sm90/warp_mma.cuh"
 
 namespace {
@@ -18,12 +19,8 @@ template <typename T> struct Linear {
 };
 
 template <typename T> __device__ uint4 for_tensor_cores(uint4 pack) {
-    auto rounded = [](uint32_t word) {
-        if constexpr (std::is_same_v<T, float>)
-            asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
-        return word;
-    };
-    return {rounded(pack.x), rounded(pack.y), rounded(pack.z), rounded(pack.w)};
+    auto word = [](uint32_t bits) { return sizeof(T) == 4 ? __float_as_uint(rounded(__uint_as_float(bits))) : bits; };
+    return {word(pack.x), word(pack.y), word(pack.z), word(pack.w)};
 }
 
 /* Zeros for what lies outside the matrix. */

@@ -43,13 +43,6 @@ template <typename T> struct Stem {
 
 template <typename T> using Sums = ColumnSums<Pack<T>::size, FILTERS / Pack<T>::size>;
 
-/* wgmma would cut tf32 operands short. */
-template <typename T> __device__ T rounded(T value) {
-    if constexpr (std::is_same_v<T, float>)
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(reinterpret_cast<uint32_t &>(value)) : "f"(value));
-    return value;
-}
-
 /* Starts copying 16 bytes to shared memory. */
 inline __device__ void copy_pack(void *to, const void *from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");

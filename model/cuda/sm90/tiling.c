@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "model/cuda/integers.h"
+
 enum {
     SWIZZLE_BYTES = 1024,
     SM_SHARED_BYTES = 228 << 10, /* of shared memory */
@@ -21,10 +23,6 @@ typedef struct {
     int sms;
 } search;
 
-static int smaller(int a, int b) { return a < b ? a : b; }
-static int larger(int a, int b) { return a > b ? a : b; }
-static int ceil_div(int a, int b) { return (a + b - 1) / b; }
-
 int rn_shared_bytes_each(int resident) { return SM_SHARED_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
 
 static int reuse_of(const rn_tiling *tiling) { return tiling->halo_pitch ? 9 : 1; }
@@ -36,20 +34,20 @@ static void lay_out(rn_tiling *tiling) {
         RN_TILE_HEADER_BYTES + tiling->a_stages * tiling->a_bytes + tiling->b_stages * tiling->columns * RN_ROW_BYTES;
     tiling->staging_offset = tiling->split > 1 || is_persistent(tiling) ? stages_end : RN_TILE_HEADER_BYTES;
     int staging_bytes = tiling->rows * (tiling->columns + RN_STAGING_PAD) * (int)sizeof(float);
-    tiling->shared_bytes = larger(stages_end, tiling->staging_offset + staging_bytes);
+    tiling->shared_bytes = rn_larger(stages_end, tiling->staging_offset + staging_bytes);
 }
 
 /* Deepens both pipelines in step while `budget` allows. Returns whether that made them deep enough to flow. */
 static bool fill_stages(rn_tiling *tiling, int a_tiles, int budget) {
     int b_tiles = a_tiles * reuse_of(tiling);
     rn_tiling next = *tiling;
-    for (next.b_stages = 1; next.b_stages <= smaller(b_tiles, RN_MAX_STAGES); next.b_stages++) {
-        next.a_stages = smaller(a_tiles, tiling->halo_pitch ? 2 + next.b_stages / 18 : next.b_stages);
+    for (next.b_stages = 1; next.b_stages <= rn_smaller(b_tiles, RN_MAX_STAGES); next.b_stages++) {
+        next.a_stages = rn_smaller(a_tiles, tiling->halo_pitch ? 2 + next.b_stages / 18 : next.b_stages);
         lay_out(&next);
         if (next.shared_bytes > budget) break;
         *tiling = next;
     }
-    return tiling->b_stages >= smaller(b_tiles, tiling->rows * tiling->columns > 64 * 64 ? 2 : 3);
+    return tiling->b_stages >= rn_smaller(b_tiles, tiling->rows * tiling->columns > 64 * 64 ? 2 : 3);
 }
 
 static int resident_by_registers(const rn_tiling *tiling) {
@@ -60,16 +58,16 @@ static int resident_by_registers(const rn_tiling *tiling) {
 static bool is_resident_at_once(const rn_tiling *tiling, int blocks, int sms) {
     int by_memory = SM_SHARED_BYTES / (tiling->shared_bytes + BLOCK_OVERHEAD_BYTES);
     int unused = tiling->split > 4 ? 12 : tiling->split > 2 ? 4 : 0;
-    return blocks <= smaller(by_memory, resident_by_registers(tiling)) * (sms - unused);
+    return blocks <= rn_smaller(by_memory, resident_by_registers(tiling)) * (sms - unused);
 }
 
 /* With `most_resident`, the block asks for enough shared memory that no more than so many fit on an SM. */
 static void offer(const search *s, rn_tiling tiling, int budget, int most_resident) {
-    int a_tiles = ceil_div(s->product->a_tiles, tiling.split) * ceil_div(tiling.row_tiles, tiling.blocks_down);
+    int a_tiles = rn_divide_up(s->product->a_tiles, tiling.split) * rn_divide_up(tiling.row_tiles, tiling.blocks_down);
     if (!fill_stages(&tiling, a_tiles, budget)) return;
     if (most_resident)
-        tiling.shared_bytes = larger(tiling.shared_bytes, rn_shared_bytes_each(most_resident + 1) + 1024);
-    int blocks = tiling.blocks_down * ceil_div(s->product->columns, tiling.columns) * tiling.split;
+        tiling.shared_bytes = rn_larger(tiling.shared_bytes, rn_shared_bytes_each(most_resident + 1) + 1024);
+    int blocks = tiling.blocks_down * rn_divide_up(s->product->columns, tiling.columns) * tiling.split;
     if (s->product->meeting_sms &&
         (s->product->columns % tiling.columns || !is_resident_at_once(&tiling, blocks, s->sms)))
         return;
@@ -82,14 +80,14 @@ static void offer(const search *s, rn_tiling tiling, int budget, int most_reside
     tiling.partial_sums = s->product->takes_sums ? tiling.blocks_down : 0;
     tiling.evicts_filters = s->product->evicts_filters;
     memcpy(candidate->settings, &tiling, sizeof tiling);
-    candidate->spared = larger(0, s->sms - blocks) / (float)s->sms;
+    candidate->spared = rn_larger(0, s->sms - blocks) / (float)s->sms;
 }
 
 /* Roughly how long a block keeps its SM's tensor cores or its path to the L2 cache busy. */
 static int busy_cycles(const search *s, const rn_tiling *tiling) {
-    int a_tiles = ceil_div(s->product->a_tiles, tiling->split), reuse = reuse_of(tiling);
-    int multiplying = reuse * tiling->rows / 32 * larger(tiling->columns, 48);
-    return a_tiles * larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * RN_ROW_BYTES) / BYTES_A_CYCLE);
+    int a_tiles = rn_divide_up(s->product->a_tiles, tiling->split), reuse = reuse_of(tiling);
+    int multiplying = reuse * tiling->rows / 32 * rn_larger(tiling->columns, 48);
+    return a_tiles * rn_larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * RN_ROW_BYTES) / BYTES_A_CYCLE);
 }
 
 /* A kernel that starts early gets its blocks placed wherever the one before has left room, so some SMs may
@@ -97,7 +95,7 @@ static int busy_cycles(const search *s, const rn_tiling *tiling) {
  * behind itself does not show it: so long blocks are made too large to pile up. Short ones stay small, which lets the
  * next kernel start beside them. */
 static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
-    int waves = ceil_div(tiling.row_tiles * column_tiles * tiling.split, s->sms);
+    int waves = rn_divide_up(tiling.row_tiles * column_tiles * tiling.split, s->sms);
     int by_registers = resident_by_registers(&tiling);
     bool is_long = busy_cycles(s, &tiling) * waves > LONG_CYCLES;
     if (waves == 1) {
@@ -105,10 +103,10 @@ static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
         /* No batch norm's kernel follows, behind which the next convolution's start could hide. */
         if (is_long && s->product->meeting_sms && by_registers > 1) offer(s, tiling, rn_shared_bytes_each(2), 0);
     } else if (tiling.row_tiles <= MAX_GRID) {
-        int resident = smaller(waves, by_registers);
+        int resident = rn_smaller(waves, by_registers);
         offer(s, tiling, rn_shared_bytes_each(resident), is_long ? resident : 0);
     }
-    for (int resident = smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
+    for (int resident = rn_smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
         /* An odd count deals a strided gradient's four kinds of tile, which differ in length, round the blocks. */
         tiling.blocks_down = resident * s->sms / column_tiles;
         tiling.blocks_down -= s->product->repeats > 1 && tiling.blocks_down % 2 == 0;
@@ -119,8 +117,8 @@ static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
 static void offer_splits(const search *s, rn_tiling tiling) {
     const rn_product *product = s->product;
     bool smallest = tiling.rows == 64 && tiling.columns == product->min_columns;
-    int most_split = smaller(product->max_split, product->a_tiles),
-        column_tiles = ceil_div(product->columns, tiling.columns);
+    int most_split = rn_smaller(product->max_split, product->a_tiles),
+        column_tiles = rn_divide_up(product->columns, tiling.columns);
     for (tiling.split = 1; tiling.split <= most_split; tiling.split *= 2) {
         int blocks = tiling.row_tiles * column_tiles * tiling.split;
         bool too_few = 5 * blocks < s->sms && !(smallest && 2 * tiling.split > most_split);
@@ -137,10 +135,10 @@ void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *pro
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
         tiling.slices = product->slices;
         tiling.blocks_down = tiling.row_tiles =
-            ceil_div(product->rows, tiling.rows) * product->repeats * product->slices;
+            rn_divide_up(product->rows, tiling.rows) * product->repeats * product->slices;
         if (product->transposed) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
         tiling.a_rows = tiling.rows + (tiling.halo_pitch ? 2 * tiling.halo_pitch + 2 : 0);
-        tiling.a_bytes = ceil_div(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
+        tiling.a_bytes = rn_divide_up(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||
                           (tiling.columns > product->min_columns && tiling.columns >= 2 * product->columns);
         if (tiling.columns >= product->min_columns && !half_empty && tiling.a_rows <= MAX_BOX_ROWS)

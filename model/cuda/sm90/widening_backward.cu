@@ -199,16 +199,11 @@ rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
 template <typename T>
 rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
     const rn_operands &in = task->node->in;
-    auto matrix = [&](CUtensorMap &map, rn_id id) {
-        rn_shape shape = shape_of(task, id);
-        return rn_matrix_map(&map, rn_task_data(task, id), dtype_of(task, id), shape.n * shape.h * shape.w, 1, shape.c,
-                             SIDE, queue, err);
-    };
     Pass<T> pass = {};
-    RS_TRY(matrix(pass.dy, in.dy));
-    RS_TRY(matrix(pass.norm_x, in.px));
-    RS_TRY(matrix(pass.x, in.x));
-    RS_TRY(matrix(pass.w, in.w));
+    RS_TRY(map_rows(pass.dy, task, in.dy, SIDE, queue, err));
+    RS_TRY(map_rows(pass.norm_x, task, in.px, SIDE, queue, err));
+    RS_TRY(map_rows(pass.x, task, in.x, SIDE, queue, err));
+    RS_TRY(map_rows(pass.w, task, in.w, SIDE, queue, err));
     pass.norm.weight = data_of<float>(task, in.pw);
     pass.norm.stats = data_of<float>(task, in.stats);
     pass.norm.dw = data_of<float>(task, in.dw);
