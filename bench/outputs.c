@@ -47,12 +47,12 @@ static rs_status gather(double *values, size_t *count, host_tensor *host, rn_pla
     if (!config->train) return RS_OK;
     RS_TRY(read_finite(host, plan, plan->graph->loss, err));
     values[(*count)++] = host->values[0] - log(initial->classes);
-    const char *const *watched = initial->net->watched;
+    rn_watched watched = rn_net_watched(initial->net);
     for (size_t i = 0; i < RN_WATCHED; i++) {
-        RS_TRY(read_finite(host, plan, rn_graph_find(plan->graph, watched[i]), err));
-        double change = distance(host, rn_state_find(initial, watched[i])->values);
+        RS_TRY(read_finite(host, plan, rn_graph_find(plan->graph, watched.names[i]), err));
+        double change = distance(host, rn_state_find(initial, watched.names[i])->values);
         if (change == 0)
-            return rs_fail(err, RS_DEVICE, "a training step left %s unchanged; run rn50 check", watched[i]);
+            return rs_fail(err, RS_DEVICE, "a training step left %s unchanged; run rn50 check", watched.names[i]);
         values[(*count)++] = log10(change / config->lr);
     }
     return RS_OK;
@@ -76,8 +76,9 @@ rs_status rn_outputs_require_finite(rn_plan *plan, const rn_net *net, rs_error *
     RS_CHECK(read_finite(&host, plan, plan->graph->logits, err));
     if (!plan->graph->loss) goto done;
     RS_CHECK(read_finite(&host, plan, plan->graph->loss, err));
+    rn_watched watched = rn_net_watched(net);
     for (size_t i = 0; i < RN_WATCHED; i++)
-        RS_CHECK(read_finite(&host, plan, rn_graph_find(plan->graph, net->watched[i]), err));
+        RS_CHECK(read_finite(&host, plan, rn_graph_find(plan->graph, watched.names[i]), err));
 done:
     free(host.values);
     return status;

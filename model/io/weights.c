@@ -47,9 +47,8 @@ void rn_weights_free(rn_weights *weights) {
 /* --- Telling the network --- */
 
 static rs_status find_spelling(spelling *out, json_t *header, rs_error *err) {
-    const char *landmark = rn_resnet50->watched[1]; /* every ResNet has it, and no other name ends as it does */
     for (out->naming = 0; out->naming < RN_NAMINGS; out->naming++) {
-        rn_tensor_name ending = rn_name_in_file(landmark, out->naming);
+        rn_tensor_name ending = rn_name_in_file(RN_LANDMARK, out->naming);
         for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
             const char *name = json_object_iter_key(at);
             if (!rs_ends_with(name, ending.text)) continue;
@@ -60,7 +59,7 @@ static rs_status find_spelling(spelling *out, json_t *header, rs_error *err) {
     return rs_fail(
         err, RS_INVALID,
         "\"%s\" is missing, so these are not a ResNet's weights under the names of torchvision, timm or transformers",
-        landmark);
+        RN_LANDMARK);
 }
 
 /* Takes the network that fits best, so that a file which fits none is refused for what is really wrong with it. */

@@ -18,17 +18,19 @@ static const rn_block bottleneck = {3, {{1, 1, false}, {3, 1, true}, {1, 4, fals
 
 static const struct { int width, stride; } stages[RN_STAGES] = {{64, 1}, {128, 2}, {256, 2}, {512, 2}};
 
-#define WATCHED(last_filter)                                                                                           \
-    { "conv1.weight", "layer2.0.conv2.weight", last_filter, "fc.weight" }
-
 const rn_net rn_nets[RN_NET_COUNT] = {
-    {"resnet18", &basic, {2, 2, 2, 2}, WATCHED("layer4.1.conv2.weight")},
-    {"resnet34", &basic, {3, 4, 6, 3}, WATCHED("layer4.2.conv2.weight")},
-    {"resnet50", &bottleneck, {3, 4, 6, 3}, WATCHED("layer4.2.conv3.weight")},
-    {"resnet101", &bottleneck, {3, 4, 23, 3}, WATCHED("layer4.2.conv3.weight")},
-    {"resnet152", &bottleneck, {3, 8, 36, 3}, WATCHED("layer4.2.conv3.weight")},
+    {"resnet18", &basic, {2, 2, 2, 2}},        {"resnet34", &basic, {3, 4, 6, 3}},
+    {"resnet50", &bottleneck, {3, 4, 6, 3}},   {"resnet101", &bottleneck, {3, 4, 23, 3}},
+    {"resnet152", &bottleneck, {3, 8, 36, 3}},
 };
 const rn_net *const rn_resnet50 = &rn_nets[2];
+
+rn_watched rn_net_watched(const rn_net *net) {
+    rn_watched watched = {{"conv1.weight", RN_LANDMARK, "", "fc.weight"}};
+    snprintf(watched.names[2], sizeof watched.names[2], "layer%d.%d.conv%d.weight", RN_STAGES,
+             net->depths[RN_STAGES - 1] - 1, net->block->count);
+    return watched;
+}
 
 enum { TENSORS_A_BLOCK = 48 }; /* at most; the layers before and after the blocks have fewer */
 

@@ -85,6 +85,23 @@ static void count_parameters(const rn_graph *graph, const rn_model_config *confi
 static void has_the_parameters_of_torchvision(void **state) {
     (void)state;
     for_each_graph(count_parameters);
+    for (const rn_net *net = rn_nets; net < rn_nets + RN_NET_COUNT; net++) {
+        rs_error err;
+        rn_graph *graph;
+        rn_model_config config = {net, .batch = 1, .height = 32, .width = 32, .no_fusion = true};
+        assert_ok(rn_model_compile(&graph, &config, &err));
+        count_parameters(graph, &config);
+        rn_graph_destroy(graph);
+    }
+}
+
+static void watches_the_last_filter_of_any_depth(void **state) {
+    (void)state;
+    rn_net shallow = *rn_resnet50;
+    shallow.depths[RN_STAGES - 1] = 1;
+    assert_string_equal(rn_net_watched(&shallow).names[2], "layer4.0.conv3.weight");
+    assert_string_equal(rn_net_watched(rn_resnet50).names[2], "layer4.2.conv3.weight");
+    assert_string_equal(rn_net_watched(&rn_nets[0]).names[2], "layer4.1.conv2.weight");
 }
 
 /* Follows the step, and notes of each scratch tensor whether its bytes still hold what was written to it. */
@@ -339,6 +356,7 @@ static void refuses_what_cannot_run(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(has_the_parameters_of_torchvision),
+        cmocka_unit_test(watches_the_last_filter_of_any_depth),
         cmocka_unit_test(live_tensors_never_share_memory),
         cmocka_unit_test(waits_cover_every_hazard),
         cmocka_unit_test(each_gradient_is_in_one_bucket),
