@@ -28,6 +28,8 @@ typedef struct {
 } settings;
 
 static const rs_option options[] = {
+    {"model", RS_OPTION_CHOICE, FIELD(model), .choices = RN_NET_CHOICES, .fallback = "resnet50",
+     .help = "the network; given weights tell their own"},
     {"weights", RS_OPTION_TEXT, FIELD(weights), "FILE",
      .help = "a state dict as safetensors, or a model's folder; without it, torchvision's initialisation from --seed"},
     {"inputs", RS_OPTION_TEXT, FIELD(inputs), "FILE",
@@ -49,8 +51,6 @@ static const rs_option options[] = {
 static const rs_option_group group = RS_OPTION_GROUP("Training", options);
 
 static const rs_option seeded_options[] = {
-    {"model", RS_OPTION_CHOICE, FIELD(model), .choices = RN_NET_CHOICES, .fallback = "resnet50",
-     .help = "the network; given weights tell their own"},
     RN_IMAGE_SIZE_OPTION(FIELD(image_size)),
     {"last-scale", RS_OPTION_NUMBER, FIELD(last_scale), .max = 1, .fallback = "1",
      .help = "each block's last batch-norm scale; bench starts from 0.1"},
@@ -156,16 +156,17 @@ static rs_status open_data(training *t, rs_error *err) {
 static rs_status prepare(training *t, rs_error *err) {
     const settings *s = t->settings;
     const rn_weights *weights = &t->progress.weights;
-    rn_model_config config = {.net = weights->state->net,
-                              .classes = weights->state->classes,
-                              .train = true,
-                              .batch = t->data.batch.n,
-                              .height = t->data.batch.h,
-                              .width = t->data.batch.w,
-                              .precision = rn_session_precision(&t->session, t->args, s->precision),
-                              .lr = (float)s->lr,
-                              .momentum = (float)s->momentum,
-                              .sharing = {.world = rn_session_world(&t->session), .even_alone = s->sharing.ddp}};
+    rn_model_config config = {
+        .net = weights->state->net,
+        .classes = weights->state->classes,
+        .train = true,
+        .batch = t->data.batch.n,
+        .height = t->data.batch.h,
+        .width = t->data.batch.w,
+        .precision = rn_session_precision(&t->session, t->args, s->precision),
+        .lr = (float)s->lr,
+        .momentum = (float)s->momentum,
+        .sharing = {.world = rn_session_world(&t->session), .even_alone = t->session.sharing.even_alone}};
     if (s->loop.checkpoint && !rn_session_rank(&t->session))
         RS_TRY(name_checkpoint(rn_resume_match_run(&t->progress, &config, &t->data, &t->session, err), s, err));
     RS_TRY(rn_session_prepare(&t->session, &config, "train", err));
@@ -205,7 +206,7 @@ static rs_status train_or_launch(training *t, rs_error *err) {
     RS_TRY(rn_session_open(session, &s->session, err));
     RS_TRY(rn_ranks_join(session, &s->ranks, &rn_train_command, s, err));
     RS_TRY(rn_ranks_check_world(session, t->args, &s->world, 1, err));
-    if (session->job || (s->world == 1 && !s->sharing.ddp)) return train(t, err);
+    if (session->job || (s->world == 1 && !session->sharing.even_alone)) return train(t, err);
     RS_TRY(rn_job_check_node(session->backend, s->world, &s->ranks.job, err));
     if (s->loop.checkpoint) rn_defer_stops();
     return rn_ranks_launch(NULL, session, s->world, s->loop.checkpoint ? RN_ASK_RANKS : RN_END_RANKS, err);
