@@ -2,7 +2,7 @@
 function(relspeed_embed target)
   foreach(embedded ${ARGN})
     file(READ ${PROJECT_SOURCE_DIR}/${embedded} bytes HEX)
-    string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
+    string(REGEX REPLACE ".." "0x\\0," bytes "${bytes}")
     file(CONFIGURE OUTPUT ${RELSPEED_GENERATED}/${embedded}.bytes CONTENT "${bytes}0\n")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${embedded})
   endforeach()

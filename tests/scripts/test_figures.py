@@ -71,7 +71,10 @@ def test_presets_are_the_winners_of_the_latest_undisturbed_search(root, tmp_path
     problems = {
         "conv_bf16_fastest": {"in resnet50 1": search([1, 2, 3]), "in resnet50 2": search([3, 1, 2])},
         "conv_bf16_kept": {"in resnet50 1": search([1, 2, 3], preset=2), "in resnet18 1": search([1, 2, 3])},
-        "conv_bf16_disturbed": {"in resnet50 1": search([1, 2, 3], provisional=True)},
+        "conv_bf16_disturbed": {
+            "in resnet50 1": search([1, 2, 3]),
+            "in resnet50 2": search([3, 2, 1], provisional=True),
+        },
         "conv_fp16_fastest": {"in resnet50 1": search([1, 2, 3])},
     }
     assert "has no tuning of ResNet50" in run(root, "record_presets.py", tmp_path).stderr
@@ -80,4 +83,18 @@ def test_presets_are_the_winners_of_the_latest_undisturbed_search(root, tmp_path
     assert json.loads(run(root, "record_presets.py", tmp_path).stdout) == {
         "conv_bf16_fastest": ["conv b", "bn b"],
         "conv_bf16_kept": ["conv c", "bn c"],
+        "conv_bf16_disturbed": ["conv a", "bn a"],
     }
+
+
+def test_no_presets_come_from_a_cache_with_a_gap(root, tmp_path):
+    search = {"kernels": ["conv a"], "us": [1]}
+    (tmp_path / "conv_bf16_good.json").write_text(json.dumps({"in resnet50 1": search}))
+    gap = tmp_path / "conv_bf16_gap.json"
+    disturbed = json.dumps({"in resnet50 1": {**search, "provisional": True}})
+    for text, cause in [(disturbed, "was timed on a disturbed GPU"), (disturbed[:9], "cannot be read")]:
+        gap.write_text(text)
+        refused = run(root, "record_presets.py", tmp_path)
+        assert (refused.returncode, refused.stdout) == (1, "")
+        assert refused.stderr.startswith(f"{gap} {cause}")
+    assert "is not a folder" in run(root, "record_presets.py", tmp_path / "absent").stderr
