@@ -30,6 +30,9 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 DISABLE_REGISTRATION = true
 [cron.update_checker]
 ENABLED = false
+; This queue posts an ended job's status again, which seconds later would for a moment hide a newer job's.
+[queue.actions_ready_job]
+TYPE = immediate
 [repository]
 DISABLE_MIGRATIONS = true
 """
