@@ -9,7 +9,7 @@ enum { BLOCK = 4096 };
 
 static size_t host_bytes(const rn_array *array) {
     size_t bytes = array->count * (array->dtype == RN_U8 ? 1 : sizeof(float));
-    return (bytes + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
+    return rn_aligned(bytes);
 }
 
 static void *take(char **next, size_t bytes) {

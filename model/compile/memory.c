@@ -46,9 +46,7 @@ static void follow_setup(block *blocks, const rn_graph *graph) {
     }
 }
 
-static size_t aligned_bytes(const rn_tensor *tensor) {
-    return (rn_tensor_bytes(tensor) + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
-}
+static size_t aligned_bytes(const rn_tensor *tensor) { return rn_aligned(rn_tensor_bytes(tensor)); }
 
 static bool is_unused(const block *b) { return b->first > b->last; }
 

@@ -8,6 +8,8 @@
 
 enum { RN_NAME_BYTES = 64, RN_ALIGNMENT = 256 };
 
+static inline size_t rn_aligned(size_t bytes) { return (bytes + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT; }
+
 /* Dense, with c fastest. Activations are NHWC; filters are (out, rows, columns, in); a vector has only c. */
 typedef struct {
     int n, h, w, c;

@@ -42,14 +42,18 @@ static const rn_model_config configs[] = {
     {&rn_nets[4], .train = true, .batch = 2, .height = 32, .width = 32, .precision = RN_PRECISION_FP16, .target = SM90},
 };
 
-static void for_each_graph(void (*test)(const rn_graph *, const rn_model_config *)) {
-    for (const rn_model_config *config = configs; config < configs + RS_COUNT(configs); config++) {
-        rs_error err;
-        rn_graph *graph;
-        assert_ok(rn_model_compile(&graph, config, &err));
-        test(graph, config);
-        rn_graph_destroy(graph);
-    }
+typedef void graph_test(const rn_graph *graph, const rn_model_config *config);
+
+static void for_graph(graph_test *test, const rn_model_config *config) {
+    rs_error err;
+    rn_graph *graph;
+    assert_ok(rn_model_compile(&graph, config, &err));
+    test(graph, config);
+    rn_graph_destroy(graph);
+}
+
+static void for_each_graph(graph_test *test) {
+    for (size_t i = 0; i < RS_COUNT(configs); i++) for_graph(test, &configs[i]);
 }
 
 static bool overlap(const rn_graph *graph, rn_id a, rn_id b) {
@@ -85,14 +89,8 @@ static void count_parameters(const rn_graph *graph, const rn_model_config *confi
 static void has_the_parameters_of_torchvision(void **state) {
     (void)state;
     for_each_graph(count_parameters);
-    for (const rn_net *net = rn_nets; net < rn_nets + RN_NET_COUNT; net++) {
-        rs_error err;
-        rn_graph *graph;
-        rn_model_config config = {net, .batch = 1, .height = 32, .width = 32, .no_fusion = true};
-        assert_ok(rn_model_compile(&graph, &config, &err));
-        count_parameters(graph, &config);
-        rn_graph_destroy(graph);
-    }
+    for (const rn_net *net = rn_nets; net < rn_nets + RN_NET_COUNT; net++)
+        for_graph(count_parameters, &(rn_model_config){net, .batch = 1, .height = 32, .width = 32, .no_fusion = true});
 }
 
 static void watches_the_last_filter_of_any_depth(void **state) {

@@ -65,7 +65,7 @@ static bool read_layer(rn_layers *layers, const rn_graph *graph, int index) {
     bool last = index == layers->count - 1;
     *layer = (rn_layer){.residual = -1, .shape = graph->tensors[node->out.y].shape, .mailbox = layers->mailbox_bytes};
     if (node->stream != RN_STREAM_MAIN) return false;
-    if (!last) layers->mailbox_bytes += (rn_layer_bytes(layer) + RN_ALIGNMENT - 1) / RN_ALIGNMENT * RN_ALIGNMENT;
+    if (!last) layers->mailbox_bytes += rn_aligned(rn_layer_bytes(layer));
     if (!index) return true;
     bool known = node->op == RN_CONV ? read_conv(layers, graph, index, node)
                                      : node->op == RN_AVG_POOL && !last && read_pool(layers, graph, index, node);

@@ -17,14 +17,14 @@ rn_reach rn_reach_of(const rn_layer_product *product, int first, int outputs, in
     if (product->window == 1) return (rn_reach){first * product->stride, outputs, 0};
     int padding = !first, start = first * product->stride - 1 + padding;
     int end = (first + outputs - 1) * product->stride + 2;
-    return (rn_reach){start, (end < inputs ? end : inputs) - start, padding};
+    return (rn_reach){start, rn_smaller(end, inputs) - start, padding};
 }
 
 /* Of tiles of so many outputs. Those after the second are like it, or cut short. */
 static int longest_reach(const rn_layer_product *product, int outputs, int inputs, int all_outputs) {
     int rest = all_outputs - outputs, first = rn_reach_of(product, 0, outputs, inputs).count;
-    int second = rest ? rn_reach_of(product, outputs, rest < outputs ? rest : outputs, inputs).count : 0;
-    return first > second ? first : second;
+    int second = rest ? rn_reach_of(product, outputs, rn_smaller(rest, outputs), inputs).count : 0;
+    return rn_larger(first, second);
 }
 
 rn_cover rn_patch_cover(const rn_layer_product *product, int rows, int columns) {
@@ -33,7 +33,7 @@ rn_cover rn_patch_cover(const rn_layer_product *product, int rows, int columns) 
     int most = pixels / columns;
     /* A patch of stride 2 is skewed by pairs of rows, so only an even move is the same for all of them. */
     if (product->window == 3 && product->stride == 2 && most > 1) most -= most % 2;
-    return (rn_cover){rows < most ? rows : most, columns};
+    return (rn_cover){rn_smaller(rows, most), columns};
 }
 
 static bool patch_fits(const rn_layer_product *product, int rows, int columns) {
@@ -48,7 +48,7 @@ static double product_cost(rn_layer_product *product, const rn_layer *layer) {
     const rn_tiles *tiles = &layer->tiles;
     int rows = longest_reach(product, tiles->rows, product->shape.h, layer->shape.h);
     int columns = longest_reach(product, tiles->columns, product->shape.w, layer->shape.w);
-    int slice = rn_tiles_slice_channels(tiles), fewest = slice > RN_BOX_CHANNELS ? slice : RN_BOX_CHANNELS;
+    int slice = rn_tiles_slice_channels(tiles), fewest = rn_larger(slice, RN_BOX_CHANNELS);
     product->pass_channels = product->window == 1 ? 8 * slice : slice;
     while (product->pass_channels >= fewest && !patch_fits(product, rows, columns)) product->pass_channels /= 2;
     int channels = product->pass_channels;
