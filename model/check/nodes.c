@@ -1,6 +1,7 @@
 #include "model/check/nodes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "model/check/finding.h"
 #include "model/check/probe.h"
@@ -13,7 +14,7 @@
 typedef struct {
     rn_check_part *part;
     rn_plan *plan;
-    rn_probe probes[2];
+    rn_probe *probes; /* for the nodes of a group */
     rn_cpu_workspace workspace;
 } checker;
 
@@ -45,22 +46,23 @@ static rs_status check_node(checker *c, const rn_node *node, const char *kernel,
     return run_and_compare(c, &c->probes[0], kernel, err);
 }
 
-/* The first node's kernel may do the work of all, and the last node may overwrite its inputs, as a batch norm does. */
+/* The first node's kernel may do the work of all, and a later node may overwrite its inputs, as a batch norm does. */
 static rs_status check_group(checker *c, rn_group group, rs_error *err) {
     rn_plan *plan = c->plan;
-    const rn_node *nodes = plan->graph->step.nodes;
-    int last = group.first + group.count - 1;
-    RS_TRY(read_inputs(c, &c->probes[1], &nodes[last], err));
-    for (int i = group.first; i < last; i++) {
-        RS_TRY(check_node(c, &nodes[i], plan->backend->kernel_name(plan, i), err));
-        RS_TRY(rn_probe_read_results_of(&c->probes[1], plan, &nodes[i], err));
+    const rn_node *nodes = plan->graph->step.nodes + group.first;
+    for (int i = 0; i < group.count; i++) RS_TRY(read_inputs(c, &c->probes[i], &nodes[i], err));
+    for (int i = 0; i < group.count; i++) {
+        RS_TRY(run_and_compare(c, &c->probes[i], plan->backend->kernel_name(plan, group.first + i), err));
+        for (int later = i + 1; later < group.count; later++)
+            RS_TRY(rn_probe_read_results_of(&c->probes[later], plan, &nodes[i], err));
     }
-    return run_and_compare(c, &c->probes[1], plan->backend->kernel_name(plan, last), err);
+    return RS_OK;
 }
 
 rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *state, rs_error *err) {
     const rn_graph *graph = plan->graph;
-    checker c = {.part = part, .plan = plan};
+    checker c = {.part = part, .plan = plan, .probes = calloc(graph->step.count, sizeof *c.probes)};
+    if (!c.probes) return rs_fail_memory(err);
     rs_status status;
     RS_CHECK(rn_cpu_workspace_init(&c.workspace, graph, err));
     for (int i = 0; i < graph->setup.count; i++) {
@@ -75,6 +77,7 @@ rs_status rn_check_nodes(rn_check_part *part, rn_plan *plan, const rn_state *sta
     }
 done:
     rn_cpu_workspace_free(&c.workspace);
-    for (size_t i = 0; i < RS_COUNT(c.probes); i++) rn_probe_free(&c.probes[i]);
+    for (int i = 0; i < graph->step.count; i++) rn_probe_free(&c.probes[i]);
+    free(c.probes);
     return status;
 }

@@ -65,11 +65,12 @@ static void predict_whole_layer(const rn_probe *probe, double flops, const rn_cp
     rn_from_float(probe->spare[0], probe->between.dtype, probe->between.values, probe->between.count);
     rn_to_float(probe->between.values, probe->spare[0], probe->between.dtype, probe->between.count);
     part.in.dy = probe->between;
+    part.in.mask = (rn_array){0};
     rn_node dgrad = *part.node, wgrad = *part.node;
     dgrad.out.dw = wgrad.out.dx = 0;
     wgrad.op = RN_CONV_WGRAD;
     part.node = &dgrad;
-    predict(&part, probe, flops, workspace);
+    if (dgrad.out.dx) predict(&part, probe, flops, workspace);
     part.node = &wgrad;
     predict(&part, probe, flops, workspace);
 }
@@ -80,7 +81,7 @@ void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *wor
         predict_pooled(probe, flops, workspace);
     } else if (node->op == RN_CONV && node->in.px) {
         predict_projected(probe, flops, workspace);
-    } else if (node->op == RN_CONV_DGRAD && node->in.px) {
+    } else if (rn_op_is_conv(node->op) && node->in.px) {
         predict_whole_layer(probe, flops, workspace);
     } else {
         predict(&probe->host, probe, flops, workspace);

@@ -1,6 +1,6 @@
 /* A convolution of stride 2 is one of stride 1 on 2x2 cells of pixels (space to depth), which have four times the
- * channels. A 7x7 filter on 3 channels so becomes a 4x4 on 16. The filter's gradient is always computed that way, and
- * the convolution itself unless the target has a kernel for plain images. */
+ * channels. A 7x7 filter on 3 channels so becomes a 4x4 on 16. The stem and its filter's gradient are computed that
+ * way, unless the target has kernels for plain images. */
 #include "model/compile/passes.h"
 
 /* A row and a column of zeros make an odd filter even, so that it splits into cells; the images shift to match. */
@@ -65,13 +65,7 @@ static rn_id pack_forward(rn_graph *graph, int index, bool train) {
     return images.out.y;
 }
 
-/* Packs the images too, unless the forward pass has left them `packed`. */
 static void pack_gradient(rn_graph *graph, int index, rn_id packed) {
-    if (!packed) {
-        rn_node images = packing_for(graph, &graph->step.nodes[index]);
-        rn_nodes_insert(&graph->step, index++, graph->tensors[graph->images].name, images);
-        packed = images.out.y;
-    }
     rn_node *wgrad = &graph->step.nodes[index];
     rn_node unpack = {
         .op = RN_SPACE_TO_DEPTH_GRAD, .out.dx = wgrad->out.dw, .pad = FILTER_PAD, .stream = wgrad->stream};
@@ -82,9 +76,9 @@ static void pack_gradient(rn_graph *graph, int index, rn_id packed) {
 
 rs_status rn_pack_images(rn_graph *graph, const rn_compile_options *options, rs_error *err) {
     (void)err;
-    bool plain = options->target && options->target->reads_plain_images;
-    int conv = plain ? -1 : find_packable(graph, RN_CONV);
-    rn_id packed = conv < 0 ? 0 : pack_forward(graph, conv, options->train);
+    int conv = find_packable(graph, RN_CONV);
+    if (conv < 0 || (options->target && options->target->reads_plain_images)) return RS_OK;
+    rn_id packed = pack_forward(graph, conv, options->train);
     int wgrad = find_packable(graph, RN_CONV_WGRAD);
     if (wgrad >= 0) pack_gradient(graph, wgrad, packed);
     return RS_OK;

@@ -1,8 +1,8 @@
 #include "model/cuda/families.h"
 
 extern const rn_family rn_batch_norm_family, rn_cublas_family, rn_cudnn_family, rn_elementwise_family, rn_fold_family,
-    rn_host_io_family, rn_loss_family, rn_pool_family, rn_sgd_family, rn_sm90_back_to_back_family, rn_sm90_conv_family,
-    rn_sm90_conv_norm_family, rn_sm90_linear_family, rn_sm90_stem_family, rn_sm90_stem_wgrad_family,
+    rn_host_io_family, rn_loss_family, rn_pool_family, rn_sgd_family, rn_sm90_bottleneck_family, rn_sm90_conv_family,
+    rn_sm90_conv_norm_family, rn_sm90_linear_family, rn_sm90_stem_family, rn_sm90_stem_backward_family,
     rn_sm90_wgrad_family, rn_sm90_widening_backward_family, rn_space_to_depth_family;
 
 const rn_family *const rn_families[] = {
@@ -19,8 +19,8 @@ const rn_family *const rn_families[] = {
     &rn_sm90_conv_family,
     &rn_sm90_conv_norm_family,
     &rn_sm90_linear_family,
-    &rn_sm90_back_to_back_family,
-    &rn_sm90_stem_wgrad_family,
+    &rn_sm90_bottleneck_family,
+    &rn_sm90_stem_backward_family,
     &rn_sm90_wgrad_family,
     &rn_sm90_widening_backward_family,
 #endif

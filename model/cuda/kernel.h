@@ -93,6 +93,7 @@ typedef struct {
     /* Programmatic dependent launch: the kernel may start while the one before it still runs, and read its early
      * operands (see rn_early_operands) before it waits for that one. */
     bool dependent;
+    bool reveals;          /* a fused kernel also writes those results of its group that nothing else reads */
     rn_footprint *dry_run; /* unless NULL, nothing is launched, and all that would be is noted here instead */
 } rn_queue;
 

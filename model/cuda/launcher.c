@@ -118,23 +118,23 @@ static rs_status enqueue_collective(const rn_launcher *launcher, int index, cuda
                                     : peers->all_reduce(peers->context, buffers, node->in.z ? 2 : 1, stream, err);
 }
 
-static rs_status enqueue(const rn_launcher *launcher, int index, cudaStream_t stream, bool dependent, rs_error *err) {
+static rs_status enqueue(const rn_launcher *launcher, int index, rn_queue queue, rs_error *err) {
     const launch *own = &launcher->launches[index];
     if (rn_persistent_runs(launcher->persistent, index))
-        return rn_persistent_enqueue(launcher->persistent, index, &(rn_queue){stream, .dependent = dependent}, err);
-    if (!own->built) return enqueue_collective(launcher, index, stream, err);
+        return rn_persistent_enqueue(launcher->persistent, index, &queue, err);
+    if (!own->built) return enqueue_collective(launcher, index, queue.stream, err);
     const rn_kernel *kernel = &own->built->kernel;
     if (own->follows && rn_candidate_runs_at_once(&kernel->candidate)) return RS_OK;
     rn_task task = rn_task_for(launcher->site, index, kernel->candidate.fused);
-    rn_queue queue = {.stream = stream, .workspace = launcher->workspaces[task.node->stream], .dependent = dependent};
+    queue.workspace = launcher->workspaces[task.node->stream];
     return rn_kernel_launch(kernel, &task, &queue, err);
 }
 
 rs_status rn_launcher_run(rn_launcher *launcher, int index, rs_error *err) {
-    cudaStream_t stream = launcher->streams[RN_STREAM_MAIN];
-    RS_TRY(enqueue(launcher, index, stream, false, err));
+    rn_queue queue = {.stream = launcher->streams[RN_STREAM_MAIN], .reveals = true};
+    RS_TRY(enqueue(launcher, index, queue, err));
     if (rn_persistent_runs(launcher->persistent, index))
-        RS_TRY(rn_persistent_reveal(launcher->persistent, index, &(rn_queue){.stream = stream}, err));
+        RS_TRY(rn_persistent_reveal(launcher->persistent, index, &queue, err));
     return rn_launcher_wait(launcher, err);
 }
 
@@ -184,7 +184,7 @@ rs_status rn_launcher_bind(rn_launcher *launcher, const rn_candidate *choices, r
     for (int i = 0; i < count; i++) {
         built_kernel *built = launcher->launches[i].built;
         if (!built || built->has_run) continue;
-        RS_TRY(enqueue(launcher, i, launcher->streams[RN_STREAM_MAIN], false, err));
+        RS_TRY(enqueue(launcher, i, (rn_queue){.stream = launcher->streams[RN_STREAM_MAIN]}, err));
         built->has_run = true;
     }
     return RS_OK;
@@ -220,7 +220,7 @@ static rs_status record(const rn_launcher *launcher, rn_capture capture, rs_erro
         for (int other = 0; other < RN_STREAM_COUNT; other++)
             if (node->after[other] > capture.first)
                 RS_TRY(RN_CUDA(cudaStreamWaitEvent(stream, launches[node->after[other] - 1].end, 0)));
-        RS_TRY(enqueue(launcher, i, stream, launches[i].dependent && i > capture.first, err));
+        RS_TRY(enqueue(launcher, i, (rn_queue){stream, .dependent = launches[i].dependent && i > capture.first}, err));
         if (launches[i].end) RS_TRY(RN_CUDA(cudaEventRecord(launches[i].end, stream)));
         if (capture.observer) RS_TRY(capture.observer(capture.context, so_far, i, err));
     }

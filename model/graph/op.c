@@ -4,14 +4,14 @@ enum { MAY = RN_OPTIONAL, MUST = RN_REQUIRED };
 
 #define FROZEN .x = MUST, .w = MUST, .b = MUST, .mean = MUST, .var = MUST
 #define PROJECTION .px = MAY, .pw = MAY, .pb = MAY
-#define WHOLE_LAYER .px = MAY, .pw = MAY, .stats = MAY, .dw = MAY, .db = MAY, .x = MAY
+#define NORM_GRADIENT .px = MAY, .pw = MAY, .stats = MAY, .dw = MAY, .db = MAY
 #define POOLED .picked = MAY, .taps = MAY
 
 const rn_op_traits rn_ops[RN_OP_COUNT] = {
     [RN_CONV] = {"conv", .in = {.x = MUST, .w = MUST, .b = MAY, .z = MAY, PROJECTION}, .out.y = MUST},
-    [RN_CONV_DGRAD] = {"dgrad", .in = {.dy = MUST, .w = MUST, .dx = MAY, .mask = MAY, WHOLE_LAYER},
+    [RN_CONV_DGRAD] = {"dgrad", .in = {.dy = MUST, .w = MUST, .dx = MAY, .mask = MAY, NORM_GRADIENT, .x = MAY},
                        .out = {.dx = MUST, .dw = MAY}},
-    [RN_CONV_WGRAD] = {"wgrad", .in = {.x = MUST, .dy = MUST}, .out.dw = MUST},
+    [RN_CONV_WGRAD] = {"wgrad", .in = {.x = MUST, .dy = MUST, NORM_GRADIENT, .mask = MAY, .taps = MAY}, .out.dw = MUST},
     [RN_BIAS_GRAD] = {"bias_grad", .in.dy = MUST, .out.db = MUST},
     [RN_BN] = {"bn", .in = {FROZEN, .z = MAY, PROJECTION, .stats = MAY},
                .out = {.y = MAY, .stats = MUST, .mask = MAY, .mean = MUST, .var = MUST, POOLED}},

@@ -23,8 +23,10 @@ typedef enum {
      * - px pw stats dw db x -> dw: the layer's whole backward pass. dy first goes through the gradient of a batch norm
      *   of px with the weight pw, whose own node has written only its dw and db. The output dw is RN_CONV_WGRAD's. */
     RN_CONV_DGRAD,
-    RN_CONV_WGRAD, /* x dy -> dw */
-    RN_BIAS_GRAD,  /* dy -> db, float32 */
+    /* x dy -> dw.  Merged: px pw stats dw db mask taps, with `pool`. dy first goes through the gradient of a batch norm
+     * as above, but of one with a ReLU and a max pool. */
+    RN_CONV_WGRAD,
+    RN_BIAS_GRAD, /* dy -> db, float32 */
     /* x w b z? mean var -> y stats mask? mean var.  y = relu?(w * normalised x + b + z) by the batch's statistics.
      * stats holds c means, then c inverse deviations. The running mean and unbiased variance move as PyTorch's do.
      * With relu, bit i % 8 of mask[i / 8] says that element i was positive. Merged:
@@ -33,7 +35,8 @@ typedef enum {
      *   sign(w) * x wins; picked is that x, taps is the pool's own mask, and y and mask are those of picked. */
     RN_BN,
     /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. Merged: `pool`,
-     * with which it reads picked and taps too, and has no dz. Or no dx, which RN_CONV_DGRAD then works out. */
+     * with which it reads picked and taps too, and has no dz. Or no dx, which a convolution's gradient then works out.
+     */
     RN_BN_GRAD,
     RN_BN_FROZEN, /* x w b mean var -> y, by the running statistics */
     /* x w b mean var -> w b.  Folds a frozen batch norm (w b mean var) into the filter x. */

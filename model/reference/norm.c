@@ -97,9 +97,9 @@ static sum masked_dy(const rn_arrays *in, size_t i) {
     return (sum){dy, fabs(dy)};
 }
 
-static sum unpooled_dy(const rn_arrays *in, size_t i) {
+static sum unpooled_dy(const rn_arrays *in, rn_shape x, size_t i) {
     sum dy;
-    dy.value = rn_reference_unpool(&dy.terms, &in->dy, &in->taps, &in->mask, in->x.shape, i);
+    dy.value = rn_reference_unpool(&dy.terms, &in->dy, &in->taps, &in->mask, x, i);
     return dy;
 }
 
@@ -127,7 +127,8 @@ void rn_reference_bn_grad(const rn_host_node *host) {
 #pragma omp parallel for
     for (size_t first = 0; first < out->dx.count; first += channels) {
         for (int c = 0; c < channels; c++) {
-            sum dy = (pool ? unpooled_dy : masked_dy)(in, first + c), normal = normal_at(in, &in->x, c, first + c);
+            sum dy = pool ? unpooled_dy(in, in->x.shape, first + c) : masked_dy(in, first + c);
+            sum normal = normal_at(in, &in->x, c, first + c);
             double scale = (double)in->w.values[c] * in->stats.values[channels + c];
             double terms = db_terms[c] + fabs(normal.value) * dw_terms[c] + normal.terms * fabs(dw[c]);
             rn_put(&out->dx, first + c, scale * (dy.value - share * (db[c] + normal.value * dw[c])),
@@ -146,7 +147,8 @@ void rn_reference_merged_bn_grad(const rn_array *dx, const rn_arrays *in) {
             double normal = normal_at(in, &in->px, c, first + c).value;
             double scale = (double)in->pw.values[c] * in->stats.values[channels + c];
             double centre = share * (in->db.values[c] + normal * in->dw.values[c]);
-            dx->values[first + c] = (float)(scale * (in->dy.values[first + c] - centre));
+            sum dy = in->taps.count ? unpooled_dy(in, in->px.shape, first + c) : masked_dy(in, first + c);
+            dx->values[first + c] = (float)(scale * (dy.value - centre));
         }
     }
 }

@@ -253,12 +253,12 @@ static void count_merged(const rn_graph *graph, const rn_model_config *config) {
     assert_int_equal(plain_stems, lowered);
     bool inference = lowered && !config->train, training = lowered && config->train;
     bool large = lowered && config->height == 224; /* in the first stage alone */
-    assert_int_equal(pools, inference + 2 * training);
-    assert_int_equal(projections, inference ? 4 : large);
+    assert_int_equal(pools, inference + 3 * training);
+    assert_int_equal(projections, inference ? 4 : large + training);
     /* Backward, no data gradient comes just before the last block's batch norm, nor the four projections'. */
     assert_int_equal(graph->step.n_groups, training ? 2 * 53 - 5 : 3 * large);
     assert_int_equal(masks, 3 * large * training);
-    assert_int_equal(in_place, training ? 53 : 2 * large);
+    assert_int_equal(in_place, training ? 52 : 2 * large);
     assert_int_equal(masks + copies, config->train && !config->no_fusion ? 16 : 0);
 }
 
@@ -267,7 +267,7 @@ static void merges_layers_only_when_asked(void **state) {
     for_each_graph(count_merged);
 }
 
-/* In the first stage: three blocks and a projection. */
+/* In the first stage: three blocks and a projection. The stem's batch norm has no dx at any size. */
 static void a_large_batch_merges_whole_layers_of_the_backward_pass(void **state) {
     (void)state;
     rs_error err;
@@ -280,7 +280,7 @@ static void a_large_batch_merges_whole_layers_of_the_backward_pass(void **state)
         whole += node->op == RN_CONV_DGRAD && node->out.dw;
         sums_only += node->op == RN_BN_GRAD && !node->out.dx;
     }
-    assert_true(whole == 4 && sums_only == 4);
+    assert_true(whole == 4 && sums_only == 5);
     follow_buckets(graph, &config);
     rn_graph_destroy(graph);
 }

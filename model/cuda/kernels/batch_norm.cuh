@@ -155,6 +155,20 @@ template <typename T> struct Backward {
                 floats(in.stats), floats(out.dw), floats(out.db)};
     }
 
+    /* That of a convolution's gradient which has its batch norm's merged into it. */
+    static Backward merged_into(const rn_task *task) {
+        const rn_operands &in = task->node->in;
+        rn_node norm = {};
+        norm.in.x = in.px;
+        norm.in.w = in.pw;
+        norm.in.dy = in.dy;
+        norm.in.mask = in.mask;
+        norm.in.stats = in.stats;
+        norm.out.dw = in.dw;
+        norm.out.db = in.db;
+        return of(task, &norm);
+    }
+
     struct Row {
         Pack<T> x, dy;
         unsigned bits;

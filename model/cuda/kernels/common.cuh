@@ -62,15 +62,17 @@ inline __device__ float at_least(float value, float floor) {
 
 inline __device__ float relu(float value) { return at_least(value, 0); }
 
-/* Element by element, two 16-bit values an instruction. A NaN wins. */
+/* Element by element, two 16-bit values an instruction. A NaN wins. From compute capability 8.0 on. */
+template <typename T> __device__ uint32_t larger_word(uint32_t a, uint32_t b) {
+    if constexpr (std::is_same_v<T, float>) asm("max.NaN.f32 %0, %0, %1;" : "+r"(a) : "r"(b));
+    if constexpr (std::is_same_v<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    if constexpr (std::is_same_v<T, half>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
 template <typename T> __device__ Pack<T> larger(Pack<T> left, Pack<T> right) {
 #if __CUDA_ARCH__ >= 800
-    auto word = [](uint32_t a, uint32_t b) {
-        if constexpr (std::is_same_v<T, float>) asm("max.NaN.f32 %0, %0, %1;" : "+r"(a) : "r"(b));
-        if constexpr (std::is_same_v<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-        if constexpr (std::is_same_v<T, half>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-        return a;
-    };
+    auto word = [](uint32_t a, uint32_t b) { return larger_word<T>(a, b); };
     uint4 a = left.bits, b = right.bits;
     return {{word(a.x, b.x), word(a.y, b.y), word(a.z, b.z), word(a.w, b.w)}};
 #else

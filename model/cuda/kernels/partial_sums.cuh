@@ -55,6 +55,14 @@ template <int size, int across> struct ColumnSums {
     }
 };
 
+/* Where each quad of lanes has the sums of two neighbouring channels. Whole warps call this. */
+inline __device__ void write_quad_sums(float2 *first, float2 (&sums)[2]) {
+    for (int distance : {1, 2})
+        for (float *sum : {&sums[0].x, &sums[0].y, &sums[1].x, &sums[1].y})
+            *sum += __shfl_xor_sync(~0u, *sum, distance);
+    if (threadIdx.x % 4 == 0) *reinterpret_cast<float4 *>(first) = {sums[0].x, sums[0].y, sums[1].x, sums[1].y};
+}
+
 /* The `build` of a family whose kernels may take such sums. */
 inline rs_status make_room_for_sums(rn_kernel *kernel, const rn_task *task, rs_error *) {
     const rn_operands &out = task->node->out;

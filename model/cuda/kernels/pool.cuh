@@ -14,6 +14,8 @@ template <typename T> struct alignas(Pack<T>::size) Winners {
 struct Place {
     int image, row, column, pack;
 
+    __device__ Place(int at_image, int at_row, int at_column, int at_pack)
+        : image(at_image), row(at_row), column(at_column), pack(at_pack) {}
     __device__ Place(unsigned i, rn_shape shape)
         : image(i / shape.c / shape.w / shape.h), row(i / shape.c / shape.w % shape.h), column(i / shape.c % shape.w),
           pack(i % shape.c) {}

@@ -2,7 +2,7 @@
  *
  * Every tile in shared memory is rows of 128 bytes under the 128-byte swizzle, which TMA writes and wgmma
  * reads without bank conflicts. The swizzle depends on the address alone, so a tile may be read from any row on.
- * The one exception is the stem's packed images, whose rows and swizzle are of 32 bytes. */
+ * The one exception is the stem's images, whose rows are of 16 bytes and have no swizzle. */
 #pragma once
 
 #include <cuda.h>
@@ -55,6 +55,13 @@ inline __device__ void tma_store_box(const CUtensorMap &map, uint32_t from, int 
 /* Blocks until this thread's tma_store_box calls have no more use for shared memory. */
 inline __device__ void tma_store_wait() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
+/* Starts copying 16 bytes to shared memory. */
+inline __device__ void copy_pack(void *to, const void *from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
+}
+/* For those of this thread. */
+inline __device__ void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 /* A warp's 16 x 16 values of a 16-bit type, as mma_from_registers takes them. Each lane gives the address of 16 bytes:
  * those of row lane % 16, from column lane / 16 * 8 on. */
 inline __device__ uint4 load_fragment(uint32_t address) {
@@ -72,15 +79,14 @@ inline __device__ void store_fragment(uint32_t address, uint4 words) {
 }
 
 /* The half of a wgmma descriptor that varies: the tile's address in units of 16 bytes, and that a transposed tile
- * wider than one row goes on `next_bytes` further. */
+ * wider than one row, or the reduction of one with rows of 16 bytes, goes on `next_bytes` further. */
 inline __device__ uint32_t tile_descriptor(uint32_t address, uint32_t next_bytes = SQUARE_BYTES) {
     return next_bytes / 16 << 16 | (address & 0x3ffff) / 16;
 }
 
 template <int row_bytes = RN_ROW_BYTES> __device__ uint64_t whole_descriptor(uint32_t tile) {
-    constexpr uint64_t swizzle = (row_bytes == 32 ? 3ull : 1ull) << 62, groups_of_8_rows = uint64_t(8 * row_bytes / 16)
-                                                                                           << 32;
-    return swizzle | groups_of_8_rows | tile;
+    constexpr uint64_t swizzle = row_bytes == RN_ROW_BYTES, to_next_8_rows = 8 * row_bytes / 16;
+    return swizzle << 62 | to_next_8_rows << 32 | tile;
 }
 
 /* True in one thread of the warp. Code that the whole warp runs stays in uniform registers, which is where TMA
@@ -104,6 +110,10 @@ template <typename T> __device__ T rounded(T value) {
     if constexpr (std::is_same_v<T, float>)
         asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(reinterpret_cast<uint32_t &>(value)) : "f"(value));
     return value;
+}
+template <typename T> __device__ uint4 rounded_pack(uint4 pack) {
+    auto word = [](uint32_t bits) { return sizeof(T) == 4 ? __float_as_uint(rounded(__uint_as_float(bits))) : bits; };
+    return {word(pack.x), word(pack.y), word(pack.z), word(pack.w)};
 }
 
 /* Lets wgmma and TMA see what this thread has stored in shared memory. */
@@ -138,9 +148,9 @@ template <int count> __device__ void pin(float (&sums)[count]) {
 
 /* d (64 x 2 * count, over a warpgroup) += a * b, for 32 bytes' worth of the reduction. A tile is transposed if the
  * reduction runs down its rows rather than along them; only 16-bit types can be. */
-template <typename T, bool a_transposed, bool b_transposed, int b_row_bytes = RN_ROW_BYTES, int count>
+template <typename T, bool a_transposed, bool b_transposed, int count>
 __device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
-    uint64_t a = whole_descriptor(a_tile), b = whole_descriptor<b_row_bytes>(b_tile);
+    uint64_t a = whole_descriptor(a_tile), b = whole_descriptor(b_tile);
     if constexpr (count == 16) { MMA_OF_TYPE("n32", "{" NAMES_16 "},%16,%17", "%18,%19", SUMS_16(0)); }
     if constexpr (count == 32) { MMA_OF_TYPE("n64", "{" NAMES_32 "},%32,%33", "%34,%35", SUMS_16(0), SUMS_16(16)); }
     if constexpr (count == 64) {
@@ -148,15 +158,21 @@ __device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
     }
 }
 
-#define MMA_FROM_REGISTERS(shape, transposes) \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n64" shape " {" NAMES_32 "},{%32,%33,%34,%35},%36,1,1,1" transposes ";" \
-                 : SUMS_16(0), SUMS_16(16) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor(b_tile)))
+#define MMA_FROM_REGISTERS(shape, operands, ...) \
+    asm volatile("wgmma.mma_async.sync.aligned.m64" shape " " operands ";" \
+                 : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor<b_row_bytes>(b_tile)))
+#define MMA_FROM_REGISTERS_OF_TYPE(n, operands, ...) \
+    if constexpr (std::is_same_v<T, float>) MMA_FROM_REGISTERS(n "k8.f32.tf32.tf32", operands ",1,1,1", __VA_ARGS__); \
+    if constexpr (std::is_same_v<T, bf16>) MMA_FROM_REGISTERS(n "k16.f32.bf16.bf16", operands ",1,1,1,0", __VA_ARGS__); \
+    if constexpr (std::is_same_v<T, half>) MMA_FROM_REGISTERS(n "k16.f32.f16.f16", operands ",1,1,1,0", __VA_ARGS__)
 
-/* The same for 64 columns, with A in registers: word lane % 4 of the first 16 bytes in rows lane / 4 and 8 below, of
- * the warp's 16 rows, then the same of the second 16 bytes. */
-template <typename T> __device__ void mma_from_registers(float (&d)[32], const uint32_t (&a)[4], uint32_t b_tile) {
-    if constexpr (std::is_same_v<T, float>) MMA_FROM_REGISTERS("k8.f32.tf32.tf32", "");
-    if constexpr (std::is_same_v<T, bf16>) MMA_FROM_REGISTERS("k16.f32.bf16.bf16", ",0");
-    if constexpr (std::is_same_v<T, half>) MMA_FROM_REGISTERS("k16.f32.f16.f16", ",0");
+/* The same with A in registers: word lane % 4 of the first 16 bytes in rows lane / 4 and 8 below, of the warp's 16
+ * rows, then the same of the second 16 bytes. */
+template <typename T, int b_row_bytes = RN_ROW_BYTES, int count>
+__device__ void mma_from_registers(float (&d)[count], const uint32_t (&a)[4], uint32_t b_tile) {
+    if constexpr (count == 16) { MMA_FROM_REGISTERS_OF_TYPE("n32", "{" NAMES_16 "},{%16,%17,%18,%19},%20", SUMS_16(0)); }
+    if constexpr (count == 32) {
+        MMA_FROM_REGISTERS_OF_TYPE("n64", "{" NAMES_32 "},{%32,%33,%34,%35},%36", SUMS_16(0), SUMS_16(16));
+    }
 }
 /* clang-format on */

@@ -18,11 +18,6 @@ template <typename T> struct Linear {
     int rows, filters, packs; /* in a row */
 };
 
-template <typename T> __device__ uint4 for_tensor_cores(uint4 pack) {
-    auto word = [](uint32_t bits) { return sizeof(T) == 4 ? __float_as_uint(rounded(__uint_as_float(bits))) : bits; };
-    return {word(pack.x), word(pack.y), word(pack.z), word(pack.w)};
-}
-
 /* Zeros for what lies outside the matrix. */
 template <int count>
 __device__ void load_row(uint4 (&own)[count], const uint4 *matrix, int row, int rows, int first, int packs) {
@@ -51,8 +46,7 @@ template <typename T> __global__ void __launch_bounds__(32 * WARPS) multiply(con
         load_row(x[1], layer.x, first_row + lane / 4 + 8, layer.rows, done + first_pack, layer.packs);
 #pragma unroll
         for (int i = 0; i < rounds; i++) {
-            uint4 upper = for_tensor_cores<T>(x[0][i]), lower = for_tensor_cores<T>(x[1][i]),
-                  b = for_tensor_cores<T>(w[i]);
+            uint4 upper = rounded_pack<T>(x[0][i]), lower = rounded_pack<T>(x[1][i]), b = rounded_pack<T>(w[i]);
             mma_sync<T>(sums, {upper.x, lower.x, upper.y, lower.y}, {b.x, b.y});
             mma_sync<T>(sums, {upper.z, lower.z, upper.w, lower.w}, {b.z, b.w});
         }

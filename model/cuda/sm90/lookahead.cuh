@@ -14,18 +14,19 @@ struct Lookahead {
         unsigned bytes;
     } ranges[MOST_RANGES];
 
-    /* The operands of that convolution, and of the nodes from there to the next. */
-    static Lookahead of(const rn_task *task) {
+    /* The operands of that convolution, and of the nodes from there to the next. A kernel that runs several
+     * convolutions fetches for as many. */
+    static Lookahead of(const rn_task *task, int convolutions = 1) {
         Lookahead ahead = {};
         const rn_nodes &step = task->graph->step;
         int passed = 0;
         for (const rn_node *node = task->node + 1; node < step.nodes + step.count; node++) {
             passed += node->stream == RN_STREAM_MAIN && rn_op_is_conv(node->op);
-            if (passed > DISTANCE || task->node->stream != RN_STREAM_MAIN) break;
+            if (passed >= DISTANCE + convolutions || task->node->stream != RN_STREAM_MAIN) break;
             rn_operands early = rn_early_operands(node);
             for (rn_id id : early.all) {
                 size_t bytes = rn_tensor_bytes(rn_task_tensor(task, id));
-                if (passed == DISTANCE && id && bytes <= LARGEST_BYTES && ahead.count < MOST_RANGES)
+                if (passed >= DISTANCE && id && bytes <= LARGEST_BYTES && ahead.count < MOST_RANGES)
                     ahead.ranges[ahead.count++] = {data_of<char>(task, id), unsigned(bytes)};
             }
         }

@@ -147,16 +147,20 @@ static void move_mask(rn_nodes *step, rn_node *dgrad, int norm_index) {
     replace(step, norm_index, copy, norm->in.dy);
 }
 
-static bool is_plain_pointwise(const rn_graph *graph, const rn_node *node) {
-    return rn_node_is_pointwise(graph, node) && node->stride == 1;
+static bool is_rectified_conv(const rn_graph *graph, const rn_node *node, int size, bool with_skip) {
+    return node->op == RN_CONV && graph->tensors[node->in.w].shape.h == size && node->stride == 1 &&
+           node->pad == size / 2 && node->in.b && node->relu && (node->in.z || node->in.px) == with_skip;
 }
 
-static bool has_skip(const rn_node *node) { return node->in.z || node->in.px; }
-
-/* A block's last 1x1 convolution and the next block's first: see back_to_back.cu. */
-static bool runs_back_to_back(const rn_graph *graph, const rn_node *first, const rn_node *second) {
-    return is_plain_pointwise(graph, first) && has_skip(first) && is_plain_pointwise(graph, second) &&
-           !has_skip(second) && second->in.x == first->out.y && is_large(graph, first->out.y);
+/* A residual block's 3x3 and last 1x1, and the next block's first: see bottleneck.cu. With more channels, the filters
+ * would take each thread block longer to read than its pixels. */
+static bool starts_bottleneck(const rn_graph *graph, int index) {
+    const rn_node *first = &graph->step.nodes[index], *wide = first + 1, *last = first + 2;
+    if (index + 2 >= graph->step.count || !is_rectified_conv(graph, first, 3, false)) return false;
+    const rn_tensor *inner = &graph->tensors[first->out.y];
+    return inner->dtype != RN_F32 && inner->shape.c <= 128 && only_reader(&graph->step, index) == wide &&
+           wide->in.x == first->out.y && is_rectified_conv(graph, wide, 1, true) && is_large(graph, wide->out.y) &&
+           last->in.x == wide->out.y && is_rectified_conv(graph, last, 1, false);
 }
 
 static int next_in_stream(const rn_nodes *step, int index) {
@@ -188,9 +192,7 @@ static void move_node(rn_nodes *step, int from, int to) {
 
 static int partner_of(const rn_graph *graph, int index) {
     int next = next_in_stream(&graph->step, index);
-    const rn_node *nodes = graph->step.nodes;
-    if (next < 0) return -1;
-    return takes_sums(&nodes[index], &nodes[next]) || runs_back_to_back(graph, &nodes[index], &nodes[next]) ? next : -1;
+    return next >= 0 && takes_sums(&graph->step.nodes[index], &graph->step.nodes[next]) ? next : -1;
 }
 
 /* Nodes of other streams may lie between a pair. The second moves up past them, or else the first moves down. */
@@ -198,7 +200,10 @@ static void form_groups(rn_graph *graph) {
     rn_nodes *step = &graph->step;
     for (int i = 0; i < step->count;) {
         int partner = partner_of(graph, i);
-        if (partner >= 0 && can_pass(step, &step->nodes[partner], i, partner)) {
+        if (starts_bottleneck(graph, i)) {
+            rn_nodes_add_group(step, (rn_group){.first = i, .count = 3});
+            i += 3;
+        } else if (partner >= 0 && can_pass(step, &step->nodes[partner], i, partner)) {
             move_node(step, partner, i + 1);
             rn_nodes_add_group(step, (rn_group){i, 2, .in_turn = stays_in_turn(&step->nodes[i], &step->nodes[i + 1])});
             i += 2;
@@ -211,11 +216,36 @@ static void form_groups(rn_graph *graph) {
 }
 
 /* See widening_backward.cu. Its slices take a fixed time to add, which pays from about this size on. */
-enum { NARROW_CHANNELS = 64, WIDE_CHANNELS = 256, WHOLE_LAYER_BYTES = 12000000 };
+enum { WHOLE_LAYER_BYTES = 12000000 };
 
 static void keep_in_turn(rn_nodes *step, int index) {
     for (rn_group *group = step->groups; group < step->groups + step->n_groups; group++)
         group->in_turn |= index >= group->first && index < group->first + group->count;
+}
+
+/* The operands with which a gradient of the convolution works out its batch norm's dx. */
+static rn_operands norm_gradient_of(const rn_node *norm, const rn_node *wgrad) {
+    return (rn_operands){.dy = norm->in.dy,
+                         .px = norm->in.x,
+                         .pw = norm->in.w,
+                         .stats = norm->in.stats,
+                         .mask = norm->in.mask,
+                         .taps = norm->in.taps,
+                         .dw = norm->out.dw,
+                         .db = norm->out.db,
+                         .x = wgrad->in.x};
+}
+
+/* The stem has no data gradient, and nothing is left to run beside its filter's: see stem_backward.cu. */
+static void merge_stem_backward(rn_graph *graph, int norm_index) {
+    rn_node *norm = &graph->step.nodes[norm_index];
+    if (norm->op != RN_BN_GRAD || !norm->pool) return;
+    rn_node *wgrad = find_reader(&graph->step, norm_index + 1, norm->out.dx);
+    RS_ASSERT(wgrad->op == RN_CONV_WGRAD && wgrad->in.x == graph->images);
+    wgrad->in = norm_gradient_of(norm, wgrad);
+    wgrad->pool = true;
+    wgrad->stream = norm->stream;
+    norm->out.dx = 0;
 }
 
 /* A batch norm's gradient is read by the two gradients of its convolution, of which the first can do all the work. */
@@ -224,21 +254,16 @@ static void merge_whole_layer(rn_graph *graph, int norm_index) {
     rn_node *norm = &step->nodes[norm_index];
     const rn_tensor *wide = &graph->tensors[norm->out.dx];
     if (norm->op != RN_BN_GRAD || norm->in.mask || norm->out.dz || norm->pool) return;
-    if (wide->dtype == RN_F32 || rn_tensor_bytes(wide) < WHOLE_LAYER_BYTES) return;
+    if (rn_tensor_bytes(wide) < WHOLE_LAYER_BYTES) return;
     rn_node *dgrad = find_reader(step, norm_index + 1, norm->out.dx);
     if (dgrad->op != RN_CONV_DGRAD || dgrad->in.dx || dgrad->in.mask || dgrad->stride != 1) return;
     rn_shape filter = graph->tensors[dgrad->in.w].shape;
-    if (filter.n != WIDE_CHANNELS || filter.h != 1 || filter.c != NARROW_CHANNELS) return;
+    if (filter.n != RN_WIDE_CHANNELS || filter.h != 1 || filter.c != RN_NARROW_CHANNELS) return;
     int dgrad_index = (int)(dgrad - step->nodes);
     const rn_node *wgrad = find_reader(step, dgrad_index + 1, norm->out.dx);
-    dgrad->in = (rn_operands){.dy = norm->in.dy,
-                              .w = dgrad->in.w,
-                              .px = norm->in.x,
-                              .pw = norm->in.w,
-                              .stats = norm->in.stats,
-                              .dw = norm->out.dw,
-                              .db = norm->out.db,
-                              .x = wgrad->in.x};
+    rn_operands in = norm_gradient_of(norm, wgrad);
+    in.w = dgrad->in.w;
+    dgrad->in = in;
     dgrad->out.dw = wgrad->out.dw;
     norm->out.dx = 0;
     keep_in_turn(step, norm_index);
@@ -255,7 +280,10 @@ static void lower(rn_graph *graph) {
         int second = group->first + 1;
         if (is_large(graph, step->nodes[second].out.dz)) move_mask(step, &step->nodes[group->first], second);
     }
-    for (int i = 0; i < step->count; i++) merge_whole_layer(graph, i);
+    for (int i = 0; i < step->count; i++) {
+        merge_whole_layer(graph, i);
+        merge_stem_backward(graph, i);
+    }
 }
 
 const rn_target rn_sm90_target = {.lower = lower, .reads_plain_images = true};

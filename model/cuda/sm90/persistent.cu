@@ -5,7 +5,7 @@
  * and later add up and write a tile of the output. The others multiply (persistent_multiply.cuh). Meanwhile TMA fetches
  * the filters of the passes to come. */
 #include "model/cuda/sm90/persistent_mailbox.cuh"
-#include "model/cuda/sm90/stem.cuh"
+#include "model/cuda/sm90/persistent_stem.cuh"
 
 extern "C" {
 #include "model/cuda/sm90/persistent.h"
@@ -106,7 +106,7 @@ __device__ void move_all(Cursor at, Cursor next, const rn_launch_arguments &argu
 template <typename T, bool stamped>
 __global__ void __launch_bounds__(2 * RN_PASS_THREADS, 1)
     run_layers(const __grid_constant__ rn_launch_arguments arguments, const __grid_constant__ stem::Stem<T> first) {
-    using Tile = stem::Tile<T, stem::POOLED_SMALL>;
+    using Tile = stem::Tile<T>;
     static_assert(sizeof(Tile) <= RN_STEM_SHARED_BYTES && stem::THREADS == 2 * RN_PASS_THREADS);
     extern __shared__ __align__(1024) char shared[];
     const int length = arguments.length, warp = uniform(threadIdx.x / 32) - RN_PASS_WARPS;
@@ -115,15 +115,15 @@ __global__ void __launch_bounds__(2 * RN_PASS_THREADS, 1)
     Tile &tile = *reinterpret_cast<Tile *>(shared + RN_PROGRAM_END(length));
     const bool has_stem_tile = blockIdx.x < first.tiles;
     for (int i = threadIdx.x; i < length * int(sizeof(rn_pass) / sizeof(uint4)); i += blockDim.x)
-        stem::copy_pack(program + i, stored + i);
+        copy_pack(program + i, stored + i);
     pdl_wait();
-    T patch[Tile::loads] = {};
+    T patch[stem::LOADS] = {};
     if (has_stem_tile) stem::request_operands(patch, tile, first);
     const uint32_t tag = arguments.tags[blockIdx.x] ^ TAG_BIT;
     if (threadIdx.x < RN_ZERO_BYTES / 4) reinterpret_cast<uint32_t *>(shared)[threadIdx.x] = 0;
     if (threadIdx.x < length) Barrier{shared_address(shared) + RN_ZERO_BYTES + 8 * threadIdx.x}.init(1);
     fence_barrier_init();
-    stem::wait_for_copies();
+    wait_for_copies();
     __syncthreads(); /* the program and the stem's filters are whole */
 
     Cursor start = {shared, reinterpret_cast<const rn_pass *>(program), 0}, next = start;
@@ -153,8 +153,7 @@ __global__ void copy_untagged(uint2 *to, const uint2 *mailbox, unsigned words) {
 template <typename T>
 rs_status launch(const rn_launch_arguments &arguments, void *mailbox, const rn_task *task, const rn_queue *queue,
                  rs_error *err) {
-    stem::Stem<T> first = stem::arguments_for<T, stem::POOLED_SMALL>(task, nullptr);
-    first.y = static_cast<Pack<T> *>(mailbox);
+    stem::Stem<T> first = stem::arguments_for<T>(task, mailbox);
     auto kernel = arguments.stamps ? run_layers<T, true> : run_layers<T, false>;
     RS_TRY(RN_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, RN_PROGRAM_SHARED_BYTES)));
     /* Blocks wait for one another, so all must be resident. A cooperative launch makes sure of that, or fails. */

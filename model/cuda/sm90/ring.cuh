@@ -64,5 +64,6 @@ struct Consumer {
         mma_wait<0>();
         pin(sums);
         used.arrive_if(leader && used.address);
+        used = {};
     }
 };

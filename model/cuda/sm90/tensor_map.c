@@ -4,6 +4,7 @@
 #include "model/cuda/sm90/tiling.h"
 #include "model/cuda/status.h"
 
+#define SWIZZLE CU_TENSOR_MAP_SWIZZLE_128B
 #define L2_PROMOTION CU_TENSOR_MAP_L2_PROMOTION_L2_128B
 
 /* Through the runtime, so that rn50 starts, and can explain itself, where there is no driver to link against. */
@@ -17,6 +18,7 @@ static rs_status find_in_driver(void **function, const char *name, rs_error *err
 }
 
 static CUtensorMapDataType map_type(rn_dtype dtype) {
+    if (dtype == RN_I32) return CU_TENSOR_MAP_DATA_TYPE_INT32;
     return dtype == RN_F32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
 }
 
@@ -26,9 +28,8 @@ static rs_status encoded(CUresult result, rs_error *err) {
 }
 
 /* The facts of a map that neither the problem nor the candidate's settings decide. */
-static rs_status add_to_fingerprint(const rn_queue *queue, CUtensorMapDataType type, CUtensorMapSwizzle swizzle,
-                                    int row_elements, int box_rows) {
-    const int facts[] = {type, swizzle, row_elements, box_rows, L2_PROMOTION};
+static rs_status add_to_fingerprint(const rn_queue *queue, CUtensorMapDataType type, int row_elements, int box_rows) {
+    const int facts[] = {type, SWIZZLE, row_elements, box_rows, L2_PROMOTION};
     queue->dry_run->fingerprint = rs_hash_bytes(queue->dry_run->fingerprint, facts, sizeof facts);
     return RS_OK;
 }
@@ -37,13 +38,12 @@ rs_status rn_matrix_map(CUtensorMap *map, void *data, rn_dtype dtype, int rows, 
                         const rn_queue *queue, rs_error *err) {
     size_t element = rn_dtype_bytes(dtype);
     cuuint32_t box[] = {RN_ROW_BYTES / element, 1, box_rows}, steps[] = {1, 1, 1};
-    CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_128B;
-    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), swizzle, box[0], box_rows);
+    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), box[0], box_rows);
     static __typeof__(cuTensorMapEncodeTiled) *encode;
     if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeTiled", err));
     cuuint64_t sizes[] = {channels, taps, rows}, pitches[] = {element * channels, element * channels * taps};
     return encoded(encode(map, map_type(dtype), 3, data, sizes, pitches, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                          swizzle, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                          SWIZZLE, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
 
@@ -57,17 +57,15 @@ rs_status rn_filter_map(CUtensorMap *map, void *data, rn_shape filters, int box_
     cuuint64_t sizes[] = {row, filters.n, filters.c / row, taps},
                pitches[] = {taps * tap_bytes, RN_ROW_BYTES, tap_bytes};
     return encoded(encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, data, sizes, pitches, box, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, L2_PROMOTION,
-                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, SWIZZLE, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
 
 rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sweep *sweep, int box_pixels,
                        const rn_queue *queue, rs_error *err) {
     size_t element = rn_dtype_bytes(dtype);
-    int box_channels = (sweep->narrow ? 32 : RN_ROW_BYTES) / element;
-    CUtensorMapSwizzle swizzle = sweep->narrow ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_128B;
-    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), swizzle, box_channels, box_pixels);
+    int box_channels = RN_ROW_BYTES / element;
+    if (queue->dry_run) return add_to_fingerprint(queue, map_type(dtype), box_channels, box_pixels);
     static __typeof__(cuTensorMapEncodeIm2col) *encode;
     if (!encode) RS_TRY(find_in_driver((void **)&encode, "cuTensorMapEncodeIm2col", err));
     rn_shape x = sweep->images;
@@ -79,14 +77,14 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
                   sweep->corner + (sweep->height - 1) * sweep->stride - (x.h - 1)};
     cuuint32_t steps[] = {1, sweep->stride, sweep->stride, 1};
     return encoded(encode(map, map_type(dtype), 4, data, sizes, pitches, first, last, box_channels, box_pixels, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, SWIZZLE, L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                    err);
 }
 
 rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node *node) {
     rn_conv_shapes shapes = rn_node_conv_shapes(graph, node);
     rn_shape x = shapes.x;
-    rn_sweep sweep = {x, x.c, x.w * x.c, shapes.y.w, shapes.y.h, -node->pad, node->stride, false};
+    rn_sweep sweep = {x, x.c, x.w * x.c, shapes.y.w, shapes.y.h, -node->pad, node->stride};
     *filter = shapes.w;
     if (node->pad == 0 && node->stride == 1 &&
         x.c * rn_dtype_bytes(rn_precision_dtype(graph->precision)) < RN_ROW_BYTES) {
@@ -100,5 +98,5 @@ rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node
 
 rn_sweep rn_projection_sweep(const rn_graph *graph, const rn_node *node) {
     rn_shape x = graph->tensors[node->in.px].shape, y = graph->tensors[node->out.y].shape;
-    return (rn_sweep){x, x.c, x.w * x.c, y.w, y.h, 0, node->projection_stride, false};
+    return (rn_sweep){x, x.c, x.w * x.c, y.w, y.h, 0, node->projection_stride};
 }

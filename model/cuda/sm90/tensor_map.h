@@ -1,5 +1,6 @@
 /* Tensor maps: descriptions of tensors for TMA. Each copies 128 bytes of channels a row, and zeros for what lies
- * outside the tensor. Float32 is rounded to tf32 on the way. In the queue's dry run a map is hashed, not made. */
+ * outside the tensor. Float32 is rounded to tf32 on the way, unless it is mapped as RN_I32. In the queue's dry run a
+ * map is hashed, not made. */
 #pragma once
 
 #include <cuda.h>
@@ -21,7 +22,6 @@ typedef struct {
     int pixel_pitch, row_pitch; /* in elements */
     int width, height;          /* positions in one image */
     int corner, stride;         /* position i starts at pixel corner + i * stride, in both directions */
-    bool narrow;                /* a row of a box is 32 bytes */
 } rn_sweep;
 
 /* A box is `box_pixels` consecutive positions. */

@@ -77,7 +77,8 @@ template <typename T> struct FilterGradient : Shape {
 
 /* Returns whether this kernel can do the task. */
 bool describe(Shape &shape, const rn_task *task) {
-    if (task->node->op != RN_CONV_WGRAD || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
+    if (task->node->op != RN_CONV_WGRAD || rn_node_is_merged(task->node)) return false;
+    if (!rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
     shape.sweep = rn_forward_sweep(&shape.filter, task->graph, task->node);
     shape.pixel_blocks = ceil_div(count_positions(shape.sweep), row_elements(task));
     return shape.filter.c % row_elements(task) == 0 && shape.filter.n % 8 == 0;

@@ -9,7 +9,7 @@ enum { GUARD_BYTES = 16 << 10 };
 void op_row_describe(char *out, size_t size, const op_row *row) {
     static const char *const flags[] = {"b",         "z",       "relu",    "mask",       "cast",     "from-fp32",
                                         "from-bf16", "to-fp32", "to-bf16", "far",        "pool",     "projection",
-                                        "large",     "norm",    "cleared", "next",       "in-place", "statistics",
+                                        "large",     "norm",    "cleared", "bottleneck", "in-place", "statistics",
                                         "norm-pool", "norm-z",  "crowded", "whole-layer"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
@@ -55,25 +55,36 @@ static rn_id optional_mask(const builder *b, unsigned flag, rn_shape x) {
     return optional(b, flag, RN_U8, (rn_shape){x.n, x.h, x.w, x.c / 8});
 }
 
-static int main_stride(const op_row *row) { return row->flags & WITH_PROJECTION ? 1 : row->stride; }
+static int main_stride(const op_row *row) { return row->flags & (WITH_PROJECTION | BOTTLENECK) ? 1 : row->stride; }
+
+/* A convolution's gradient that first takes dy through a batch norm's, whose x has that shape. */
+static rn_node whole_layer_node(const builder *b, rn_id x, rn_id w, rn_id dy, rn_shape shape) {
+    rn_node node = {.in = {.dy = dy,
+                           .px = tensor(b, shape),
+                           .pw = vector(b, shape.c),
+                           .stats = typed(b, RN_F32, (rn_shape){1, 1, 2, shape.c}),
+                           .dw = vector(b, shape.c),
+                           .db = vector(b, shape.c),
+                           .x = x},
+                    .out.dw = tensor(b, b->graph->tensors[w].shape),
+                    .pool = b->row->flags & WITH_POOL};
+    if (node.pool) {
+        node.in.mask = optional_mask(b, WITH_POOL, b->graph->tensors[dy].shape);
+        node.in.taps = typed(b, RN_U8, b->graph->tensors[dy].shape);
+    } else {
+        node.in.w = w;
+        node.out.dx = tensor(b, b->row->x);
+    }
+    return node;
+}
 
 static rn_node conv_node(const builder *b) {
     const op_row *row = b->row;
     rn_id x = tensor(b, row->x), w = tensor(b, (rn_shape){row->filters, row->size, row->size, row->x.c});
     rn_shape shape = slide(row->x, row->size, main_stride(row), row->pad, row->filters);
-    if (row->flags & WITH_POOL) shape = slide(shape, 3, 2, 1, shape.c);
-    rn_id y = tensor(b, shape);
+    rn_id y = tensor(b, row->flags & WITH_POOL ? slide(shape, 3, 2, 1, shape.c) : shape);
+    if (row->flags & WHOLE_LAYER) return whole_layer_node(b, x, w, y, shape);
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
-    if (row->op == RN_CONV_DGRAD && row->flags & WHOLE_LAYER)
-        return (rn_node){.in = {.dy = y,
-                                .w = w,
-                                .px = tensor(b, shape),
-                                .pw = vector(b, shape.c),
-                                .stats = typed(b, RN_F32, (rn_shape){1, 1, 2, shape.c}),
-                                .dw = vector(b, shape.c),
-                                .db = vector(b, shape.c),
-                                .x = tensor(b, row->x)},
-                         .out = {.dx = x, .dw = tensor(b, b->graph->tensors[w].shape)}};
     if (row->op == RN_CONV_DGRAD)
         return (rn_node){
             .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED, row->x)},
@@ -184,13 +195,22 @@ static void append_norm(const builder *b, const rn_node *first) {
     rn_nodes_add_group(&b->graph->step, (rn_group){0, 2, .in_turn = rn_node_is_merged(&norm) || first->in.px});
 }
 
-static void append_conv(const builder *b, const rn_node *first) {
-    op_row row = {RN_CONV, b->graph->tensors[first->out.y].shape, WITH_BIAS | WITH_RELU, b->row->x.c, 1, 1, 0};
+static rn_node rectified_conv(const builder *b, rn_id x, int filters, int size) {
+    op_row row = {RN_CONV, b->graph->tensors[x].shape, WITH_BIAS | WITH_RELU, filters, size, 1, size / 2};
     rn_node conv = conv_node(&(builder){b->graph, &row, b->dtype});
-    conv.in.x = first->out.y;
     conv.stride = 1;
-    rn_nodes_append(&b->graph->step, "test", conv);
-    rn_nodes_add_group(&b->graph->step, (rn_group){.count = 2});
+    conv.pad = row.pad;
+    return conv;
+}
+
+static void surround(const builder *b, rn_node wide) {
+    rn_node first = rectified_conv(b, wide.in.x, b->row->x.c, 3);
+    rn_node last = rectified_conv(b, wide.out.y, b->row->x.c * b->row->stride, 1);
+    first.out.y = wide.in.x;
+    last.in.x = wide.out.y;
+    rn_nodes_insert(&b->graph->step, 0, "test", first);
+    rn_nodes_append(&b->graph->step, "test", last);
+    rn_nodes_add_group(&b->graph->step, (rn_group){.count = 3});
 }
 
 rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
@@ -205,7 +225,7 @@ rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     node.pad = row->pad;
     rn_node *first = rn_nodes_append(&graph->step, "test", node);
     if (row->flags & WITH_NORM) append_norm(&b, first);
-    if (row->flags & WITH_NEXT) append_conv(&b, first);
+    if (row->flags & BOTTLENECK) surround(&b, node);
     graph->arena_bytes = GUARD_BYTES;
     for (rn_id id = 1; id < graph->n_tensors; id++) {
         graph->tensors[id].offset = graph->arena_bytes;
@@ -224,8 +244,8 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
     if (array == &in->var || (array == &in->stats && i >= array->count / 2)) return 1 + value / 2;
     if (array == &in->stats) return centre + value / 4;
     /* A batch norm's sums, so large that they weigh as much as dy. */
-    if (op == RN_CONV_DGRAD && (array == &in->dw || array == &in->db))
-        return value * (float)rn_pixel_count(in->dy.shape) / 2;
+    if (rn_op_is_conv(op) && (array == &in->dw || array == &in->db))
+        return value * (float)rn_pixel_count(in->px.shape) / 2;
     if ((array == &in->w && rn_op_is_conv(op)) || (array == &in->pw && op == RN_CONV))
         return value / sqrtf((float)array->count / (float)array->shape.n);
     if (array == &in->y) return rn_relu(value);
@@ -239,9 +259,10 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
 
 static uint8_t draw_tap(const rn_host_node *host, size_t i, rs_random *random) {
     rn_pixel at = rn_pixel_at(host->in.dy.shape, i / host->in.dy.shape.c);
+    rn_shape x = host->in.px.count ? host->in.px.shape : host->in.x.count ? host->in.x.shape : host->out.dx.shape;
     for (;;) {
         int tap = (int)rs_random_below(random, 9);
-        if (rn_pixel_inside(host->out.dx.shape, 2 * at.row + tap / 3 - 1, 2 * at.column + tap % 3 - 1)) return tap;
+        if (rn_pixel_inside(x, 2 * at.row + tap / 3 - 1, 2 * at.column + tap % 3 - 1)) return tap;
     }
 }
 

@@ -2,7 +2,8 @@
 
 enum { BIAS_RELU = WITH_BIAS | WITH_RELU, ALL_FUSED = BIAS_RELU | WITH_ADDEND, MASKED = WITH_RELU | WITH_MASK };
 enum { POOLED = MERGED | BIAS_RELU | WITH_POOL, PROJECTED = MERGED | BIAS_RELU | WITH_PROJECTION };
-enum { SUMS = MERGED | WITH_NORM, SUMS_CLEARED = SUMS | CLEARED | WITH_ADDEND, PAIR = MERGED | WITH_NEXT };
+enum { SUMS = MERGED | WITH_NORM, SUMS_CLEARED = SUMS | CLEARED | WITH_ADDEND };
+enum { THREE = MERGED | BOTTLENECK | BIAS_RELU };
 
 /* clang-format off */
 /* A convolution, with `fused` after it, and both of its gradients. */
@@ -112,6 +113,8 @@ const op_row op_rows[] = {
     {RN_CONV, {2, 32, 32, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {3, 33, 37, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {1, 131, 102, 3}, POOLED, 64, 7, 2, 3},
+    {RN_CONV, {1, 34, 230, 3}, POOLED, 64, 7, 2, 3},
+    {RN_CONV, {1, 33, 227, 3}, MERGED | BIAS_RELU, 64, 7, 2, 3},
     {RN_CONV, {2, 13, 15, 64}, PROJECTED, 256, 1, 1, 0},
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
@@ -127,11 +130,13 @@ const op_row op_rows[] = {
     {RN_BN, .x = {3, 5, 7, 72}, MERGED | MASKED | WITH_PROJECTION | FAR_FROM_0},
     {RN_BN_GRAD, .x = {2, 27, 29, 32}, MERGED | MASKED | WITH_ADDEND | IN_PLACE},
 
-    /* A block's last convolution with the next block's first. */
-    {RN_CONV, {2, 13, 15, 64}, PAIR | ALL_FUSED, 256, 1, 1, 0},
-    {RN_CONV, {3, 5, 7, 72}, PAIR | WITH_ADDEND, 192, 1, 1, 0},
-    {RN_CONV, {3, 9, 7, 128}, PAIR | PROJECTED, 512, 1, 2, 0},
-    {RN_CONV, {3, 19, 23, 128}, PAIR | ALL_FUSED | IN_PLACE, 256, 1, 1, 0},
+    /* A block's last two convolutions with the next block's first. */
+    {RN_CONV, {2, 13, 15, 64}, THREE | WITH_ADDEND, 256, 1, 1, 0},
+    {RN_CONV, {3, 9, 7, 64}, THREE | WITH_PROJECTION, 256, 1, 1, 0},
+    {RN_CONV, {5, 1, 1, 64}, THREE | WITH_ADDEND, 64, 1, 2, 0},
+    {RN_CONV, {1, 3, 71, 64}, THREE | WITH_ADDEND | IN_PLACE, 192, 1, 2, 0},
+    {RN_CONV, {3, 11, 9, 128}, THREE | WITH_ADDEND | IN_PLACE, 512, 1, 1, 0},
+    {RN_CONV, {2, 9, 8, 128}, THREE | WITH_ADDEND, 128, 1, 2, 0},
 
     /* Kernels that take a batch norm's sums. */
     {RN_CONV, {2, 33, 37, 3}, SUMS | WITH_MASK | NORM_POOLS, 64, 7, 2, 3},
@@ -161,13 +166,16 @@ const op_row op_rows[] = {
 
     /* A layer's whole backward pass, and the batch norm's sums for it. */
     {RN_BN_GRAD, .x = {3, 5, 7, 72}, MERGED | STATISTICS_ONLY},
+    {RN_BN_GRAD, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL | STATISTICS_ONLY},
+    {RN_CONV_WGRAD, {2, 33, 37, 3}, MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
+    {RN_CONV_WGRAD, {1, 35, 230, 3}, MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
+    {RN_CONV_WGRAD, {7, 131, 127, 3}, LARGE | MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
     {RN_CONV_DGRAD, {1, 5, 7, 64}, MERGED | WHOLE_LAYER, 256, 1, 1, 0},
     {RN_CONV_DGRAD, {3, 19, 23, 64}, SUMS | WITH_MASK | WHOLE_LAYER, 256, 1, 1, 0},
     {RN_CONV_DGRAD, {7, 71, 73, 64}, LARGE | SUMS | WITH_MASK | WHOLE_LAYER, 256, 1, 1, 0},
 
     /* Enough tiles for persistent blocks, but so few channels that racecheck gets through them. */
     {RN_CONV, {1, 133, 131, 8}, ALL_FUSED, 8, 3, 1, 1},
-    {RN_CONV, {1, 131, 133, 8}, PAIR | ALL_FUSED | IN_PLACE, 128, 1, 1, 0},
     {RN_CONV_DGRAD, {1, 129, 133, 8}, SUMS_CLEARED, 8, 1, 1, 0},
 
     {RN_CONV, {3, 67, 69, 64}, LARGE | SUMS, 256, 1, 1, 0},
@@ -180,8 +188,9 @@ const op_row op_rows[] = {
     {RN_CONV_DGRAD, {3, 135, 137, 64}, LARGE, 64, 3, 1, 1},
     {RN_CONV_WGRAD, {3, 115, 113, 16}, LARGE, 64, 4, 1, 0},
     {RN_CONV, {3, 67, 69, 64}, LARGE | PROJECTED, 256, 1, 1, 0},
-    {RN_CONV, {3, 111, 113, 64}, LARGE | PAIR | PROJECTED, 256, 1, 1, 0},
-    {RN_CONV, {3, 101, 103, 128}, LARGE | PAIR | ALL_FUSED | IN_PLACE, 320, 1, 1, 0},
+    {RN_CONV, {7, 61, 63, 64}, LARGE | THREE | WITH_PROJECTION, 256, 1, 1, 0},
+    {RN_CONV, {9, 55, 57, 64}, LARGE | THREE | WITH_ADDEND | IN_PLACE, 256, 1, 1, 0},
+    {RN_CONV, {21, 29, 31, 128}, LARGE | THREE | WITH_ADDEND | IN_PLACE, 192, 1, 2, 0},
     {RN_CONV, {9, 223, 225, 3}, LARGE | POOLED, 64, 7, 2, 3},
 
     CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),

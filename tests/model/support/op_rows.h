@@ -20,13 +20,13 @@ enum {
     LARGE = 1 << 12,           /* more tiles than a GPU runs at once; the reference takes only a sample of the sums */
     WITH_NORM = 1 << 13,       /* the op takes the sums of a second node, a batch norm, whose mask is the row's */
     CLEARED = 1 << 14,         /* a data gradient has a mask of its own */
-    WITH_NEXT = 1 << 15,       /* the op is in a group with a second node, a 1x1 convolution back to x's channels */
+    BOTTLENECK = 1 << 15,      /* the op is a 1x1 between a 3x3 and a 1x1 to `stride` times x's channels, in a group */
     IN_PLACE = 1 << 16,        /* the result goes over a convolution's residual, or a batch norm's x */
     STATISTICS_ONLY = 1 << 17, /* a batch norm has no y */
     NORM_POOLS = 1 << 18,      /* the second node has a max pool */
     NORM_ADDS = 1 << 19,       /* the second node has a z, or a dz */
     CROWDED = 1 << 20,         /* kernels are chosen for a GPU four times the size, so not all blocks run at once */
-    WHOLE_LAYER = 1 << 21,     /* a data gradient has its batch norm's and its filter's too; in 16-bit types only */
+    WHOLE_LAYER = 1 << 21,     /* one node has all gradients of a convolution and its batch norm */
     MERGED = 1 << 22,          /* only for the sm90 target */
     CPU_ONLY = 1 << 23,        /* a shape that the ResNets lack and the CUDA back end need not take */
 };

@@ -18,7 +18,7 @@ typedef struct {
     const op_row *row;
     rn_graph *graph;
     uint8_t *before, *after; /* host copies of the arena */
-    rn_probe probes[2];      /* one for each node */
+    rn_probe probes[3];      /* one for each node */
     rn_cpu_workspace workspace;
     bool predicted;
     char kernel[RN_KERNEL_NAME_BYTES + 32];
@@ -75,10 +75,10 @@ static rs_status compare_rest(trial *t, rn_plan *plan, rs_error *err) {
 
 /* The first node's inputs are the same for every kernel, and so is what it should write. */
 static rs_status run_nodes(trial *t, rn_plan *plan, rs_error *err) {
-    if (t->graph->step.count > 1) RS_TRY(rn_probe_read_inputs(&t->probes[1], plan, err));
+    for (int i = 1; i < t->graph->step.count; i++) RS_TRY(rn_probe_read_inputs(&t->probes[i], plan, err));
     for (int i = 0; i < t->graph->step.count; i++) {
         if (i > 0 || !t->predicted) {
-            RS_TRY(i ? rn_probe_read_results_of(&t->probes[i], plan, t->graph->step.nodes, err)
+            RS_TRY(i ? rn_probe_read_results_of(&t->probes[i], plan, &t->graph->step.nodes[i - 1], err)
                      : rn_probe_read_inputs(&t->probes[i], plan, err));
             rn_probe_predict(&t->probes[i], t->row->flags & LARGE ? LARGE_ROW_FLOPS : INFINITY, &t->workspace);
         }
@@ -94,7 +94,8 @@ static rs_status run_twice(trial *t, rn_plan *plan, rs_error *err) {
     for (int run = 0; run < 2 && t->test->failures == failures; run++) {
         RS_TRY(plan->backend->write(plan, 0, t->before, t->graph->arena_bytes, err));
         RS_TRY(run ? plan->backend->step(plan, err) : run_nodes(t, plan, err));
-        for (int i = 0; i < t->graph->step.count; i++)
+        bool keeps_first = run && t->row->flags & BOTTLENECK; /* in its registers */
+        for (int i = keeps_first; i < t->graph->step.count; i++)
             RS_TRY(compare_outputs(t, &t->probes[i], plan, run ? "second run: " : "", err));
         RS_TRY(compare_rest(t, plan, err));
     }
@@ -130,7 +131,6 @@ static bool try_kernel(trial *t, int place) {
 }
 
 void op_test_row(op_test *test, const op_row *row, rn_precision precision) {
-    if (row->flags & WHOLE_LAYER && rn_precision_dtype(precision) == RN_F32) return;
     rs_error err;
     trial t = {.test = test, .row = row, .graph = op_row_graph(row, precision)};
     t.before = malloc(t.graph->arena_bytes);

@@ -1,0 +1,343 @@
+/* The kernel of bottleneck.cu. Each of its three convolutions has a bias and a ReLU.
+ *
+ * A block takes tiles of consecutive pixels. wgmma leaves a result in the registers in which it takes A, so a warp's 16
+ * pixels go through all three layers without meeting another warp's:
+ * 1. The 3x3 reads a halo: the tile's pixels, and an image row before and after. Each lane names its pixel's neighbour
+ *    for a tap, or a row of zeros.
+ * 2. The wide channels come 64 at a time. Such a chunk gets its residual, and is copied out from where that lay.
+ * 3. It is then the next part of the last layer's reduction.
+ *
+ * Beside the halo there are two rings. One has the filters of all layers, in the order of their use. The other has
+ * tiles of 64 channels: a projection's input if there is one, the chunks, and the last layer's result. */
+#pragma once
+
+#include "model/cuda/sm90/gemm.cuh"
+#include "model/cuda/sm90/lookahead.cuh"
+
+namespace bottleneck {
+
+enum { CHUNK = 64, TAPS = 9 };
+
+/* A candidate's settings. */
+struct Cut {
+    int width, height, pixels;
+    int rows, tiles, blocks; /* a tile has a row for each pixel */
+    int chunks;
+    int halo_boxes; /* of 64 pixels */
+    int chunk_stages, filter_stages;
+    int keeps_filters; /* their ring holds them all, and is filled only once */
+    /* Shared memory: the header, the halo, the chunks, the filters, a row of zeros and the biases. */
+    int chunks_offset, filters_offset, zeros_offset, shared_bytes;
+};
+
+template <typename T> struct Layers {
+    CUtensorMap x, skip, wide_y, last_y; /* `skip` is the residual, or the projection's input */
+    CUtensorMap first_w, wide_w, projection_w, last_w;
+    const T *biases[3], *projection_bias;
+    uint32_t *first_y; /* absent in a step */
+    Lookahead lookahead;
+};
+
+/* The channels of the 3x3 and of the last result, also in squares of 64. A stage of filters has the former's squares.
+ */
+template <typename T, int inner_channels, int last_channels, bool has_projection> struct Widths {
+    using Element = T;
+    static constexpr int inner = inner_channels, inner_squares = inner / CHUNK;
+    static constexpr int last = last_channels, last_squares = last / CHUNK;
+    static constexpr bool projected = has_projection;
+};
+
+struct Rings {
+    Ring halo, chunks, filters;
+};
+
+template <typename W, typename T>
+__device__ void produce_pixels(const Layers<T> &layers, const Cut &cut, Rings &rings, int tile) {
+    int row = tile * cut.rows;
+    rings.halo.fill(rings.halo.stage_bytes, [&](uint32_t to, Barrier landed) {
+        for (int channel = 0; channel < W::inner; channel += CHUNK)
+#pragma unroll 1
+            for (int box = 0; box < cut.halo_boxes; box++, to += SQUARE_BYTES)
+                tma_load_box(to, landed, layers.x, channel, 0, row - cut.width - 1 + box * CHUNK, cache_policy(false));
+    });
+#pragma unroll 1
+    for (int i = 0; i < W::projected + cut.chunks + W::last_squares; i++) {
+        bool loads = i < (W::projected ? 1 : cut.chunks);
+        rings.chunks.fill(loads ? rings.chunks.stage_bytes : 0, [&](uint32_t to, Barrier landed) {
+            if (loads) tma_load_box(to, landed, layers.skip, i * CHUNK, 0, row, cache_policy(true));
+        });
+    }
+}
+
+/* Filters are early operands. */
+template <typename W, typename T>
+__device__ void produce_filters(const Layers<T> &layers, const Cut &cut, Ring &ring, bool kept) {
+    auto fill = [&](const CUtensorMap &map, int boxes, int channel, int tap, int filter) {
+        ring.fill(kept ? 0 : ring.stage_bytes, [&](uint32_t to, Barrier landed) {
+            for (int i = 0; i < boxes && !kept; i++)
+                tma_load_box(to + i * SQUARE_BYTES, landed, map, channel + i * CHUNK, tap, filter, cache_policy(true));
+        });
+    };
+#pragma unroll 1
+    for (int channel = 0; channel < W::inner; channel += CHUNK)
+#pragma unroll 1
+        for (int tap = 0; tap < TAPS; tap++) fill(layers.first_w, 1, channel, tap, 0);
+#pragma unroll 1
+    for (int channel = 0; channel < cut.chunks * CHUNK; channel += CHUNK) {
+        fill(layers.wide_w, W::inner_squares, 0, 0, channel);
+        if (W::projected) fill(layers.projection_w, 1, 0, 0, channel);
+#pragma unroll 1
+        for (int filter = 0; filter < W::last; filter += W::inner) fill(layers.last_w, 1, channel, 0, filter);
+    }
+}
+
+/* A warp's 16 pixels of 64 channels: as sums, and as A. */
+using Sums = float[CHUNK / 2];
+template <typename T> using Square = Pack<T>[4];
+
+/* What a consumer warp does. */
+template <typename W> struct Warp {
+    using T = typename W::Element;
+    const Layers<T> &layers;
+    const Cut &cut;
+    Rings &rings;
+    const float2 *biases; /* from this lane's first on */
+    uint32_t zeros;
+    int first_row, lane;
+    Barrier stored = {}; /* the `empty` barrier of the chunk that TMA is copying out */
+
+    /* This lane's 16 bytes of a row's first fragment, under the 128-byte swizzle. */
+    __device__ uint32_t swizzled(int row) const { return (lane / 16 ^ row & 7) * 16; }
+    __device__ uint32_t own_rows() const { return rings.chunks.tile() + first_row * RN_ROW_BYTES; }
+    __device__ uint32_t own_place() const { return own_rows() + lane % 16 * RN_ROW_BYTES + swizzled(lane); }
+
+    static __device__ void load(Square<T> &square, uint32_t first) {
+        for (int k = 0; k < 4; k++) square[k] = {load_fragment(first ^ 32 * k)};
+    }
+
+    __device__ void start_from_biases(Sums &sums, int channel) const {
+        for (int i = 0; i < CHUNK / 2; i += 2) {
+            float2 two = biases[channel / 2 + i / 4 * 4];
+            sums[i] = two.x;
+            sums[i + 1] = two.y;
+        }
+        pin(sums);
+    }
+
+    /* Adds the product with that square of the current stage of filters. */
+    __device__ void multiply(Sums &sums, const Square<T> &a, int square) const {
+        uint32_t b = tile_descriptor(rings.filters.tile()) + square * (SQUARE_BYTES / 16);
+#pragma unroll
+        for (int k = 0; k < 4; k++)
+            mma_from_registers<T>(sums, {a[k].word(0), a[k].word(1), a[k].word(2), a[k].word(3)}, b + 2 * k);
+    }
+
+    template <bool adds> static __device__ void rectify(Square<T> &y, const Sums &sums) {
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+            float values[8];
+            for (int i = 0; i < 8; i++) values[i] = adds ? sums[8 * k + i] + y[k][i] : sums[8 * k + i];
+            y[k] = larger(Pack<T>::of(values), {});
+        }
+    }
+
+    /* The 3x3. */
+    __device__ void convolve(Square<T> *y, int tile) {
+        Sums sums[W::inner_squares];
+        for (int i = 0; i < W::inner_squares; i++) start_from_biases(sums[i], i * CHUNK);
+        const int own = first_row + lane % 16;
+        const unsigned pixel = tile * cut.rows + own, line = pixel / cut.width;
+        const unsigned across = pixel - line * cut.width, down = line % cut.height;
+        Consumer consumer = {rings.filters};
+        rings.halo.full().wait(rings.halo.parity);
+#pragma unroll
+        for (int step = 0; step < TAPS * W::inner_squares; step++) {
+            int right = step % 3, below = step % TAPS / 3, row = own + below * cut.width + right;
+            bool inside = across + right - 1 < cut.width && down + below - 1 < cut.height;
+            uint32_t halo = rings.halo.data + step / TAPS * cut.halo_boxes * SQUARE_BYTES;
+            Square<T> x;
+            load(x, (inside ? halo + row * RN_ROW_BYTES : zeros) + swizzled(row));
+            consumer.step([&] {
+                for (int i = 0; i < W::inner_squares; i++) multiply(sums[i], x, i);
+            });
+            if (step == 1) hand_back();
+        }
+        rings.halo.empty().arrive_if(lane == 0);
+        rings.halo.advance();
+        consumer.finish(sums[0]);
+#pragma unroll
+        for (int i = 0; i < W::inner_squares; i++) {
+            pin(sums[i]);
+            rectify<false>(y[i], sums[i]);
+        }
+    }
+
+    __device__ void reveal(const Square<T> *y, int tile) const {
+#pragma unroll
+        for (int i = 0; i < W::inner / 4; i++) {
+            int pixel = tile * cut.rows + first_row + lane / 4 + i % 2 * 8;
+            if (pixel < cut.pixels)
+                layers.first_y[pixel * (W::inner / 2) + i / 2 * 4 + lane % 4] = y[i / 16][i / 4 % 4].word(i % 4);
+        }
+    }
+
+    /* Starts the chunk's product. */
+    __device__ void widen(Sums &sums, const Square<T> *x, int chunk, Consumer &consumer) const {
+        start_from_biases(sums, W::inner + chunk * CHUNK);
+        consumer.step([&] {
+            for (int i = 0; i < W::inner_squares; i++) multiply(sums, x[i], i);
+        });
+        if constexpr (W::projected) consumer.step([&] { multiply(sums, x[W::inner_squares], 0); });
+    }
+
+    /* Starts the chunk's part of the last product. */
+    __device__ void narrow(Sums (&sums)[W::last_squares], const Square<T> &y, Consumer &consumer) const {
+#pragma unroll
+        for (int first = 0; first < W::last_squares; first += W::inner_squares)
+            consumer.step([&] {
+                for (int i = 0; i < W::inner_squares; i++) multiply(sums[first + i], y, i);
+            });
+    }
+
+    /* Leaves the result in `y`, and in the next stage of chunks, whose residual it takes if it `adds`. */
+    template <bool adds> __device__ void finish(Square<T> &y, const Sums &sums) const {
+        rings.chunks.full().wait(rings.chunks.parity);
+        if (adds) load(y, own_place());
+        rectify<adds>(y, sums);
+        for (int k = 0; k < 4; k++) store_fragment(own_place() ^ 32 * k, y[k].bits);
+    }
+
+    __device__ void copy_out(const CUtensorMap &map, int channel, int tile) {
+        fence_async_proxy();
+        __syncwarp(); /* one lane stores what all have written */
+        if (elected()) tma_store_box(map, own_rows(), channel, tile * cut.rows + first_row);
+        stored = rings.chunks.empty();
+        rings.chunks.advance();
+    }
+
+    __device__ void hand_back() {
+        tma_store_wait();
+        __syncwarp(); /* only the lane that started the store has waited for it */
+        stored.arrive_if(lane == 0 && stored.address);
+        stored = {};
+    }
+
+    /* Finishes the chunk in `wide`, and leaves the next one there if there is `more`. */
+    template <bool more>
+    __device__ void take_chunk(Sums &wide, Sums (&last)[W::last_squares], const Square<T> *x, int chunk, int tile) {
+        Square<T> y;
+        finish<!W::projected>(y, wide);
+        Consumer consumer = {rings.filters};
+        narrow(last, y, consumer);
+        copy_out(layers.wide_y, chunk * CHUNK, tile);
+        if (more && W::last_squares > 2) consumer.finish(last[0]); /* the next chunk needs the registers of `y` */
+        if (more) widen(wide, x, chunk + 1, consumer);
+        hand_back();
+        consumer.finish(wide);
+        for (Sums &sums : last) pin(sums);
+    }
+
+    __device__ void run(int tile) {
+        Square<T> x[W::inner_squares + W::projected];
+        convolve(x, tile);
+        if (layers.first_y) reveal(x, tile);
+        if constexpr (W::projected) {
+            rings.chunks.full().wait(rings.chunks.parity);
+            load(x[W::inner_squares], own_place());
+        }
+        Sums wide, last[W::last_squares];
+        Consumer consumer = {rings.filters};
+        widen(wide, x, 0, consumer);
+        if constexpr (W::projected) {
+            rings.chunks.empty().arrive_if(lane == 0);
+            rings.chunks.advance();
+        }
+        for (int i = 0; i < W::last_squares; i++) start_from_biases(last[i], W::inner + (cut.chunks + i) * CHUNK);
+        consumer.finish(wide);
+#pragma unroll 1
+        for (int chunk = 0; chunk < cut.chunks - 1; chunk++) take_chunk<true>(wide, last, x, chunk, tile);
+        take_chunk<false>(wide, last, x, cut.chunks - 1, tile);
+#pragma unroll
+        for (int i = 0; i < W::last_squares; i++) {
+            Square<T> y;
+            finish<false>(y, last[i]);
+            if (i) hand_back();
+            copy_out(layers.last_y, i * CHUNK, tile);
+        }
+    }
+};
+
+template <typename W, typename T>
+__device__ void consume(const Layers<T> &layers, const Cut &cut, char *shared, Rings &rings, int warp) {
+    float *zeros = reinterpret_cast<float *>(shared + cut.zeros_offset), *biases = zeros + RN_ROW_BYTES / sizeof(float);
+    const int wide = cut.chunks * CHUNK;
+    if (warp == 0) zeros[threadIdx.x] = 0;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < W::inner + wide + W::last; i += 2 * cut.rows) {
+        int layer = (i >= W::inner) + (i >= W::inner + wide), channel = i - (layer > 0) * W::inner - (layer > 1) * wide;
+        biases[i] = float(layers.biases[layer][channel]) +
+                    (W::projected && layer == 1 ? float(layers.projection_bias[channel]) : 0);
+    }
+    sync_consumers(cut.rows); /* every warp reads all of these */
+    int lane = threadIdx.x % 32;
+    asm("" : "+r"(lane)); /* or the compiler reads the slow special register at each use */
+    Warp<W> own = {layers,    cut, rings, reinterpret_cast<float2 *>(biases) + lane % 4, shared_address(zeros),
+                   16 * warp, lane};
+    pdl_wait_and_trigger();
+#pragma unroll 1
+    for (int tile = blockIdx.x; tile < cut.tiles; tile += gridDim.x) own.run(tile);
+    own.hand_back();
+}
+
+/* The warpgroup after the consumers has the producers: of pixels, of filters, and of what later kernels will read. */
+template <typename W, typename T>
+__device__ void produce(const Layers<T> &layers, const Cut &cut, Rings &rings, int helper) {
+    if (helper == 0) pdl_wait();
+    if (helper == 2) layers.lookahead.fetch();
+#pragma unroll 1
+    for (int tile = blockIdx.x; tile < cut.tiles; tile += gridDim.x) {
+        if (helper == 0) produce_pixels<W>(layers, cut, rings, tile);
+        if (helper == 1) produce_filters<W>(layers, cut, rings.filters, cut.keeps_filters && tile != blockIdx.x);
+    }
+}
+
+/* For one thread of each warp, as in gemm.cuh. The halo has the first barriers, before those of the chunks. */
+inline __device__ void set_up_barriers(Header &header, const Cut &cut, int warp) {
+#pragma unroll 1
+    for (int i = warp; i < 1 + cut.chunk_stages + cut.filter_stages; i += blockDim.x / 32) {
+        int row = i > cut.chunk_stages;
+        set_up_stage(header, row, row ? i - 1 - cut.chunk_stages : i, 1, cut.rows / 16);
+    }
+    fence_barrier_init();
+}
+
+template <typename W, int rows>
+__global__ void __launch_bounds__(2 * rows + 128, rows == 64 ? 2 : 1)
+    run_tiles(const __grid_constant__ Cut cut, const __grid_constant__ Layers<typename W::Element> layers) {
+    extern __shared__ __align__(1024) char shared[];
+    Header &header = *reinterpret_cast<Header *>(shared);
+    int warp = uniform(threadIdx.x / 32), helper = warp - rows / 16;
+    if (elected()) {
+        const CUtensorMap *maps = &layers.x;
+        if (warp < 8 && (W::projected || &maps[warp] != &layers.projection_w)) prefetch_map(maps[warp]);
+        set_up_barriers(header, cut, warp);
+    }
+    __syncthreads(); /* the barriers are set up before any warp uses one */
+
+    uint32_t base = shared_address(shared);
+    Rings rings = {
+        {base + RN_TILE_HEADER_BYTES, uint32_t(cut.chunks_offset - RN_TILE_HEADER_BYTES),
+         shared_address(header.full[0]), 1},
+        {base + cut.chunks_offset, rows * RN_ROW_BYTES, shared_address(header.full[0] + 1), cut.chunk_stages},
+        {base + cut.filters_offset, W::inner * RN_ROW_BYTES, shared_address(header.full[1]), cut.filter_stages}};
+    /* The consumers take the registers that the producers can spare. */
+    if (helper < 0) {
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(rows == 64 ? 224 : rows == 128 ? 232 : 160));
+        consume<W>(layers, cut, shared, rings, warp);
+    } else {
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
+        produce<W>(layers, cut, rings, helper);
+    }
+}
+
+} // namespace bottleneck
