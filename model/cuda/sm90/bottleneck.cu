@@ -51,7 +51,7 @@ bool lay_out(Cut &cut, const rn_task *task, int budget) {
 void offer_depths(rn_offers *offers, Cut cut, const rn_task *task) {
     for (int resident = cut.rows == 64 ? 2 : 1; resident >= 1; resident--) {
         cut.blocks = min(cut.tiles, resident * task->gpu->sms);
-        for (int stages : {2, 3, 4, 6}) {
+        for (int stages : {3, 4, 6}) {
             cut.chunk_stages = stages;
             if (!lay_out(cut, task, rn_shared_bytes_each(resident))) continue;
             rn_candidate *candidate = rn_offer(offers, "rn50:bottleneck%s %d rows stages %d+%d %dK",
@@ -91,8 +91,8 @@ template <typename T> rs_status run(const Cut &cut, const rn_task *task, const r
     RS_TRY(map_rows(layers.wide_w, task, wide.in.w, CHUNK, queue, err));
     RS_TRY(map_rows(layers.projection_w, task, wide.in.pw, CHUNK, queue, err));
     RS_TRY(map_rows(layers.last_w, task, last.in.w, inner, queue, err));
-    for (int i = 0; i < 3; i++) layers.biases[i] = data_of<T>(task, task->group[i].in.b);
-    layers.projection_bias = data_of<T>(task, wide.in.pb);
+    for (int i = 0; i < 3; i++) layers.biases[i] = packs_of<T>(task, task->group[i].in.b);
+    layers.projection_bias = packs_of<T>(task, wide.in.pb);
     layers.first_y = queue->reveals ? data_of<uint32_t>(task, first.out.y) : nullptr;
     layers.lookahead = Lookahead::of(task, task->group_size);
     Geometry geometry = {unsigned(cut.blocks), 2u * cut.rows + 128, size_t(cut.shared_bytes)};

@@ -33,7 +33,7 @@ struct Cut {
 template <typename T> struct Layers {
     CUtensorMap x, skip, wide_y, last_y; /* `skip` is the residual, or the projection's input */
     CUtensorMap first_w, wide_w, projection_w, last_w;
-    const T *biases[3], *projection_bias;
+    const Pack<T> *biases[3], *projection_bias;
     uint32_t *first_y; /* absent in a step */
     Lookahead lookahead;
 };
@@ -148,19 +148,24 @@ template <typename W> struct Warp {
         const int own = first_row + lane % 16;
         const unsigned pixel = tile * cut.rows + own, line = pixel / cut.width;
         const unsigned across = pixel - line * cut.width, down = line % cut.height;
-        Consumer consumer = {rings.filters};
-        rings.halo.full().wait(rings.halo.parity);
-#pragma unroll
-        for (int step = 0; step < TAPS * W::inner_squares; step++) {
+        constexpr int steps = TAPS * W::inner_squares;
+        Square<T> x[steps]; /* each is loaded a step ahead, as wgmma holds a warp until it has read the one before */
+        auto load_step = [&](int step) {
             int right = step % 3, below = step % TAPS / 3, row = own + below * cut.width + right;
             bool inside = across + right - 1 < cut.width && down + below - 1 < cut.height;
             uint32_t halo = rings.halo.data + step / TAPS * cut.halo_boxes * SQUARE_BYTES;
-            Square<T> x;
-            load(x, (inside ? halo + row * RN_ROW_BYTES : zeros) + swizzled(row));
+            load(x[step], (inside ? halo + row * RN_ROW_BYTES : zeros) + swizzled(row));
+        };
+        Consumer consumer = {rings.filters};
+        rings.halo.full().wait(rings.halo.parity);
+        load_step(0);
+#pragma unroll
+        for (int step = 0; step < steps; step++) {
             consumer.step([&] {
-                for (int i = 0; i < W::inner_squares; i++) multiply(sums[i], x, i);
+                if (step + 1 < steps) load_step(step + 1);
+                for (int i = 0; i < W::inner_squares; i++) multiply(sums[i], x[step], i);
             });
-            if (step == 1) hand_back();
+            if (step == 2) hand_back();
         }
         rings.halo.empty().arrive_if(lane == 0);
         rings.halo.advance();
@@ -272,11 +277,14 @@ __device__ void consume(const Layers<T> &layers, const Cut &cut, char *shared, R
     float *zeros = reinterpret_cast<float *>(shared + cut.zeros_offset), *biases = zeros + RN_ROW_BYTES / sizeof(float);
     const int wide = cut.chunks * CHUNK;
     if (warp == 0) zeros[threadIdx.x] = 0;
-#pragma unroll 4
-    for (int i = threadIdx.x; i < W::inner + wide + W::last; i += 2 * cut.rows) {
+#pragma unroll 1
+    for (int i = 8 * threadIdx.x; i < W::inner + wide + W::last; i += 16 * cut.rows) {
         int layer = (i >= W::inner) + (i >= W::inner + wide), channel = i - (layer > 0) * W::inner - (layer > 1) * wide;
-        biases[i] = float(layers.biases[layer][channel]) +
-                    (W::projected && layer == 1 ? float(layers.projection_bias[channel]) : 0);
+        Pack<T> own = layers.biases[layer][channel / 8], other = {};
+        if (W::projected && layer == 1) other = layers.projection_bias[channel / 8];
+        for (int j = 0; j < 8; j += 4)
+            *reinterpret_cast<float4 *>(biases + i + j) = {own[j] + other[j], own[j + 1] + other[j + 1],
+                                                           own[j + 2] + other[j + 2], own[j + 3] + other[j + 3]};
     }
     sync_consumers(cut.rows); /* every warp reads all of these */
     int lane = threadIdx.x % 32;

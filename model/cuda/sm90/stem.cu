@@ -1,4 +1,4 @@
-/* The 7x7 stem straight from three-channel images on Hopper, with its bias and ReLU, and with the max pool or a batch
+/* The 7x7 stem straight from three-channel images on Hopper, with its bias, and with the ReLU and max pool or a batch
  * norm's sums.
  *
  * The filters are wgmma's A, and stay in registers. B is one row of 64 positions, which wgmma reads where it lies: a
@@ -6,8 +6,8 @@
  * from its own second on. Three neighbouring octets then cover all of a row but its first value. One more octet holds
  * those first values, of all seven rows. That makes 22, and no im2col is ever stored.
  *
- * Each warpgroup works by itself down a strip of an image, and pools in its registers. While one multiplies, the other
- * loads and stores. */
+ * Each warpgroup works by itself down a strip of an image, and pools in its registers. While one multiplies, the others
+ * load and store. */
 #include "model/cuda/kernels/partial_sums.cuh"
 #include "model/cuda/sm90/instructions.cuh"
 #include "model/cuda/sm90/lookahead.cuh"
@@ -15,7 +15,8 @@
 namespace {
 
 enum { FILTERS = 64, WINDOW = 7, COLOURS = 3, ROW_VALUES = WINDOW * COLOURS, OCTETS = 22, FIRSTS_OCTET = 3 };
-enum { WARPGROUPS = 2, POSITIONS = 64, STRIP = 56 }; /* a strip's outputs need a few more positions */
+enum { WARPGROUPS = PARTIAL_SUMS + 1 }; /* a candidate's settings */
+enum { POSITIONS = 64, STRIP = 56 }; /* a strip's outputs need a few more positions */
 
 /* A slot of a warpgroup's ring holds two rows of the image, and the first values of the windows whose top row is the
  * second of those. Each of the three has a plane for every 16 bytes of an octet. */
@@ -29,7 +30,6 @@ template <typename T> struct Stem {
     T *y;
     rn_shape in, conv, out;
     int strips, runs, run_rows; /* across and down an image; a warpgroup takes one run of one strip */
-    bool rectify;
     float2 *partial_sums; /* may be absent */
     Lookahead lookahead;
 };
@@ -46,30 +46,42 @@ struct Octet {
     template <typename T> __device__ constexpr int offset() const {
         return part * planes<T> * PLANE_BYTES + 16 * shift;
     }
-    /* Which of a filter's values meets value `k`; negative for none. */
-    __device__ int place_in_filter(int k) const {
-        if (part == FIRSTS) return (k - 1) * ROW_VALUES;
-        return k < 6 || shift == 2 ? (2 * slot + part - 1) * ROW_VALUES + 1 + 6 * shift + k : -1;
-    }
 };
 
-template <typename T> using Filters = uint32_t[OCTETS * planes<T> / 2][4];
+template <typename T> constexpr int steps = OCTETS * planes<T> / 2; /* of the reduction */
+template <typename T> using Filters = uint32_t[steps<T>][4];
+template <typename T> using Arranged = uint4[OCTETS * planes<T>][FILTERS];
 
 /* A thread's two rows of A are neighbouring filters, so that it ends with neighbouring channels. */
 __device__ int own_filter() { return threadIdx.x % 128 / 4 * 2; }
 
-template <typename T> __device__ void take_filters(Filters<T> &a, const T *all) {
-    constexpr int in_word = 4 / sizeof(T), size = Pack<T>::size;
+/* Cuts one row of one filter into octets, with zeros where they overlap. */
+template <typename T> __device__ void arrange(Arranged<T> &to, const T *filters, int a_row, int row) {
+    const T *from = filters + ((a_row / 16 * 16 + a_row % 8 * 2 + a_row / 8 % 2) * WINDOW + row) * ROW_VALUES;
+    T *firsts = reinterpret_cast<T *>(&to[FIRSTS_OCTET * planes<T>][a_row]);
+    if (!row) firsts[0] = T(0.0f);
+    firsts[(row + 1) / Pack<T>::size * FILTERS * Pack<T>::size + (row + 1) % Pack<T>::size] = rounded(from[0]);
 #pragma unroll
-    for (int i = 0; i < OCTETS * planes<T> * 2; i++) {
-        const T *filter = all + (own_filter() + i % 2) * WINDOW * ROW_VALUES;
-        alignas(4) T values[in_word];
+    for (int shift = 0; shift < 3; shift++) {
+        alignas(16) T values[8];
+        for (int k = 0; k < 8; k++) values[k] = k < 6 || shift == 2 ? rounded(from[1 + 6 * shift + k]) : T(0.0f);
+        int octet = row ? (row + 1) / 2 * 6 - 2 + 2 * shift + (row + 1) % 2 : shift;
+        for (int i = 0; i < planes<T>; i++) to[octet * planes<T> + i][a_row] = reinterpret_cast<uint4 *>(values)[i];
+    }
+}
+
+/* For the whole block, once its threads' copies of the filters are under way. */
+template <typename T> __device__ void take_filters(Filters<T> &a, Arranged<T> &arranged, const T *filters) {
+    wait_for_copies();
+    __syncthreads(); /* the filters are whole */
+#pragma unroll 1
+    for (int i = threadIdx.x; i < FILTERS * WINDOW; i += blockDim.x) arrange<T>(arranged, filters, i % FILTERS, i / FILTERS);
+    __syncthreads(); /* and so are their octets */
+    uint32_t first = shared_address(&arranged[threadIdx.x / 16 % 2][threadIdx.x / 32 % 4 * 16 + threadIdx.x % 16]);
 #pragma unroll
-        for (int j = 0; j < in_word; j++) {
-            int place = Octet::at(i / 2 * size / 8).place_in_filter(i / 2 * size % 8 + threadIdx.x % 4 * in_word + j);
-            values[j] = place < 0 ? T(0.0f) : rounded(filter[place]);
-        }
-        a[i / 4][i % 4] = *reinterpret_cast<uint32_t *>(values);
+    for (int i = 0; i < steps<T>; i++) {
+        uint4 words = load_fragment(first + 2 * i * sizeof arranged[0]);
+        for (int j = 0; j < 4; j++) a[i][j] = Pack<T>{words}.word(j);
     }
 }
 
@@ -111,16 +123,16 @@ template <typename T> struct Loader {
         uint32_t firsts[2];
     };
 
-    const T *image; /* from this thread's octet on */
-    int height, pitch, first;
+    const T *images;
+    int height, pitch;
+    int first, start; /* where this thread's octet lies: in a row, and among all images if that is row 0 */
     char *ring;
     alignas(16) Two<T> firsts[4] = {}; /* of the last eight rows */
 
     template <typename Item> __device__ Item fetch(int row, int k) const {
-        Item item = {};
-        if (unsigned(row) < height && unsigned(first + k) < pitch)
-            item = *reinterpret_cast<const Item *>(image + (row * pitch + k));
-        return item;
+        const T *octet = images + (start + row * pitch);
+        bool inside = unsigned(row) < height && unsigned(first + k) < pitch;
+        return inside ? *reinterpret_cast<const Item *>(octet + k) : Item{};
     }
 
     __device__ Rows load(int slot) const {
@@ -153,9 +165,9 @@ template <typename T> struct Loader {
 
     /* Asks the L2 cache for those rows. */
     __device__ void prefetch(int begin, int end) const {
-        int row = max(begin, 0) + threadIdx.x % 4 * 2 + threadIdx.x / POSITIONS % 2;
+        int row = max(begin, 0) + threadIdx.x % 8 * 2 + threadIdx.x / POSITIONS % 2;
 #pragma unroll 1
-        for (; unsigned(first) < pitch && row < min(end, height); row += 8) prefetch_line(image + row * pitch);
+        for (; unsigned(first) < pitch && row < min(end, height); row += 16) prefetch_line(images + (start + row * pitch));
     }
 };
 
@@ -164,7 +176,7 @@ template <typename T> __device__ void multiply(float (&sums)[32], const Filters<
     pin(sums);
     mma_begin();
 #pragma unroll
-    for (int i = 0; i < OCTETS * planes<T> / 2; i++) {
+    for (int i = 0; i < steps<T>; i++) {
         Octet first = Octet::at(2 * i / planes<T>), second = Octet::at(2 * i / planes<T> + 1);
         int to_second = planes<T> == 2 ? PLANE_BYTES : second.offset<T>() - first.offset<T>();
         uint32_t base = tile_descriptor(ring + ((slot + first.slot) & (SLOTS - 1)) * slot_bytes<T>, 0);
@@ -181,7 +193,6 @@ template <typename T> __device__ Two<T> item_of(const float (&sums)[32], int i) 
 /* These two take the rows of the convolution. `y` is this thread's channels in the strip's first pixel, and `columns`
  * how many of the convolution's there are from its first position on. */
 template <typename T> struct Writer {
-    static constexpr int scale = 1;
     const Stem<T> &stem;
     Two<T> *y;
     int columns;
@@ -190,18 +201,20 @@ template <typename T> struct Writer {
     __device__ Writer(const Stem<T> &whole, Two<T> *first, int position)
         : stem(whole), y(first), columns(whole.conv.w - position) {}
 
-    __device__ void take(const float (&sums)[32], int row, bool) {
+    template <bool ragged> __device__ void write(const float (&sums)[32], int row) {
         const int own = threadIdx.x % 4 * 2;
-        const float floor = stem.rectify ? 0 : -INFINITY;
         Two<T> *first = y + (row * stem.out.w + own) * (FILTERS / 2);
 #pragma unroll
         for (int i = 0; i < STRIP / 4; i++) {
             int position = i / 2 * 8 + i % 2;
-            Two<T> result = item_of<T>(sums, i).larger(Two<T>::of(floor, floor));
-            if (position < columns - own) first[position * (FILTERS / 2)] = result;
-            if (position >= columns - own) result = {};
+            if (ragged && position >= columns - own) continue;
+            Two<T> result = first[position * (FILTERS / 2)] = item_of<T>(sums, i);
             for (int j = 0; j < 2; j++) totals[j] = {totals[j].x + result[j], totals[j].y + result[j] * result[j]};
         }
+    }
+
+    __device__ void take(const float (&sums)[32], int row, bool) {
+        columns < STRIP ? write<true>(sums, row) : write<false>(sums, row);
     }
 
     __device__ void finish() {
@@ -212,7 +225,7 @@ template <typename T> struct Writer {
 
 /* The ReLU comes with the pool, so 0 can stand in for the pool's padding. */
 template <typename T> struct Pooler {
-    static constexpr int scale = 2, items = STRIP / 4 + 1;
+    static constexpr int items = STRIP / 4 + 1;
     const Stem<T> &stem;
     Two<T> *y;
     int columns;
@@ -252,17 +265,19 @@ template <typename T> struct Pooler {
     __device__ void finish() {}
 };
 
-template <typename T> __device__ void request_filters(char *to, const T *w) {
-    for (int i = threadIdx.x; i < filter_bytes<T> / 16; i += blockDim.x)
-        copy_pack(reinterpret_cast<uint4 *>(to) + i, reinterpret_cast<const uint4 *>(w) + i);
-}
+/* Shared memory: the filters as they are stored, their octets, and a ring for each warpgroup. */
+template <typename T> constexpr int rings_offset = ceil_div<int>(filter_bytes<T>, 128) * 128 + sizeof(Arranged<T>);
+/* As many as have enough registers. */
+template <typename T, bool pool> constexpr int most_warpgroups = sizeof(T) == 2 ? 4 : pool ? 2 : 3;
 
-template <typename T, typename Ending>
-__global__ void __launch_bounds__(128 * WARPGROUPS) convolve(const __grid_constant__ Stem<T> stem) {
-    constexpr int scale = Ending::scale;
+template <typename T, bool pool>
+__global__ void __launch_bounds__(128 * most_warpgroups<T, pool>) convolve(const __grid_constant__ Stem<T> stem) {
+    using Ending = std::conditional_t<pool, Pooler<T>, Writer<T>>;
+    constexpr int scale = 1 + pool;
     extern __shared__ __align__(1024) char shared[];
-    char *filters = shared + WARPGROUPS * SLOTS * slot_bytes<T>;
-    request_filters(filters, stem.w);
+    for (int i = threadIdx.x; i < filter_bytes<T> / 16; i += blockDim.x)
+        copy_pack(reinterpret_cast<uint4 *>(shared) + i, reinterpret_cast<const uint4 *>(stem.w) + i);
+    const int warpgroup = uniform(threadIdx.x / 128);
     float biases[2];
     for (int j = 0; j < 2; j++) biases[j] = stem.bias ? float(stem.bias[own_filter() + j]) : 0;
 
@@ -272,8 +287,8 @@ __global__ void __launch_bounds__(128 * WARPGROUPS) convolve(const __grid_consta
     const int begin = max(scale * top - (scale - 1), 0), position = strip * STRIP - (scale - 1);
     const int end = run < stem.in.n * stem.runs ? min(scale * (top + stem.run_rows), stem.conv.h) : 0;
     const int pitch = stem.in.w * COLOURS, first = 6 * (position + int(threadIdx.x % POSITIONS)) - 8;
-    Loader<T> loader = {stem.x + (image * stem.in.h * pitch + first), stem.in.h, pitch, first,
-                        shared + index % WARPGROUPS * SLOTS * slot_bytes<T>};
+    Loader<T> loader = {stem.x, stem.in.h, pitch, first, image * stem.in.h * pitch + first,
+                        shared + rings_offset<T> + warpgroup * SLOTS * slot_bytes<T>};
     Ending ending(stem,
                   reinterpret_cast<Two<T> *>(stem.y + own_filter()) +
                       (image * stem.out.h * stem.out.w + strip * (STRIP / scale)) * (FILTERS / 2),
@@ -284,10 +299,8 @@ __global__ void __launch_bounds__(128 * WARPGROUPS) convolve(const __grid_consta
     for (int i = 0; i < 4; i++) rows[i] = loader.load(begin - 2 + i);
     typename Loader<T>::Rows next = loader.load(begin + 2);
     loader.prefetch(2 * begin + 6, 2 * end + 2);
-    wait_for_copies();
-    __syncthreads(); /* the filters are whole */
     Filters<T> a;
-    take_filters<T>(a, reinterpret_cast<T *>(filters));
+    take_filters<T>(a, reinterpret_cast<Arranged<T> *>(shared + rings_offset<T>)[-1], reinterpret_cast<T *>(shared));
     for (int i = 0; i < 4; i++) loader.store(rows[i], begin - 2 + i);
     fence_async_proxy();
     if (threadIdx.x < 32) stem.lookahead.fetch();
@@ -297,7 +310,7 @@ __global__ void __launch_bounds__(128 * WARPGROUPS) convolve(const __grid_consta
         float sums[32];
         for (int i = 0; i < 32; i++) sums[i] = biases[i / 2 % 2];
         /* The warpgroup has stored this row's windows, and is done with the row before. */
-        asm volatile("bar.sync %0, 128;" ::"r"(1 + index % WARPGROUPS) : "memory");
+        asm volatile("bar.sync %0, 128;" ::"r"(1 + warpgroup) : "memory");
         multiply<T>(sums, a, shared_address(loader.ring), row - 2);
         loader.store(next, row + 2);
         fence_async_proxy(); /* which would wait for loads, so those follow it */
@@ -315,30 +328,41 @@ bool can_run(const rn_task *task) {
     rn_shape w = shape_of(task, node->in.w);
     bool fits = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2 &&
                 node->pad == WINDOW / 2;
-    return fits && !node->in.z && !node->in.px && (!node->pool || node->relu);
+    return fits && !node->in.z && !node->in.px && node->pool == node->relu;
 }
 
 /* Makes the runs as short as leaves one block for each SM. Returns the number of blocks. */
-template <typename T> int cut_into_runs(Stem<T> &stem, const rn_task *task) {
+template <typename T> int cut_into_runs(Stem<T> &stem, int warpgroups, const rn_task *task) {
     rn_conv_shapes shapes = rn_node_conv_shapes(task->graph, task->node);
     stem.in = shapes.x;
     stem.conv = shapes.y;
     stem.out = shape_of(task, task->node->out.y);
     stem.strips = ceil_div<int>(stem.conv.w, STRIP);
-    stem.run_rows = ceil_div(stem.out.h, max(WARPGROUPS * task->gpu->sms / (stem.in.n * stem.strips), 1));
+    stem.run_rows = ceil_div(stem.out.h, max(warpgroups * task->gpu->sms / (stem.in.n * stem.strips), 1));
     stem.runs = ceil_div(stem.out.h, stem.run_rows);
-    return ceil_div<int>(stem.in.n * stem.strips * stem.runs, WARPGROUPS);
+    return ceil_div<int>(stem.in.n * stem.strips * stem.runs, warpgroups);
+}
+
+/* More warpgroups hide each other's waits better, but have shorter runs, each of which starts with rows to spare. */
+void offer_blocks(rn_offers *offers, const rn_task *task, bool takes_sums) {
+    if (!can_run(task)) return;
+    bool pool = task->node->pool, tf32 = dtype_of(task, task->node->in.x) == RN_F32;
+    int most = !tf32 ? most_warpgroups<half, true> : pool ? most_warpgroups<float, true> : most_warpgroups<float, false>;
+    for (int warpgroups = most; warpgroups >= 2; warpgroups--) {
+        rn_candidate *candidate = rn_offer(offers, "rn50:stem%s %d warpgroups", pool ? " pool" : takes_sums ? " sums" : "", warpgroups);
+        candidate->settings[WARPGROUPS] = warpgroups;
+        Stem<float> stem;
+        if (takes_sums) pass_sums(candidate, warpgroups * cut_into_runs(stem, warpgroups, task));
+    }
 }
 
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
-    if (can_run(task)) rn_offer(offers, "rn50:stem%s", task->node->pool ? " pool" : "");
+    offer_blocks(offers, task, false);
     return RS_OK;
 }
 
 void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
-    if (!norm_after(task) || !can_run(task) || task->node->pool) return;
-    Stem<float> stem;
-    pass_sums(rn_offer(offers, "rn50:stem sums"), WARPGROUPS * cut_into_runs(stem, task));
+    if (norm_after(task) && !task->node->pool) offer_blocks(offers, task, true);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
@@ -347,12 +371,11 @@ rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *q
         using T = decltype(type);
         Stem<T> stem = {data_of<T>(task, node->in.x), data_of<T>(task, node->in.w), data_of<T>(task, node->in.b),
                         data_of<T>(task, node->out.y)};
-        unsigned blocks = cut_into_runs(stem, task);
-        stem.rectify = node->relu;
+        unsigned warpgroups = kernel->candidate.settings[WARPGROUPS], blocks = cut_into_runs(stem, warpgroups, task);
         stem.partial_sums = kernel->candidate.fused ? static_cast<float2 *>(queue->workspace) : nullptr;
         stem.lookahead = Lookahead::of(task);
-        Geometry geometry = {blocks, 128 * WARPGROUPS, WARPGROUPS * SLOTS * slot_bytes<T> + filter_bytes<T>};
-        return launch_kernel(node->pool ? convolve<T, Pooler<T>> : convolve<T, Writer<T>>, geometry, queue, err, stem);
+        Geometry geometry = {blocks, 128 * warpgroups, rings_offset<T> + warpgroups * SLOTS * slot_bytes<T>};
+        return launch_kernel(node->pool ? convolve<T, true> : convolve<T, false>, geometry, queue, err, stem);
     });
 }
 

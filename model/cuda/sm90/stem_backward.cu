@@ -1,7 +1,7 @@
 /* The stem's whole backward pass: the max pool's gradient, the second half of the batch norm's, and the filters'. It
  * ends the step, with nothing beside it, and the gradient of the stem's large output never leaves shared memory.
  *
- * A tile is a run of the pool's 2x2 cells. Seven warps work out its gradient, which is wgmma's B. Meanwhile twelve
+ * A block goes down a strip of an image, a row of the pool's 2x2 cells at a time. Seven warps work out that tile's gradient, which is wgmma's B. Meanwhile twelve
  * copy the patch of the image under it, from which they pick A: a row for each of a filter's 147 values. Their sums
  * stay in registers to the end: split-K, with a slice for each block. */
 #include "model/cuda/kernels/batch_norm.cuh"
@@ -11,7 +11,6 @@
 
 namespace {
 
-enum { SLICES }; /* a candidate's settings */
 enum { FILTERS = 64, WINDOW = 7, COLOURS = 3, ROW_VALUES = WINDOW * COLOURS, FILTER_VALUES = WINDOW * ROW_VALUES };
 enum { MULTIPLYING_THREADS = 384, GRADIENT_THREADS = 224, STEPS = 7 };
 enum { PATCH_ROWS = WINDOW + 2, PIXEL_STEP = 2 * COLOURS, TILES_AHEAD = 3 };
@@ -36,73 +35,141 @@ template <typename T> struct Pass {
     const T *images;
     rn_shape in, conv, pooled; /* the last two count packs */
     Rows pixels;
-    int strips, tiles; /* across an image; in all */
+    int strips, runs, run_rows; /* across and down an image; a block takes one run of one strip */
     float *slices;
 
-    /* Item i of a tile is one pack of one cell. */
-    __device__ Place place_of(unsigned tile, int i) const {
-        unsigned line = tile / strips, image = line / pooled.h;
-        return {int(image), int(line - image * pooled.h),
-                int(tile - line * strips) * Tile<T>::cells + i / Tile<T>::packs, i % Tile<T>::packs};
+    __host__ __device__ int blocks() const { return in.n * runs * strips; }
+};
+
+/* Both kinds of warp meet here once a tile is whole. The one before it has then been multiplied. */
+__device__ void hand_over() {
+    asm volatile("bar.sync 1, %0;" ::"n"(MULTIPLYING_THREADS + GRADIENT_THREADS) : "memory");
+}
+
+/* A block's cells. */
+struct Run {
+    int image, left, top, bottom;
+
+    template <typename T> static __device__ Run of(const Pass<T> &pass) {
+        int run = blockIdx.x / pass.strips, image = run / pass.runs, top = (run - image * pass.runs) * pass.run_rows;
+        return {image, int(blockIdx.x - run * pass.strips) * Tile<T>::cells, top, min(top + pass.run_rows, pass.pooled.h)};
     }
 };
 
-template <typename T> __device__ void prefetch(const Pass<T> &pass, int tile) {
-    Place at = pass.place_of(tile, threadIdx.x % (GRADIENT_THREADS / 8) * 8);
-    int part = threadIdx.x / (GRADIENT_THREADS / 8);
-    if (at.column >= pass.pooled.w) return;
-    int i =
-        part < 4 ? at.in_cell(pass.conv, part) : at.index(pass.pooled, min(at.row + 1, pass.pooled.h - 1), at.column);
-    if (part < 4 && i >= 0) prefetch_line(pass.norm.x + i);
-    if (part == 4) prefetch_line(pass.norm.dy + i);
-    if (part == 5) prefetch_line(pass.taps + i);
-    if (part == 6) prefetch_line(mask_byte<T>(pass.norm.mask, i));
-}
+/* A thread's line of the operands of a tile's gradient, which it asks the L2 cache for some tiles ahead. */
+struct Prefetcher {
+    const char *next;
+    int pitch, rows;
 
-/* Pixels outside the image get zeros. */
-template <typename T>
-__device__ void find_gradient(Tile<T> &tile, const Pass<T> &pass, const float3 (&factors)[Pack<T>::size], int index) {
-    const int item = threadIdx.x - MULTIPLYING_THREADS, byte = item / tile.packs * 4 * sizeof(T);
-    Place at = pass.place_of(index, item);
-    Pack<T> x[4] = {};
-    bool inside[4];
-    for (int pixel = 0; pixel < 4; pixel++) {
-        int i = at.in_cell(pass.conv, pixel);
-        inside[pixel] = i >= 0;
-        if (i >= 0) x[pixel] = read_last(pass.norm.x + i);
+    template <typename T> __device__ Prefetcher(const Pass<T> &pass, Run run) {
+        constexpr int lines = GRADIENT_THREADS / 8; /* of a pack for each thread */
+        int part = threadIdx.x / lines, pack = threadIdx.x % lines * 8;
+        bool of_x = part < 4;
+        rn_shape shape = of_x ? pass.conv : pass.pooled;
+        int scale = 1 + of_x, row = scale * run.top + (of_x ? part / 2 : 1);
+        pack += scale * run.left * shape.c + (of_x ? part % 2 * GRADIENT_THREADS : 0);
+        int64_t first = (run.image * shape.h + row) * shape.w * shape.c + pack;
+        const void *data = of_x ? pass.norm.x : part == 4 ? pass.norm.dy : part == 5 ? static_cast<const void *>(pass.taps) : pass.norm.mask;
+        int bits = part <= 4 ? 128 : part == 5 ? 8 * Tile<T>::size : Tile<T>::size; /* for each pack */
+        next = static_cast<const char *>(data) + first * bits / 8;
+        pitch = scale * shape.w * shape.c * bits / 8;
+        rows = part <= 6 && pack < shape.w * shape.c ? min(run.bottom - run.top, (shape.h - row + of_x) / scale) : 0;
     }
-    Cell<T> cell(at, pass.norm.dy, pass.taps, pass.norm.mask, pass.pooled);
-    char *first = reinterpret_cast<char *>(&tile.gradient[byte / RN_ROW_BYTES][at.pack][(byte / 16 ^ at.pack) % 8]);
+
+    __device__ void step() {
+        if (rows-- > 0) prefetch_line(next);
+        next += pitch;
+    }
+};
+
+/* One pack of a row's two windows that reach a cell: its own, and the next to the right. */
+template <typename T> struct Windows {
+    Pack<T> gradients[2];
+    Winners<T> winners[2];
+
+    /* A window outside the image repeats one inside, with no gradient. */
+    __device__ Windows(const Pass<T> &pass, Place at) {
+        unsigned bits[2];
+        for (int i = 0; i < 2; i++) {
+            int place = at.index(pass.pooled, min(at.row, pass.pooled.h - 1), min(at.column + i, pass.pooled.w - 1));
+            gradients[i] = pass.norm.dy[place];
+            winners[i] = pass.taps[place];
+            bits[i] = *mask_byte<T>(pass.norm.mask, place);
+        }
+        for (int i = 0; i < 2; i++)
+            gradients[i] = masked(gradients[i], at.row < pass.pooled.h && at.column + i < pass.pooled.w ? bits[i] : 0);
+    }
+
+    /* Adds `scale` times what they hand to channel j of a cell's column, in that row of theirs. */
+    __device__ void add(float &sum, float scale, int j, int row, int column) const {
+        for (int i = 0; i <= column; i++)
+            if (winners[i].is(j, 3 * row + column + 1 - 2 * i)) sum += scale * gradients[i][j];
+    }
+};
+
+template <typename T> __device__ void find_gradients(Tile<T> *tiles, const Pass<T> &pass, Run run) {
+    using Shape = Tile<T>;
+    const unsigned item = threadIdx.x - MULTIPLYING_THREADS, byte = item / Shape::packs * 4 * sizeof(T);
+    Place at(run.image, run.top, run.left + item / Shape::packs, item % Shape::packs);
+    pdl_wait_and_trigger();
+    float3 factors[Shape::size];
+    for (int j = 0; j < Shape::size; j++)
+        factors[j] = pass.norm.coefficients_from_results(at.pack * Shape::size + j, FILTERS, pass.pixels);
+    Windows<T> upper(pass, at);
+#pragma unroll 1
+    for (int row = run.top; row < run.bottom; row++) {
+        Pack<T> x[4];
+        for (int k = 0; k < 4; k++)
+            x[k] = read_last(pass.norm.x + at.index(pass.conv, min(2 * row + k % 2, pass.conv.h - 1),
+                                                    min(2 * at.column + k / 2, pass.conv.w - 1)));
+        at.row = row + 1;
+        const Windows<T> lower(pass, at);
+        uint4 *own = &tiles[row % 2].gradient[byte / RN_ROW_BYTES][at.pack][(byte / 16 ^ at.pack) % 8];
+        auto cell = [&](int j) { return reinterpret_cast<T *>(own + j * Shape::packs * 8) + byte % 16 / sizeof(T); };
 #pragma unroll
-    for (int j = 0; j < tile.size; j++) {
-        float values[4];
-        for (int k = 0; k < 4; k++) {
-            int pixel = k % 2 * 2 + k / 2;
-            values[k] = inside[pixel] ? Backward<T>::slope(cell.gradient(pixel, j), x[pixel][j], factors[j]) : 0;
+        for (int j = 0; j < Shape::size; j++) {
+            float values[4];
+            for (int k = 0; k < 4; k++) {
+                values[k] = factors[j].y * x[k][j] + factors[j].z;
+                upper.add(values[k], factors[j].x, j, 1 + k % 2, k / 2);
+                if (k % 2) lower.add(values[k], factors[j].x, j, 0, k / 2);
+            }
+            if constexpr (Shape::tf32) {
+                *reinterpret_cast<uint4 *>(cell(j)) = rounded_pack<T>(Pack<T>::of(values).bits);
+            } else {
+                *reinterpret_cast<uint2 *>(cell(j)) = {Pack<T>::join(values, 0), Pack<T>::join(values, 1)};
+            }
         }
-        char *to = first + j * tile.packs * RN_ROW_BYTES + byte % 16;
-        if constexpr (Tile<T>::tf32) {
-            *reinterpret_cast<uint4 *>(to) = rounded_pack<T>(Pack<T>::of(values).bits);
-        } else {
-            *reinterpret_cast<uint2 *>(to) = {Pack<T>::join(values, 0), Pack<T>::join(values, 1)};
+        if (2 * row + 1 >= pass.conv.h || 2 * at.column + 1 >= pass.conv.w) { /* pixels outside the image */
+#pragma unroll 1
+            for (int i = 0; i < 4 * Shape::size; i++)
+                if (2 * row + i % 2 >= pass.conv.h || 2 * at.column + i / 2 % 2 >= pass.conv.w) cell(i / 4)[i % 4] = T(0.0f);
         }
+        upper = lower;
+        fence_async_proxy();
+        hand_over();
     }
-    fence_async_proxy();
 }
 
-/* A thread's column of the patch. */
+/* A thread's column of the patch, which moves down four rows with each tile. */
 template <typename T> struct Column {
     using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>;
+    const Bits *images;
+    int pitch, place, row;
+    unsigned rows;
     uint32_t values[PATCH_ROWS];
 
-    __device__ void load(const Pass<T> &pass, int index) {
-        Place at = pass.place_of(index, 0);
-        int pitch = pass.in.w * COLOURS, top = 4 * at.row - WINDOW / 2;
-        int column = (4 * at.column - WINDOW / 2) * COLOURS + threadIdx.x;
-        unsigned rows = unsigned(column) < pitch && threadIdx.x < Tile<T>::width ? pass.in.h : 0;
-        const Bits *first =
-            reinterpret_cast<const Bits *>(pass.images) + ((at.image * pass.in.h + top) * pitch + column);
-        for (int i = 0; i < PATCH_ROWS; i++) values[i] = unsigned(top + i) < rows ? first[i * pitch] : 0;
+    __device__ Column(const Pass<T> &pass, Run run)
+        : images(reinterpret_cast<const Bits *>(pass.images)), pitch(pass.in.w * COLOURS), row(4 * run.top - WINDOW / 2) {
+        int column = (4 * run.left - WINDOW / 2) * COLOURS + threadIdx.x;
+        rows = unsigned(column) < pitch && threadIdx.x < Tile<T>::width ? pass.in.h : 0;
+        place = (run.image * pass.in.h + row) * pitch + column;
+    }
+
+    template <int count> __device__ void advance() {
+        for (int i = 0; i < PATCH_ROWS - count; i++) values[i] = values[i + count];
+        for (int i = PATCH_ROWS - count; i < PATCH_ROWS; i++, row++, place += pitch)
+            values[i] = unsigned(row) < rows ? images[place] : 0;
     }
 
     __device__ void store(Tile<T> &tile) const {
@@ -147,48 +214,30 @@ template <typename T> __device__ void write_slice(const float (&sums)[FILTERS / 
     }
 }
 
-/* Both kinds of warp meet here once a tile is whole. The one before it has then been multiplied. */
-__device__ void hand_over() {
-    asm volatile("bar.sync 1, %0;" ::"n"(MULTIPLYING_THREADS + GRADIENT_THREADS) : "memory");
-}
-
 template <typename T>
-__global__ void __launch_bounds__(MULTIPLYING_THREADS + GRADIENT_THREADS)
-    backward(const __grid_constant__ Pass<T> pass) {
+__global__ void __launch_bounds__(MULTIPLYING_THREADS + GRADIENT_THREADS) backward(const __grid_constant__ Pass<T> pass) {
     extern __shared__ __align__(1024) char shared[];
     Tile<T> *tiles = reinterpret_cast<Tile<T> *>(shared);
-    const int begin = int64_t(pass.tiles) * blockIdx.x / gridDim.x,
-              end = int64_t(pass.tiles) * (blockIdx.x + 1) / gridDim.x;
-    if (uniform(threadIdx.x / 32) >= MULTIPLYING_THREADS / 32) {
-        pdl_wait_and_trigger();
-        float3 factors[Pack<T>::size];
-        for (int j = 0; j < Pack<T>::size; j++)
-            factors[j] = pass.norm.coefficients_from_results(threadIdx.x % Tile<T>::packs * Pack<T>::size + j, FILTERS,
-                                                             pass.pixels);
-#pragma unroll 1
-        for (int index = begin; index < end; index++) {
-            find_gradient(tiles[index % 2], pass, factors, index);
-            hand_over();
-        }
-        return;
-    }
-#pragma unroll 1
-    for (int index = begin; index < min(begin + TILES_AHEAD, end); index++) prefetch(pass, index);
+    const Run run = Run::of(pass);
+    if (uniform(threadIdx.x / 32) >= MULTIPLYING_THREADS / 32) return find_gradients(tiles, pass, run);
+    Prefetcher prefetcher(pass, run);
+    for (int i = 0; i < TILES_AHEAD; i++) prefetcher.step();
+    Column<T> column(pass, run);
     pdl_wait_and_trigger();
     float sums[FILTERS / 2] = {};
-    Column<T> column;
-    column.load(pass, begin);
+    column.template advance<PATCH_ROWS>();
 #pragma unroll 1
-    for (int index = begin; index < end; index++) {
-        column.store(tiles[index % 2]);
-        if (index + 1 < end) column.load(pass, index + 1);
-        if (index + TILES_AHEAD < end) prefetch(pass, index + TILES_AHEAD);
+    for (int row = run.top; row < run.bottom; row++) {
+        column.store(tiles[row % 2]);
+        column.template advance<4>();
+        prefetcher.step();
         hand_over();
-        multiply(sums, tiles[index % 2]);
+        multiply(sums, tiles[row % 2]);
     }
     write_slice<T>(sums, pass.slices + blockIdx.x * FILTERS * FILTER_VALUES);
 }
 
+/* Runs are as short as leaves one block for each SM. */
 template <typename T> Pass<T> describe(const rn_task *task) {
     const rn_operands &in = task->node->in;
     Pass<T> pass = {Backward<T>::merged_into(task), data_of<Winners<T>>(task, in.taps),
@@ -197,7 +246,8 @@ template <typename T> Pass<T> describe(const rn_task *task) {
     pass.conv.c = pass.pooled.c = Tile<T>::packs;
     pass.pixels = Rows::of(pass.conv.n * pass.conv.h * pass.conv.w);
     pass.strips = ceil_div(pass.pooled.w, Tile<T>::cells);
-    pass.tiles = pass.pooled.n * pass.pooled.h * pass.strips;
+    pass.run_rows = ceil_div(pass.pooled.h, max(task->gpu->sms / (pass.in.n * pass.strips), 1));
+    pass.runs = ceil_div(pass.pooled.h, pass.run_rows);
     return pass;
 }
 
@@ -206,27 +256,23 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     if (node->op != RN_CONV_WGRAD || !node->pool || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return RS_OK;
     rn_shape w = shape_of(task, node->out.dw);
     bool fits = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2;
-    if (!fits || node->pad != WINDOW / 2) return RS_OK;
-    int tiles = (dtype_of(task, node->in.x) == RN_F32 ? describe<float>(task).tiles : describe<half>(task).tiles);
-    for (int share : {1, 2}) {
-        int slices = min(ceil_div(task->gpu->sms, share), tiles);
-        rn_candidate *candidate = rn_offer(offers, "rn50:pool+bn+wgrad %d slices", slices);
-        if (candidate) candidate->settings[SLICES] = slices;
-    }
+    if (fits && node->pad == WINDOW / 2) rn_offer(offers, "rn50:pool+bn+wgrad");
     return RS_OK;
 }
 
 rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
-    kernel->workspace_bytes = bytes_of_slices(kernel->candidate.settings[SLICES], task);
-    return RS_OK;
+    return with_type(dtype_of(task, task->node->in.x), [&](auto type) {
+        kernel->workspace_bytes = bytes_of_slices(describe<decltype(type)>(task).blocks(), task);
+        return RS_OK;
+    });
 }
 
-rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
+rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, rs_error *err) {
     return with_type(dtype_of(task, task->node->in.x), [&](auto type) {
         using T = decltype(type);
         Pass<T> pass = describe<T>(task);
         pass.slices = static_cast<float *>(queue->workspace);
-        unsigned slices = kernel->candidate.settings[SLICES];
+        unsigned slices = pass.blocks();
         Geometry geometry = {slices, MULTIPLYING_THREADS + GRADIENT_THREADS, 2 * sizeof(Tile<T>)};
         RS_TRY(launch_kernel(backward<T>, geometry, queue, err, pass));
         rn_queue next = *queue;

@@ -114,7 +114,7 @@ const op_row op_rows[] = {
     {RN_CONV, {3, 33, 37, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {1, 131, 102, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {1, 34, 230, 3}, POOLED, 64, 7, 2, 3},
-    {RN_CONV, {1, 33, 227, 3}, MERGED | BIAS_RELU, 64, 7, 2, 3},
+    {RN_CONV, {1, 33, 227, 3}, MERGED | WITH_BIAS, 64, 7, 2, 3},
     {RN_CONV, {2, 13, 15, 64}, PROJECTED, 256, 1, 1, 0},
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
