@@ -163,6 +163,12 @@ static bool starts_bottleneck(const rn_graph *graph, int index) {
            last->in.x == wide->out.y && is_rectified_conv(graph, last, 1, false);
 }
 
+/* The pooled stem and the first block's 1x1: see stem.cu. */
+static bool follows_stem(const rn_graph *graph, const rn_node *stem, const rn_node *next) {
+    return stem->op == RN_CONV && stem->pool && graph->tensors[stem->out.y].dtype != RN_F32 &&
+           next->in.x == stem->out.y && is_rectified_conv(graph, next, 1, false);
+}
+
 static int next_in_stream(const rn_nodes *step, int index) {
     for (int i = index + 1; i < step->count; i++)
         if (step->nodes[i].stream == step->nodes[index].stream) return i;
@@ -192,7 +198,9 @@ static void move_node(rn_nodes *step, int from, int to) {
 
 static int partner_of(const rn_graph *graph, int index) {
     int next = next_in_stream(&graph->step, index);
-    return next >= 0 && takes_sums(&graph->step.nodes[index], &graph->step.nodes[next]) ? next : -1;
+    if (next < 0) return -1;
+    const rn_node *first = &graph->step.nodes[index], *second = &graph->step.nodes[next];
+    return takes_sums(first, second) || follows_stem(graph, first, second) ? next : -1;
 }
 
 /* Nodes of other streams may lie between a pair. The second moves up past them, or else the first moves down. */

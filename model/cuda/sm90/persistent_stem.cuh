@@ -7,10 +7,11 @@
 #pragma once
 
 #include "model/cuda/sm90/instructions.cuh"
+#include "model/cuda/sm90/stem/shape.cuh"
 
 namespace stem {
 
-enum { THREADS = 512, FILTERS = 64, WINDOW = 7, COLOURS = 3, WINDOW_VALUES = 24, PATCH_PITCH = 128 };
+enum { THREADS = 512, WINDOW_VALUES = 24, PATCH_PITCH = 128 };
 enum { PACKS = FILTERS / 8, ROW_PACKS = WINDOW_VALUES / 8 }; /* in a pixel of the output; in a row of the window */
 
 /* Outputs written, and outputs of the convolution that they need, a row of A each. */

@@ -1,381 +1,252 @@
-/* The 7x7 stem straight from three-channel images on Hopper, with its bias, and with the ReLU and max pool or a batch
- * norm's sums.
+/* The stem straight from three-channel images. In training it also takes its batch norm's sums. In inference it has a
+ * bias, the ReLU and the max pool, and in 16 bits it can go on to the first block's 1x1 convolution.
  *
- * The filters are wgmma's A, and stay in registers. B is one row of 64 positions, which wgmma reads where it lies: a
- * row of the window is 21 values and moves on by 6, so shared memory holds an *octet* for each position, the 8 values
- * from its own second on. Three neighbouring octets then cover all of a row but its first value. One more octet holds
- * those first values, of all seven rows. That makes 22, and no im2col is ever stored.
- *
- * Each warpgroup works by itself down a strip of an image, and pools in its registers. While one multiplies, the others
- * load and store. */
+ * Each warpgroup works by itself down a run of a strip (stem/octets.cuh). While one multiplies, the others load and
+ * store. */
 #include "model/cuda/kernels/partial_sums.cuh"
-#include "model/cuda/sm90/instructions.cuh"
 #include "model/cuda/sm90/lookahead.cuh"
+#include "model/cuda/sm90/stem/octets.cuh"
 
 namespace {
 
-enum { FILTERS = 64, WINDOW = 7, COLOURS = 3, ROW_VALUES = WINDOW * COLOURS, OCTETS = 22, FIRSTS_OCTET = 3 };
-enum { WARPGROUPS = PARTIAL_SUMS + 1 }; /* a candidate's settings */
-enum { POSITIONS = 64, STRIP = 56 }; /* a strip's outputs need a few more positions */
+using namespace stem;
 
-/* A slot of a warpgroup's ring holds two rows of the image, and the first values of the windows whose top row is the
- * second of those. Each of the three has a plane for every 16 bytes of an octet. */
-enum { SLOTS = 8, PLANE_BYTES = 16 * POSITIONS, FIRSTS = 2 };
-template <typename T> constexpr int planes = sizeof(T) / 2;
-template <typename T> constexpr int slot_bytes = 3 * planes<T> *PLANE_BYTES;
-template <typename T> constexpr int filter_bytes = FILTERS *WINDOW *ROW_VALUES * sizeof(T);
+enum Ending { SUMMED, POOLED, POOLED_THEN_NEXT };
+enum { STRIP = 56, POOLED_STRIP = STRIP / 2, PAIRS = FILTERS / 2 }; /* a strip's outputs need a few more positions */
+enum { POOLED_ROW_BYTES = 32 * RN_ROW_BYTES };
 
-template <typename T> struct Stem {
-    const T *x, *w, *bias;
-    T *y;
-    rn_shape in, conv, out;
-    int strips, runs, run_rows; /* across and down an image; a warpgroup takes one run of one strip */
+/* With a pool, more would only add runs, each of which starts with a row to spare. */
+template <typename T> constexpr int warpgroups_for(Ending ending) {
+    return ending != SUMMED ? 2 : sizeof(T) == 4 ? 3 : 4;
+}
+template <typename T, Ending ending> constexpr int warpgroups = warpgroups_for<T>(ending);
+
+template <typename T> struct Arguments {
+    const T *x, *w, *next_w;
+    const Two<T> *bias, *next_bias;
+    Two<T> *y, *next_y;
     float2 *partial_sums; /* may be absent */
+    rn_shape in, conv, out;
+    Runs runs;
     Lookahead lookahead;
 };
 
-/* Where an octet of a window lies: in the slot so many after the top row's, which of its three parts, and how many
- * positions further. They are so ordered that no two which wgmma reads together are in different slots. */
-struct Octet {
-    int slot, part, shift;
-
-    static __host__ __device__ constexpr Octet at(int i) {
-        if (i <= FIRSTS_OCTET) return {0, i == FIRSTS_OCTET ? FIRSTS : 1, i % FIRSTS_OCTET};
-        return {(i + 2) / 6, i % 2, (i + 2) % 6 / 2};
-    }
-    template <typename T> __device__ constexpr int offset() const {
-        return part * planes<T> * PLANE_BYTES + 16 * shift;
-    }
+template <typename T, Ending ending> struct Shared {
+    char pooled_rows[warpgroups<T, ending>][ending == POOLED_THEN_NEXT ? POOLED_ROW_BYTES : 16]; /* its B */
+    alignas(16) T filters[FILTERS * FILTER_VALUES];
+    alignas(128) Arranged<T> arranged;
+    char rings[warpgroups<T, ending>][SLOTS * slot_bytes<T>];
 };
 
-template <typename T> constexpr int steps = OCTETS * planes<T> / 2; /* of the reduction */
-template <typename T> using Filters = uint32_t[steps<T>][4];
-template <typename T> using Arranged = uint4[OCTETS * planes<T>][FILTERS];
-
-/* A thread's two rows of A are neighbouring filters, so that it ends with neighbouring channels. */
-__device__ int own_filter() { return threadIdx.x % 128 / 4 * 2; }
-
-/* Cuts one row of one filter into octets, with zeros where they overlap. */
-template <typename T> __device__ void arrange(Arranged<T> &to, const T *filters, int a_row, int row) {
-    const T *from = filters + ((a_row / 16 * 16 + a_row % 8 * 2 + a_row / 8 % 2) * WINDOW + row) * ROW_VALUES;
-    T *firsts = reinterpret_cast<T *>(&to[FIRSTS_OCTET * planes<T>][a_row]);
-    if (!row) firsts[0] = T(0.0f);
-    firsts[(row + 1) / Pack<T>::size * FILTERS * Pack<T>::size + (row + 1) % Pack<T>::size] = rounded(from[0]);
+/* Writes what `visit` makes of a thread's items of a row, and of whether each lies among the first `wanted`. */
+template <int positions, typename T, int count, typename Visit>
+__device__ void write_row(Two<T> *row, const float (&sums)[count], int wanted, Visit visit) {
+    const int own = threadIdx.x % 4 * 2;
 #pragma unroll
-    for (int shift = 0; shift < 3; shift++) {
-        alignas(16) T values[8];
-        for (int k = 0; k < 8; k++) values[k] = k < 6 || shift == 2 ? rounded(from[1 + 6 * shift + k]) : T(0.0f);
-        int octet = row ? (row + 1) / 2 * 6 - 2 + 2 * shift + (row + 1) % 2 : shift;
-        for (int i = 0; i < planes<T>; i++) to[octet * planes<T> + i][a_row] = reinterpret_cast<uint4 *>(values)[i];
+    for (int i = 0; i < ceil_div(positions, 8) * 2; i++) {
+        int position = i / 2 * 8 + i % 2;
+        bool inside = position < wanted - own;
+        visit(item_of<T>(sums, i), inside).store_if(row + own * PAIRS + position * PAIRS, inside);
     }
 }
 
-/* For the whole block, once its threads' copies of the filters are under way. */
-template <typename T> __device__ void take_filters(Filters<T> &a, Arranged<T> &arranged, const T *filters) {
-    wait_for_copies();
-    __syncthreads(); /* the filters are whole */
-#pragma unroll 1
-    for (int i = threadIdx.x; i < FILTERS * WINDOW; i += blockDim.x) arrange<T>(arranged, filters, i % FILTERS, i / FILTERS);
-    __syncthreads(); /* and so are their octets */
-    uint32_t first = shared_address(&arranged[threadIdx.x / 16 % 2][threadIdx.x / 32 % 4 * 16 + threadIdx.x % 16]);
-#pragma unroll
-    for (int i = 0; i < steps<T>; i++) {
-        uint4 words = load_fragment(first + 2 * i * sizeof arranged[0]);
-        for (int j = 0; j < 4; j++) a[i][j] = Pack<T>{words}.word(j);
-    }
-}
-
-/* Two neighbouring values: of a row of the image, or a thread's channels of one position. */
-template <typename T> struct alignas(2 * sizeof(T)) Two {
-    uint32_t words[planes<T>];
-
-    static __device__ Two of_bits(uint32_t first, uint32_t second) {
-        if constexpr (sizeof(T) == 4) {
-            return {first, second};
-        } else {
-            return {__byte_perm(first, second, 0x5410)};
-        }
-    }
-    static __device__ Two of(float first, float second) {
-        const float values[] = {first, second};
-        Two both;
-        for (int i = 0; i < planes<T>; i++) both.words[i] = Pack<T>::join(values, i);
-        return both;
-    }
-    __device__ float operator[](int i) const { return Pack<T>{{words[0], words[planes<T> - 1]}}[i]; }
-    __device__ Two larger(Two other) const {
-        for (int i = 0; i < planes<T>; i++) other.words[i] = larger_word<T>(words[i], other.words[i]);
-        return other;
-    }
-    __device__ Two of_lane(int lane) const {
-        Two theirs;
-        for (int i = 0; i < planes<T>; i++) theirs.words[i] = __shfl_sync(~0u, words[i], lane, 4);
-        return theirs;
-    }
-};
-
-/* Moves a strip from the image to a ring, two rows at a time. A thread has one position in one of them. */
-template <typename T> struct Loader {
-    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>;
-    /* As they are loaded, so that nothing waits for them yet. */
-    struct Rows {
-        alignas(16) Two<T> octet[4];
-        uint32_t firsts[2];
-    };
-
-    const T *images;
-    int height, pitch;
-    int first, start; /* where this thread's octet lies: in a row, and among all images if that is row 0 */
-    char *ring;
-    alignas(16) Two<T> firsts[4] = {}; /* of the last eight rows */
-
-    template <typename Item> __device__ Item fetch(int row, int k) const {
-        const T *octet = images + (start + row * pitch);
-        bool inside = unsigned(row) < height && unsigned(first + k) < pitch;
-        return inside ? *reinterpret_cast<const Item *>(octet + k) : Item{};
-    }
-
-    __device__ Rows load(int slot) const {
-        int row = 2 * slot + threadIdx.x / POSITIONS % 2;
-        Rows rows;
-        if (pitch % 2 == 0) {
-            for (int k = 0; k < 8; k += 2) rows.octet[k / 2] = fetch<Two<T>>(row, k);
-        } else {
-            for (int k = 0; k < 8; k += 2)
-                rows.octet[k / 2] = Two<T>::of_bits(fetch<Bits>(row, k), fetch<Bits>(row, k + 1));
-        }
-        for (int i = 0; i < 2; i++) rows.firsts[i] = fetch<Bits>(2 * slot + i, -1);
-        return rows;
-    }
-
-    __device__ void put(const Two<T> (&octet)[4], int slot, int part) const {
-        char *to = ring + (slot & (SLOTS - 1)) * slot_bytes<T> + part * planes<T> * PLANE_BYTES;
-        for (int plane = 0; plane < planes<T>; plane++)
-            reinterpret_cast<uint4 *>(to + plane * PLANE_BYTES)[threadIdx.x % POSITIONS] =
-                rounded_pack<T>(reinterpret_cast<const uint4 *>(octet)[plane]);
-    }
-
-    __device__ void store(const Rows &rows, int slot) {
-        int part = threadIdx.x / POSITIONS % 2;
-        for (int i = 0; i < 3; i++) firsts[i] = firsts[i + 1];
-        firsts[3] = Two<T>::of_bits(rows.firsts[0], rows.firsts[1]);
-        put(rows.octet, slot, part);
-        if (part) put(firsts, slot - 3, FIRSTS);
-    }
-
-    /* Asks the L2 cache for those rows. */
-    __device__ void prefetch(int begin, int end) const {
-        int row = max(begin, 0) + threadIdx.x % 8 * 2 + threadIdx.x / POSITIONS % 2;
-#pragma unroll 1
-        for (; unsigned(first) < pitch && row < min(end, height); row += 16) prefetch_line(images + (start + row * pitch));
-    }
-};
-
-/* Starts one row of the convolution, whose windows begin in that slot. */
-template <typename T> __device__ void multiply(float (&sums)[32], const Filters<T> &a, uint32_t ring, int slot) {
-    pin(sums);
-    mma_begin();
-#pragma unroll
-    for (int i = 0; i < steps<T>; i++) {
-        Octet first = Octet::at(2 * i / planes<T>), second = Octet::at(2 * i / planes<T> + 1);
-        int to_second = planes<T> == 2 ? PLANE_BYTES : second.offset<T>() - first.offset<T>();
-        uint32_t base = tile_descriptor(ring + ((slot + first.slot) & (SLOTS - 1)) * slot_bytes<T>, 0);
-        mma_from_registers<T, 16>(sums, a[i], base + tile_descriptor(first.offset<T>(), to_second));
-    }
-    mma_commit();
-}
-
-/* A thread's item `i` of a row is position i / 2 * 8 + lane % 4 * 2 + i % 2. */
-template <typename T> __device__ Two<T> item_of(const float (&sums)[32], int i) {
-    return Two<T>::of(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + i % 2 + 2]);
-}
-
-/* These two take the rows of the convolution. `y` is this thread's channels in the strip's first pixel, and `columns`
- * how many of the convolution's there are from its first position on. */
-template <typename T> struct Writer {
-    const Stem<T> &stem;
-    Two<T> *y;
-    int columns;
+template <typename T, typename Rows>
+__device__ void write_and_sum(const Arguments<T> &stem, Rows &strip, Runs::Run run, int place) {
     float2 totals[2] = {};
-
-    __device__ Writer(const Stem<T> &whole, Two<T> *first, int position)
-        : stem(whole), y(first), columns(whole.conv.w - position) {}
-
-    template <bool ragged> __device__ void write(const float (&sums)[32], int row) {
-        const int own = threadIdx.x % 4 * 2;
-        Two<T> *first = y + (row * stem.out.w + own) * (FILTERS / 2);
-#pragma unroll
-        for (int i = 0; i < STRIP / 4; i++) {
-            int position = i / 2 * 8 + i % 2;
-            if (ragged && position >= columns - own) continue;
-            Two<T> result = first[position * (FILTERS / 2)] = item_of<T>(sums, i);
-            for (int j = 0; j < 2; j++) totals[j] = {totals[j].x + result[j], totals[j].y + result[j] * result[j]};
-        }
-    }
-
-    __device__ void take(const float (&sums)[32], int row, bool) {
-        columns < STRIP ? write<true>(sums, row) : write<false>(sums, row);
-    }
-
-    __device__ void finish() {
-        if (stem.partial_sums)
-            write_quad_sums(stem.partial_sums + global_thread() / 128 * FILTERS + own_filter(), totals);
-    }
-};
-
-/* The ReLU comes with the pool, so 0 can stand in for the pool's padding. */
-template <typename T> struct Pooler {
-    static constexpr int items = STRIP / 4 + 1;
-    const Stem<T> &stem;
-    Two<T> *y;
-    int columns;
-    bool starts_in_padding;
-    Two<T> best[items] = {}; /* of the rows so far */
-
-    __device__ Pooler(const Stem<T> &whole, Two<T> *first, int position)
-        : stem(whole), y(first), columns(whole.conv.w - position), starts_in_padding(position < 0) {}
-
-    /* A window is a thread's two positions and the next thread's first. */
-    __device__ void write(int row) const {
-        const int own = threadIdx.x % 4;
-        Two<T> *first = y + (row * stem.out.w + own) * (FILTERS / 2);
-#pragma unroll
-        for (int i = 0; i < items - 1; i += 2) {
-            Two<T> given = best[i], result = best[i + 1];
-            if (!own) given = best[i + 2];
-            Two<T> third = given.of_lane(own + 1);
-            if (i || own || !starts_in_padding) result = result.larger(best[i]);
-            if (4 * i + 2 < columns - 2 * own) result = result.larger(third);
-            if (4 * i + 1 < columns - 2 * own) first[2 * i * (FILTERS / 2)] = result;
-        }
-    }
-
-    /* An odd row ends one window and begins the next. */
-    __device__ void take(const float (&sums)[32], int row, bool is_first) {
-        Two<T> own[items];
-#pragma unroll
-        for (int i = 0; i < items; i++) best[i] = best[i].larger(own[i] = item_of<T>(sums, i));
-        if (is_first && row % 2) return;
-        if (row % 2 || row == stem.conv.h - 1) write(row / 2);
-        if (row % 2 == 0) return;
-#pragma unroll
-        for (int i = 0; i < items; i++) best[i] = own[i].larger({});
-    }
-
-    __device__ void finish() {}
-};
-
-/* Shared memory: the filters as they are stored, their octets, and a ring for each warpgroup. */
-template <typename T> constexpr int rings_offset = ceil_div<int>(filter_bytes<T>, 128) * 128 + sizeof(Arranged<T>);
-/* As many as have enough registers. */
-template <typename T, bool pool> constexpr int most_warpgroups = sizeof(T) == 2 ? 4 : pool ? 2 : 3;
-
-template <typename T, bool pool>
-__global__ void __launch_bounds__(128 * most_warpgroups<T, pool>) convolve(const __grid_constant__ Stem<T> stem) {
-    using Ending = std::conditional_t<pool, Pooler<T>, Writer<T>>;
-    constexpr int scale = 1 + pool;
-    extern __shared__ __align__(1024) char shared[];
-    for (int i = threadIdx.x; i < filter_bytes<T> / 16; i += blockDim.x)
-        copy_pack(reinterpret_cast<uint4 *>(shared) + i, reinterpret_cast<const uint4 *>(stem.w) + i);
-    const int warpgroup = uniform(threadIdx.x / 128);
-    float biases[2];
-    for (int j = 0; j < 2; j++) biases[j] = stem.bias ? float(stem.bias[own_filter() + j]) : 0;
-
-    /* A warpgroup that is left over has no rows. */
-    const unsigned index = uniform(global_thread() / 128), strip = index % stem.strips, run = index / stem.strips;
-    const int image = min(run / stem.runs, stem.in.n - 1), top = run % stem.runs * stem.run_rows;
-    const int begin = max(scale * top - (scale - 1), 0), position = strip * STRIP - (scale - 1);
-    const int end = run < stem.in.n * stem.runs ? min(scale * (top + stem.run_rows), stem.conv.h) : 0;
-    const int pitch = stem.in.w * COLOURS, first = 6 * (position + int(threadIdx.x % POSITIONS)) - 8;
-    Loader<T> loader = {stem.x, stem.in.h, pitch, first, image * stem.in.h * pitch + first,
-                        shared + rings_offset<T> + warpgroup * SLOTS * slot_bytes<T>};
-    Ending ending(stem,
-                  reinterpret_cast<Two<T> *>(stem.y + own_filter()) +
-                      (image * stem.out.h * stem.out.w + strip * (STRIP / scale)) * (FILTERS / 2),
-                  position);
-
-    pdl_wait_and_trigger();
-    typename Loader<T>::Rows rows[4];
-    for (int i = 0; i < 4; i++) rows[i] = loader.load(begin - 2 + i);
-    typename Loader<T>::Rows next = loader.load(begin + 2);
-    loader.prefetch(2 * begin + 6, 2 * end + 2);
-    Filters<T> a;
-    take_filters<T>(a, reinterpret_cast<Arranged<T> *>(shared + rings_offset<T>)[-1], reinterpret_cast<T *>(shared));
-    for (int i = 0; i < 4; i++) loader.store(rows[i], begin - 2 + i);
-    fence_async_proxy();
-    if (threadIdx.x < 32) stem.lookahead.fetch();
-
+    auto add = [&](Two<T> item, bool inside) {
+        if (!inside) item = {};
+        for (int j = 0; j < 2; j++) totals[j] = {totals[j].x + item[j], totals[j].y + item[j] * item[j]};
+        return item;
+    };
+    const int columns = stem.out.w - run.strip * STRIP;
 #pragma unroll 1
-    for (int row = begin; row < end; row++) {
-        float sums[32];
-        for (int i = 0; i < 32; i++) sums[i] = biases[i / 2 % 2];
-        /* The warpgroup has stored this row's windows, and is done with the row before. */
-        asm volatile("bar.sync %0, 128;" ::"r"(1 + warpgroup) : "memory");
-        multiply<T>(sums, a, shared_address(loader.ring), row - 2);
-        loader.store(next, row + 2);
-        fence_async_proxy(); /* which would wait for loads, so those follow it */
+    for (int row = run.top; row < run.bottom; row++, place += stem.out.w * PAIRS) {
+        float sums[POSITIONS / 2];
+        strip.convolve(sums, {});
+        if (columns >= STRIP) write_row<STRIP>(stem.y + place, sums, STRIP, add);
+        if (columns < STRIP) write_row<STRIP>(stem.y + place, sums, columns, add);
+    }
+    if (stem.partial_sums) write_quad_sums(stem.partial_sums + global_thread() / 128 * FILTERS + own_filter(), totals);
+}
+
+/* The 1x1 convolution after the pool, whose filters are a second A. */
+template <typename T> struct Next {
+    uint32_t filters[4][4];
+    Two<T> biases;
+    char *pooled_row;
+
+    __device__ Next(const Arguments<T> &stem, char *row) : biases(stem.next_bias[own_filter() / 2]), pooled_row(row) {
+        const uint32_t *own = reinterpret_cast<const uint32_t *>(stem.next_w) + own_filter() * PAIRS + threadIdx.x % 4;
+        for (int i = 0; i < 16; i++) filters[i / 4][i % 4] = own[i % 2 * PAIRS + i / 2 * 4];
+    }
+
+    __device__ void take(Two<T> item, int pixel) const {
+        int byte = own_filter() * sizeof(T) ^ pixel % 8 * 16; /* under the swizzle */
+        *reinterpret_cast<Two<T> *>(pooled_row + pixel * RN_ROW_BYTES + byte) = item;
+    }
+
+    template <typename Rows> __device__ void write(Two<T> *first, int columns) const {
+        float sums[16];
+        for (int i = 0; i < 16; i++) sums[i] = biases[i / 2 % 2];
+        fence_async_proxy();
+        Rows::sync(); /* the row is whole */
+        pin(sums);
+        mma_begin();
+#pragma unroll
+        for (int k = 0; k < 4; k++)
+            mma_from_registers<T>(sums, filters[k], tile_descriptor(shared_address(pooled_row)) + 2 * k);
+        mma_commit();
         mma_wait<0>();
         pin(sums);
-        next = loader.load(row + 3);
-        ending.take(sums, row, row == begin);
+        write_row<POOLED_STRIP>(first, sums, min(columns, POOLED_STRIP),
+                                [](Two<T> item, bool) { return item.larger({}); });
     }
-    ending.finish();
+};
+
+struct Nothing {
+    template <typename... Ignored> __device__ Nothing(const Ignored &...) {}
+};
+
+/* The strip starts one position early, so a window is a thread's two positions and the next thread's first. The ReLU
+ * comes with the pool, so 0 can stand in for the pool's padding. */
+template <typename T, typename Rows, typename After>
+__device__ void pool(const Arguments<T> &stem, Rows &strip, Runs::Run run, int place, float2 biases,
+                     const After &next) {
+    constexpr int items = STRIP / 4 + 1;
+    constexpr bool goes_on = !std::is_same_v<After, Nothing>;
+    const int own = threadIdx.x % 4, columns = stem.conv.w - run.strip * STRIP - 2 * own; /* from its second position */
+    Two<T> upper[items] = {}; /* the last row of the windows above is the first of these */
+#pragma unroll 1
+    for (int row = max(run.top - 1, 0); row < run.bottom; row++) {
+        Two<T> best[items];
+        for (int i = 0; i < items; i++) best[i] = upper[i];
+        auto take_row = [&] {
+            float sums[POSITIONS / 2];
+            strip.convolve(sums, biases);
+            for (int i = 0; i < items; i++) best[i] = best[i].larger(upper[i] = item_of<T>(sums, i));
+        };
+        if (row >= run.top) take_row();
+        if (2 * row + 1 < stem.conv.h) take_row();
+        if (row < run.top) continue;
+#pragma unroll
+        for (int i = 0; i < items - 1; i += 2) {
+            Two<T> given = best[i], result = best[i + 1].larger({});
+            if (!own) given = best[i + 2];
+            Two<T> third = given.of_lane(own + 1);
+            if (i || own || run.strip) result = result.larger(best[i]);
+            if (4 * i + 1 < columns) result = result.larger(third);
+            result.store_if(stem.y + (place + own * PAIRS) + 2 * i * PAIRS, 4 * i < columns);
+            if constexpr (goes_on) next.take(result, 2 * i + own);
+        }
+        if constexpr (goes_on) next.template write<Rows>(stem.next_y + place, stem.out.w - run.strip * POOLED_STRIP);
+        place += stem.out.w * PAIRS;
+    }
+}
+
+template <typename T, Ending ending, bool even>
+__global__ void __launch_bounds__(128 * warpgroups<T, ending>) convolve(const __grid_constant__ Arguments<T> stem) {
+    constexpr int pooled = ending != SUMMED, packs = FILTERS * FILTER_VALUES / Pack<T>::size;
+    constexpr int threads = 128 * warpgroups<T, ending>;
+    extern __shared__ __align__(1024) char memory[];
+    auto &shared = *reinterpret_cast<Shared<T, ending> *>(memory);
+#pragma unroll
+    for (int i = 0; i < packs; i += threads)
+        if (i + threadIdx.x < packs)
+            copy_pack(reinterpret_cast<uint4 *>(shared.filters) + i + threadIdx.x,
+                      reinterpret_cast<const uint4 *>(stem.w) + i + threadIdx.x);
+
+    const int warpgroup = uniform(threadIdx.x / 128);
+    Runs::Run run = stem.runs.at(blockIdx.x * warpgroups<T, ending> + warpgroup, stem.out);
+    if (run.image >= stem.in.n) run = {}; /* a warpgroup that is left over has no rows */
+    const int first_row = max((run.top << pooled) - pooled, 0),
+              position = run.strip * STRIP - pooled + threadIdx.x % POSITIONS;
+    Strip<T, even> strip;
+    strip.height = stem.in.h;
+    strip.pitch = stem.in.w * COLOURS;
+    strip.first = 2 * COLOURS * position - 8;
+    strip.slot = first_row - 2;
+    strip.next_octet = stem.x + ((run.image * stem.in.h + 2 * strip.slot) * strip.pitch + strip.first);
+    strip.ring = shared.rings[warpgroup];
+    const Two<T> biases = pooled ? stem.bias[own_filter() / 2] : Two<T>{};
+    const std::conditional_t<ending == POOLED_THEN_NEXT, Next<T>, Nothing> next(stem, shared.pooled_rows[warpgroup]);
+
+    pdl_wait_and_trigger();
+    strip.start((2 * run.bottom << pooled) + 2,
+                [&] { take_filters<T>(strip.filters, shared.arranged, shared.filters); });
+    if (threadIdx.x < 32) stem.lookahead.fetch();
+    const int place =
+        ((run.image * stem.out.h + run.top) * stem.out.w + (run.strip * STRIP >> pooled)) * PAIRS + own_filter() / 2;
+    if constexpr (pooled) {
+        pool(stem, strip, run, place, {biases[0], biases[1]}, next);
+    } else {
+        write_and_sum(stem, strip, run, place);
+    }
 }
 
 bool can_run(const rn_task *task) {
     const rn_node *node = task->node;
-    if (node->op != RN_CONV || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return false;
-    rn_shape w = shape_of(task, node->in.w);
-    bool fits = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2 &&
-                node->pad == WINDOW / 2;
-    return fits && !node->in.z && !node->in.px && node->pool == node->relu;
+    if (node->op != RN_CONV || !is_stem(task) || node->in.z || node->in.px) return false;
+    return node->pool ? node->relu && node->in.b : !node->relu && !node->in.b;
 }
 
-/* Makes the runs as short as leaves one block for each SM. Returns the number of blocks. */
-template <typename T> int cut_into_runs(Stem<T> &stem, int warpgroups, const rn_task *task) {
-    rn_conv_shapes shapes = rn_node_conv_shapes(task->graph, task->node);
-    stem.in = shapes.x;
-    stem.conv = shapes.y;
-    stem.out = shape_of(task, task->node->out.y);
-    stem.strips = ceil_div<int>(stem.conv.w, STRIP);
-    stem.run_rows = ceil_div(stem.out.h, max(warpgroups * task->gpu->sms / (stem.in.n * stem.strips), 1));
-    stem.runs = ceil_div(stem.out.h, stem.run_rows);
-    return ceil_div<int>(stem.in.n * stem.strips * stem.runs, warpgroups);
+bool can_go_on(const rn_task *task) {
+    if (task->group_size != 2 || task->node != task->group || !task->node->pool) return false;
+    const rn_node *next = &task->group[1];
+    return dtype_of(task, next->in.x) != RN_F32 && shape_of(task, next->in.w).n == FILTERS;
 }
 
-/* More warpgroups hide each other's waits better, but have shorter runs, each of which starts with rows to spare. */
-void offer_blocks(rn_offers *offers, const rn_task *task, bool takes_sums) {
-    if (!can_run(task)) return;
-    bool pool = task->node->pool, tf32 = dtype_of(task, task->node->in.x) == RN_F32;
-    int most = !tf32 ? most_warpgroups<half, true> : pool ? most_warpgroups<float, true> : most_warpgroups<float, false>;
-    for (int warpgroups = most; warpgroups >= 2; warpgroups--) {
-        rn_candidate *candidate = rn_offer(offers, "rn50:stem%s %d warpgroups", pool ? " pool" : takes_sums ? " sums" : "", warpgroups);
-        candidate->settings[WARPGROUPS] = warpgroups;
-        Stem<float> stem;
-        if (takes_sums) pass_sums(candidate, warpgroups * cut_into_runs(stem, warpgroups, task));
-    }
+template <typename T> Runs runs_of(const rn_task *task, Ending ending) {
+    int workers = warpgroups_for<T>(ending) * task->gpu->sms;
+    return Runs::of(shape_of(task, task->node->out.y), ending == SUMMED ? STRIP : POOLED_STRIP, workers);
+}
+
+template <typename T> int blocks_for(const rn_task *task, Ending ending) {
+    return ceil_div(runs_of<T>(task, ending).count(shape_of(task, task->node->out.y)), warpgroups_for<T>(ending));
 }
 
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
-    offer_blocks(offers, task, false);
+    if (can_run(task)) rn_offer(offers, "rn50:stem%s", task->node->pool ? " pool" : "");
     return RS_OK;
 }
 
 void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
-    if (norm_after(task) && !task->node->pool) offer_blocks(offers, task, true);
+    if (!can_run(task)) return;
+    if (can_go_on(task)) rn_offer(offers, "rn50:stem pool conv");
+    if (!norm_after(task) || task->node->pool) return;
+    with_type(dtype_of(task, task->node->in.x), [&](auto type) {
+        using T = decltype(type);
+        pass_sums(rn_offer(offers, "rn50:stem sums"), warpgroups<T, SUMMED> * blocks_for<T>(task, SUMMED));
+        return RS_OK;
+    });
 }
 
-rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {
-    const rn_node *node = task->node;
-    return with_type(dtype_of(task, node->in.x), [&](auto type) {
+template <typename T, Ending ending> rs_status run(const rn_task *task, const rn_queue *queue, rs_error *err) {
+    const rn_node *node = task->node, none = {}, *next = ending == POOLED_THEN_NEXT ? node + 1 : &none;
+    rn_conv_shapes conv = rn_node_conv_shapes(task->graph, node);
+    Arguments<T> stem = {data_of<T>(task, node->in.x),
+                         data_of<T>(task, node->in.w),
+                         data_of<T>(task, next->in.w),
+                         data_of<Two<T>>(task, node->in.b),
+                         data_of<Two<T>>(task, next->in.b),
+                         data_of<Two<T>>(task, node->out.y),
+                         data_of<Two<T>>(task, next->out.y),
+                         norm_after(task) ? static_cast<float2 *>(queue->workspace) : nullptr,
+                         conv.x,
+                         conv.y,
+                         shape_of(task, node->out.y),
+                         runs_of<T>(task, ending),
+                         Lookahead::of(task, ending == POOLED_THEN_NEXT ? 2 : 1)};
+    Geometry geometry = {unsigned(blocks_for<T>(task, ending)), 128 * warpgroups<T, ending>, sizeof(Shared<T, ending>)};
+    return launch_kernel(conv.x.w % 2 ? convolve<T, ending, false> : convolve<T, ending, true>, geometry, queue, err,
+                         stem);
+}
+
+rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, rs_error *err) {
+    return with_type(dtype_of(task, task->node->in.x), [&](auto type) {
         using T = decltype(type);
-        Stem<T> stem = {data_of<T>(task, node->in.x), data_of<T>(task, node->in.w), data_of<T>(task, node->in.b),
-                        data_of<T>(task, node->out.y)};
-        unsigned warpgroups = kernel->candidate.settings[WARPGROUPS], blocks = cut_into_runs(stem, warpgroups, task);
-        stem.partial_sums = kernel->candidate.fused ? static_cast<float2 *>(queue->workspace) : nullptr;
-        stem.lookahead = Lookahead::of(task);
-        Geometry geometry = {blocks, 128 * warpgroups, rings_offset<T> + warpgroups * SLOTS * slot_bytes<T>};
-        return launch_kernel(node->pool ? convolve<T, true> : convolve<T, false>, geometry, queue, err, stem);
+        if constexpr (sizeof(T) == 2)
+            if (can_go_on(task)) return run<T, POOLED_THEN_NEXT>(task, queue, err);
+        return (task->node->pool ? run<T, POOLED> : run<T, SUMMED>)(task, queue, err);
     });
 }
 

@@ -1,17 +1,19 @@
 /* The stem's whole backward pass: the max pool's gradient, the second half of the batch norm's, and the filters'. It
  * ends the step, with nothing beside it, and the gradient of the stem's large output never leaves shared memory.
  *
- * A block goes down a strip of an image, a row of the pool's 2x2 cells at a time. Seven warps work out that tile's gradient, which is wgmma's B. Meanwhile twelve
- * copy the patch of the image under it, from which they pick A: a row for each of a filter's 147 values. Their sums
- * stay in registers to the end: split-K, with a slice for each block. */
+ * A block goes down a strip of an image, a row of the pool's 2x2 cells at a time. Seven warps work out that tile's
+ * gradient, which is wgmma's B. Meanwhile twelve copy the patch of the image under it, from which they pick A: a row
+ * for each of a filter's 147 values. Their sums stay in registers to the end: split-K, with a slice for each block. */
 #include "model/cuda/kernels/batch_norm.cuh"
 #include "model/cuda/kernels/pool.cuh"
 #include "model/cuda/sm90/instructions.cuh"
 #include "model/cuda/sm90/split_k.cuh"
+#include "model/cuda/sm90/stem/shape.cuh"
 
 namespace {
 
-enum { FILTERS = 64, WINDOW = 7, COLOURS = 3, ROW_VALUES = WINDOW * COLOURS, FILTER_VALUES = WINDOW * ROW_VALUES };
+using namespace stem;
+
 enum { MULTIPLYING_THREADS = 384, GRADIENT_THREADS = 224, STEPS = 7 };
 enum { PATCH_ROWS = WINDOW + 2, PIXEL_STEP = 2 * COLOURS, TILES_AHEAD = 3 };
 
@@ -35,10 +37,8 @@ template <typename T> struct Pass {
     const T *images;
     rn_shape in, conv, pooled; /* the last two count packs */
     Rows pixels;
-    int strips, runs, run_rows; /* across and down an image; a block takes one run of one strip */
+    Runs runs; /* one for each block */
     float *slices;
-
-    __host__ __device__ int blocks() const { return in.n * runs * strips; }
 };
 
 /* Both kinds of warp meet here once a tile is whole. The one before it has then been multiplied. */
@@ -46,15 +46,7 @@ __device__ void hand_over() {
     asm volatile("bar.sync 1, %0;" ::"n"(MULTIPLYING_THREADS + GRADIENT_THREADS) : "memory");
 }
 
-/* A block's cells. */
-struct Run {
-    int image, left, top, bottom;
-
-    template <typename T> static __device__ Run of(const Pass<T> &pass) {
-        int run = blockIdx.x / pass.strips, image = run / pass.runs, top = (run - image * pass.runs) * pass.run_rows;
-        return {image, int(blockIdx.x - run * pass.strips) * Tile<T>::cells, top, min(top + pass.run_rows, pass.pooled.h)};
-    }
-};
+using Run = Runs::Run;
 
 /* A thread's line of the operands of a tile's gradient, which it asks the L2 cache for some tiles ahead. */
 struct Prefetcher {
@@ -67,9 +59,12 @@ struct Prefetcher {
         bool of_x = part < 4;
         rn_shape shape = of_x ? pass.conv : pass.pooled;
         int scale = 1 + of_x, row = scale * run.top + (of_x ? part / 2 : 1);
-        pack += scale * run.left * shape.c + (of_x ? part % 2 * GRADIENT_THREADS : 0);
+        pack += scale * run.strip * Tile<T>::cells * shape.c + (of_x ? part % 2 * GRADIENT_THREADS : 0);
         int64_t first = (run.image * shape.h + row) * shape.w * shape.c + pack;
-        const void *data = of_x ? pass.norm.x : part == 4 ? pass.norm.dy : part == 5 ? static_cast<const void *>(pass.taps) : pass.norm.mask;
+        const void *data = of_x        ? pass.norm.x
+                           : part == 4 ? pass.norm.dy
+                           : part == 5 ? static_cast<const void *>(pass.taps)
+                                       : pass.norm.mask;
         int bits = part <= 4 ? 128 : part == 5 ? 8 * Tile<T>::size : Tile<T>::size; /* for each pack */
         next = static_cast<const char *>(data) + first * bits / 8;
         pitch = scale * shape.w * shape.c * bits / 8;
@@ -110,7 +105,7 @@ template <typename T> struct Windows {
 template <typename T> __device__ void find_gradients(Tile<T> *tiles, const Pass<T> &pass, Run run) {
     using Shape = Tile<T>;
     const unsigned item = threadIdx.x - MULTIPLYING_THREADS, byte = item / Shape::packs * 4 * sizeof(T);
-    Place at(run.image, run.top, run.left + item / Shape::packs, item % Shape::packs);
+    Place at(run.image, run.top, run.strip * Tile<T>::cells + item / Shape::packs, item % Shape::packs);
     pdl_wait_and_trigger();
     float3 factors[Shape::size];
     for (int j = 0; j < Shape::size; j++)
@@ -143,7 +138,8 @@ template <typename T> __device__ void find_gradients(Tile<T> *tiles, const Pass<
         if (2 * row + 1 >= pass.conv.h || 2 * at.column + 1 >= pass.conv.w) { /* pixels outside the image */
 #pragma unroll 1
             for (int i = 0; i < 4 * Shape::size; i++)
-                if (2 * row + i % 2 >= pass.conv.h || 2 * at.column + i / 2 % 2 >= pass.conv.w) cell(i / 4)[i % 4] = T(0.0f);
+                if (2 * row + i % 2 >= pass.conv.h || 2 * at.column + i / 2 % 2 >= pass.conv.w)
+                    cell(i / 4)[i % 4] = T(0.0f);
         }
         upper = lower;
         fence_async_proxy();
@@ -160,8 +156,9 @@ template <typename T> struct Column {
     uint32_t values[PATCH_ROWS];
 
     __device__ Column(const Pass<T> &pass, Run run)
-        : images(reinterpret_cast<const Bits *>(pass.images)), pitch(pass.in.w * COLOURS), row(4 * run.top - WINDOW / 2) {
-        int column = (4 * run.left - WINDOW / 2) * COLOURS + threadIdx.x;
+        : images(reinterpret_cast<const Bits *>(pass.images)), pitch(pass.in.w * COLOURS),
+          row(4 * run.top - WINDOW / 2) {
+        int column = (4 * run.strip * Tile<T>::cells - WINDOW / 2) * COLOURS + threadIdx.x;
         rows = unsigned(column) < pitch && threadIdx.x < Tile<T>::width ? pass.in.h : 0;
         place = (run.image * pass.in.h + row) * pitch + column;
     }
@@ -205,20 +202,28 @@ template <typename T> __device__ void multiply(float (&sums)[FILTERS / 2], const
     pin(sums);
 }
 
-template <typename T> __device__ void write_slice(const float (&sums)[FILTERS / 2], float *slice) {
+/* Through the tiles' memory, as a thread's own sums would fill only parts of sectors. */
+template <typename T> __device__ void write_slice(const float (&sums)[FILTERS / 2], float *staging, float *slice) {
+    static_assert(FILTERS * FILTER_VALUES * sizeof(float) <= 2 * sizeof(Tile<T>));
+    auto sync = [] { asm volatile("bar.sync 2, %0;" ::"n"(MULTIPLYING_THREADS) : "memory"); };
+    sync(); /* the last tile has been multiplied */
 #pragma unroll
     for (int i = 0; i < FILTERS / 2; i++) {
         int value = own_filter_value(i / 2 % 2), row = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
         int filter = row % Tile<T>::packs * Tile<T>::size + row / Tile<T>::packs;
-        if (value < FILTER_VALUES) slice[filter * FILTER_VALUES + value] = sums[i];
+        if (value < FILTER_VALUES) staging[filter * FILTER_VALUES + value] = sums[i];
     }
+    sync();
+    for (int i = threadIdx.x; i < FILTERS * FILTER_VALUES / 4; i += MULTIPLYING_THREADS)
+        reinterpret_cast<float4 *>(slice)[i] = reinterpret_cast<float4 *>(staging)[i];
 }
 
 template <typename T>
-__global__ void __launch_bounds__(MULTIPLYING_THREADS + GRADIENT_THREADS) backward(const __grid_constant__ Pass<T> pass) {
+__global__ void __launch_bounds__(MULTIPLYING_THREADS + GRADIENT_THREADS)
+    backward(const __grid_constant__ Pass<T> pass) {
     extern __shared__ __align__(1024) char shared[];
     Tile<T> *tiles = reinterpret_cast<Tile<T> *>(shared);
-    const Run run = Run::of(pass);
+    const Run run = pass.runs.at(blockIdx.x, pass.pooled);
     if (uniform(threadIdx.x / 32) >= MULTIPLYING_THREADS / 32) return find_gradients(tiles, pass, run);
     Prefetcher prefetcher(pass, run);
     for (int i = 0; i < TILES_AHEAD; i++) prefetcher.step();
@@ -234,10 +239,9 @@ __global__ void __launch_bounds__(MULTIPLYING_THREADS + GRADIENT_THREADS) backwa
         hand_over();
         multiply(sums, tiles[row % 2]);
     }
-    write_slice<T>(sums, pass.slices + blockIdx.x * FILTERS * FILTER_VALUES);
+    write_slice<T>(sums, reinterpret_cast<float *>(shared), pass.slices + blockIdx.x * FILTERS * FILTER_VALUES);
 }
 
-/* Runs are as short as leaves one block for each SM. */
 template <typename T> Pass<T> describe(const rn_task *task) {
     const rn_operands &in = task->node->in;
     Pass<T> pass = {Backward<T>::merged_into(task), data_of<Winners<T>>(task, in.taps),
@@ -245,24 +249,19 @@ template <typename T> Pass<T> describe(const rn_task *task) {
                     shape_of(task, in.px),          shape_of(task, in.dy)};
     pass.conv.c = pass.pooled.c = Tile<T>::packs;
     pass.pixels = Rows::of(pass.conv.n * pass.conv.h * pass.conv.w);
-    pass.strips = ceil_div(pass.pooled.w, Tile<T>::cells);
-    pass.run_rows = ceil_div(pass.pooled.h, max(task->gpu->sms / (pass.in.n * pass.strips), 1));
-    pass.runs = ceil_div(pass.pooled.h, pass.run_rows);
+    pass.runs = Runs::of(pass.pooled, Tile<T>::cells, task->gpu->sms);
     return pass;
 }
 
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
-    const rn_node *node = task->node;
-    if (node->op != RN_CONV_WGRAD || !node->pool || !rn_gpu_runs_wgmma(task->gpu, task->graph->precision)) return RS_OK;
-    rn_shape w = shape_of(task, node->out.dw);
-    bool fits = w.n == FILTERS && w.h == WINDOW && w.w == WINDOW && w.c == COLOURS && node->stride == 2;
-    if (fits && node->pad == WINDOW / 2) rn_offer(offers, "rn50:pool+bn+wgrad");
+    if (task->node->op == RN_CONV_WGRAD && task->node->pool && is_stem(task)) rn_offer(offers, "rn50:pool+bn+wgrad");
     return RS_OK;
 }
 
 rs_status build(rn_kernel *kernel, const rn_task *task, rs_error *) {
     return with_type(dtype_of(task, task->node->in.x), [&](auto type) {
-        kernel->workspace_bytes = bytes_of_slices(describe<decltype(type)>(task).blocks(), task);
+        auto pass = describe<decltype(type)>(task);
+        kernel->workspace_bytes = bytes_of_slices(pass.runs.count(pass.pooled), task);
         return RS_OK;
     });
 }
@@ -272,7 +271,7 @@ rs_status launch(const rn_kernel *, const rn_task *task, const rn_queue *queue, 
         using T = decltype(type);
         Pass<T> pass = describe<T>(task);
         pass.slices = static_cast<float *>(queue->workspace);
-        unsigned slices = pass.blocks();
+        unsigned slices = pass.runs.count(pass.pooled);
         Geometry geometry = {slices, MULTIPLYING_THREADS + GRADIENT_THREADS, 2 * sizeof(Tile<T>)};
         RS_TRY(launch_kernel(backward<T>, geometry, queue, err, pass));
         rn_queue next = *queue;

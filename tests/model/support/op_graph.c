@@ -7,10 +7,10 @@
 enum { GUARD_BYTES = 16 << 10 };
 
 void op_row_describe(char *out, size_t size, const op_row *row) {
-    static const char *const flags[] = {"b",         "z",       "relu",    "mask",       "cast",     "from-fp32",
-                                        "from-bf16", "to-fp32", "to-bf16", "far",        "pool",     "projection",
-                                        "large",     "norm",    "cleared", "bottleneck", "in-place", "statistics",
-                                        "norm-pool", "norm-z",  "crowded", "whole-layer"};
+    static const char *const flags[] = {"b",         "z",       "relu",    "mask",        "cast",     "from-fp32",
+                                        "from-bf16", "to-fp32", "to-bf16", "far",         "pool",     "projection",
+                                        "large",     "norm",    "cleared", "bottleneck",  "in-place", "statistics",
+                                        "norm-pool", "norm-z",  "crowded", "whole-layer", "next"};
     size_t used = snprintf(out, size, "%s %dx%dx%dx%d", rn_op_name(row->op), row->x.n, row->x.h, row->x.w, row->x.c);
     if (row->filters) used += snprintf(out + used, size - used, " f%d k%d s%d", row->filters, row->size, row->stride);
     for (size_t bit = 0; bit < RS_COUNT(flags); bit++)
@@ -213,6 +213,13 @@ static void surround(const builder *b, rn_node wide) {
     rn_nodes_add_group(&b->graph->step, (rn_group){.count = 3});
 }
 
+static void append_conv(const builder *b, const rn_node *first) {
+    rn_node next = rectified_conv(b, first->out.y, b->row->filters, 1);
+    next.in.x = first->out.y;
+    rn_nodes_append(&b->graph->step, "test", next);
+    rn_nodes_add_group(&b->graph->step, (rn_group){.count = 2});
+}
+
 rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     rs_error err;
     rn_graph *graph;
@@ -225,6 +232,7 @@ rn_graph *op_row_graph(const op_row *row, rn_precision precision) {
     node.pad = row->pad;
     rn_node *first = rn_nodes_append(&graph->step, "test", node);
     if (row->flags & WITH_NORM) append_norm(&b, first);
+    if (row->flags & WITH_NEXT) append_conv(&b, first);
     if (row->flags & BOTTLENECK) surround(&b, node);
     graph->arena_bytes = GUARD_BYTES;
     for (rn_id id = 1; id < graph->n_tensors; id++) {

@@ -114,7 +114,8 @@ const op_row op_rows[] = {
     {RN_CONV, {3, 33, 37, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {1, 131, 102, 3}, POOLED, 64, 7, 2, 3},
     {RN_CONV, {1, 34, 230, 3}, POOLED, 64, 7, 2, 3},
-    {RN_CONV, {1, 33, 227, 3}, MERGED | WITH_BIAS, 64, 7, 2, 3},
+    {RN_CONV, {3, 37, 121, 3}, POOLED | WITH_NEXT, 64, 7, 2, 3},
+    {RN_CONV, {1, 33, 227, 3}, MERGED, 64, 7, 2, 3},
     {RN_CONV, {2, 13, 15, 64}, PROJECTED, 256, 1, 1, 0},
     {RN_CONV, {3, 9, 7, 128}, PROJECTED, 512, 1, 2, 0},
     {RN_CONV, {1, 3, 4, 512}, PROJECTED, 2048, 1, 2, 0},
@@ -192,6 +193,7 @@ const op_row op_rows[] = {
     {RN_CONV, {9, 55, 57, 64}, LARGE | THREE | WITH_ADDEND | IN_PLACE, 256, 1, 1, 0},
     {RN_CONV, {21, 29, 31, 128}, LARGE | THREE | WITH_ADDEND | IN_PLACE, 192, 1, 2, 0},
     {RN_CONV, {9, 223, 225, 3}, LARGE | POOLED, 64, 7, 2, 3},
+    {RN_CONV, {7, 221, 226, 3}, LARGE | POOLED | WITH_NEXT, 64, 7, 2, 3},
 
     CONVS(2, 11, 9, 3, 5, 7, 2, CPU_ONLY | ALL_FUSED, 0),
     CONVS(1, 2, 10, 5, 1, 3, 3, CPU_ONLY, WITH_ADDEND),

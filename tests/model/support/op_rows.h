@@ -27,8 +27,9 @@ enum {
     NORM_ADDS = 1 << 19,       /* the second node has a z, or a dz */
     CROWDED = 1 << 20,         /* kernels are chosen for a GPU four times the size, so not all blocks run at once */
     WHOLE_LAYER = 1 << 21,     /* one node has all gradients of a convolution and its batch norm */
-    MERGED = 1 << 22,          /* only for the sm90 target */
-    CPU_ONLY = 1 << 23,        /* a shape that the ResNets lack and the CUDA back end need not take */
+    WITH_NEXT = 1 << 22,       /* the op is in a group with a 1x1 convolution that keeps its channels */
+    MERGED = 1 << 23,          /* only for the sm90 target */
+    CPU_ONLY = 1 << 24,        /* a shape that the ResNets lack and the CUDA back end need not take */
 };
 
 typedef struct {
