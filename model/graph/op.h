@@ -21,7 +21,8 @@ typedef enum {
     /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. Merged:
      * - A mask of RN_BN's kind, which makes dx end as 0 wherever it is clear.
      * - px pw stats dw db x -> dw: the layer's whole backward pass. dy first goes through the gradient of a batch norm
-     *   of px with the weight pw, whose own node has written only its dw and db. The output dw is RN_CONV_WGRAD's. */
+     *   of px with the weight pw, whose own node has written only its dw and db. The output dw is RN_CONV_WGRAD's.
+     *   px is x * w, which a kernel may work out again. */
     RN_CONV_DGRAD,
     /* x dy -> dw.  Merged: px pw stats dw db mask taps, with `pool`. dy first goes through the gradient of a batch norm
      * as above, but of one with a ReLU and a max pool. */

@@ -128,6 +128,11 @@ inline __device__ void store_at(uint8_t *all, int place, unsigned byte) {
                  "l"(all + place), "r"(byte));
 }
 
+/* A barrier for some of a block's warps. That of __syncthreads has the number 0. */
+inline __device__ void sync_threads(int barrier, int threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
 inline __device__ void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 inline __device__ unsigned global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }

@@ -50,7 +50,7 @@ template <int size, int across> struct ColumnSums {
     __device__ void write(float2 *partial_sum, int wanted, float2 *table, int pitch, int warps) const {
         fill(table, pitch);
         /* The table is whole before its columns are added. Barrier 0 would wait for the other warps too. */
-        asm volatile("bar.sync 2, %0;" ::"r"(32 * warps) : "memory");
+        sync_threads(2, 32 * warps);
         if (threadIdx.x < min(wanted, columns)) partial_sum[threadIdx.x] = add_column(table, pitch, warps);
     }
 };

@@ -11,38 +11,44 @@ using namespace bottleneck;
 
 template <typename T> using Kernel = void (*)(Cut, Layers<T>);
 
-template <typename T, int inner, int columns, bool projected = false> Kernel<T> kernel_for(int rows) {
+template <typename T, int inner, int last, int split = 1, bool projected = false> Kernel<T> kernel_for(int rows) {
+    using Shape = Widths<T, inner, last, split, projected>;
     if constexpr (inner == CHUNK) /* else the sums would not fit in the registers */
-        if (rows == 192) return run_tiles<Widths<T, inner, columns, projected>, 192>;
-    if (rows == 128) return run_tiles<Widths<T, inner, columns, projected>, 128>;
-    return rows == 64 ? run_tiles<Widths<T, inner, columns, projected>, 64> : nullptr;
+        if (rows == 192) return run_tiles<Shape, 192>;
+    return rows == 128 ? run_tiles<Shape, 128> : rows == 64 ? run_tiles<Shape, 64> : nullptr;
 }
 
 /* NULL if there is none for these channels. */
-template <typename T> Kernel<T> kernel_for(const rn_task *task, int rows) {
-    int inner = shape_of(task, task->group[0].out.y).c, columns = shape_of(task, task->group[2].out.y).c;
-    if (task->group[1].in.px) {
-        bool fits = shape_of(task, task->group[1].in.px).c == 64 && task->group[1].projection_stride == 1;
-        return fits && inner == 64 && columns == 64 ? kernel_for<T, 64, 64, true>(rows) : nullptr;
+template <typename T> Kernel<T> kernel_for(const rn_task *task, const Cut &cut) {
+    const rn_node &wide = task->group[1];
+    int inner = shape_of(task, wide.in.x).c, last = shape_of(task, task->group[2].out.y).c, rows = cut.rows;
+    if (wide.in.px) {
+        bool fits = shape_of(task, wide.in.px).c == 64 && wide.projection_stride == 1 && cut.split == 1;
+        return fits && inner == 64 && last == 64 ? kernel_for<T, 64, 64, 1, true>(rows) : nullptr;
     }
-    if (inner == 64 && columns == 64) return kernel_for<T, 64, 64>(rows);
-    if (inner == 64 && columns == 128) return kernel_for<T, 64, 128>(rows);
-    if (inner == 128 && columns == 128) return kernel_for<T, 128, 128>(rows);
-    return inner == 128 && columns == 256 ? kernel_for<T, 128, 256>(rows) : nullptr;
+    if (inner == 64 && last == 64 && cut.split == 1) return kernel_for<T, 64, 64>(rows);
+    if (inner == 64 && last == 128 && cut.split == 1) return kernel_for<T, 64, 128>(rows);
+    if (inner == 128 && last == 128)
+        return cut.split == 1 ? kernel_for<T, 128, 128>(rows) : kernel_for<T, 128, 128, 2>(rows);
+    if (inner == 128 && last == 256)
+        return cut.split == 1 ? kernel_for<T, 128, 256>(rows) : kernel_for<T, 128, 256, 2>(rows);
+    return nullptr;
 }
 
 /* Gives the filters what the rest leaves of `budget`. Returns whether that is enough for them to flow. */
 bool lay_out(Cut &cut, const rn_task *task, int budget) {
     int inner = shape_of(task, task->group[0].out.y).c, columns = shape_of(task, task->group[2].out.y).c;
-    int stage_bytes = inner * RN_ROW_BYTES, biases = (inner + cut.chunks * CHUNK + columns) * sizeof(float);
+    int stage_bytes = inner * RN_ROW_BYTES, biases = (inner + cut.split * cut.chunks * CHUNK + columns) * sizeof(float);
     cut.halo_boxes = ceil_div<int>(cut.rows + 2 * cut.width + 2, CHUNK);
     cut.chunks_offset = RN_TILE_HEADER_BYTES + inner / CHUNK * cut.halo_boxes * SQUARE_BYTES;
     cut.filters_offset = cut.chunks_offset + cut.chunk_stages * cut.rows * RN_ROW_BYTES;
-    int steps = TAPS * inner / CHUNK + cut.chunks * (1 + !!task->group[1].in.px + columns / inner);
-    int room = budget - cut.filters_offset - RN_ROW_BYTES - biases;
+    int steps = TAPS * inner / CHUNK / cut.split + cut.chunks * (1 + !!task->group[1].in.px + columns / inner);
+    int sent = cut.split > 1 ? cut.rows / 16 * sent_bytes(columns) : 0;
+    int room = budget - cut.filters_offset - sent - RN_ROW_BYTES - biases;
     cut.filter_stages = min(min(room / stage_bytes, steps), RN_MAX_STAGES);
     cut.keeps_filters = cut.filter_stages == steps;
-    cut.zeros_offset = cut.filters_offset + cut.filter_stages * stage_bytes;
+    cut.sent_offset = cut.filters_offset + cut.filter_stages * stage_bytes;
+    cut.zeros_offset = cut.sent_offset + sent;
     cut.shared_bytes = cut.zeros_offset + RN_ROW_BYTES + biases;
     return cut.filter_stages >= 4;
 }
@@ -50,13 +56,14 @@ bool lay_out(Cut &cut, const rn_task *task, int budget) {
 /* Only the smallest blocks have few enough registers for two to share an SM. */
 void offer_depths(rn_offers *offers, Cut cut, const rn_task *task) {
     for (int resident = cut.rows == 64 ? 2 : 1; resident >= 1; resident--) {
-        cut.blocks = min(cut.tiles, resident * task->gpu->sms);
-        for (int stages : {3, 4, 6}) {
+        cut.blocks = min(cut.tiles, resident * task->gpu->sms / cut.split);
+        if (cut.split > 1 && cut.blocks < cut.tiles) continue;
+        for (int stages : {2, 3, 4, 6}) {
             cut.chunk_stages = stages;
             if (!lay_out(cut, task, rn_shared_bytes_each(resident))) continue;
-            rn_candidate *candidate = rn_offer(offers, "rn50:bottleneck%s %d rows stages %d+%d %dK",
-                                               cut.blocks < cut.tiles ? " persistent" : "", cut.rows, cut.chunk_stages,
-                                               cut.filter_stages, cut.shared_bytes >> 10);
+            rn_candidate *candidate = rn_offer(offers, "rn50:bottleneck%s %d rows split %d stages %d+%d %dK",
+                                               cut.blocks < cut.tiles ? " persistent" : "", cut.rows, cut.split,
+                                               cut.chunk_stages, cut.filter_stages, cut.shared_bytes >> 10);
             if (candidate) memcpy(candidate->settings, &cut, sizeof cut);
         }
     }
@@ -66,15 +73,17 @@ void offer_fused(rn_offers *offers, const rn_task *task, const rn_candidate *) {
     if (task->group_size != 3 || task->node != task->group) return;
     if (!rn_gpu_runs_wgmma(task->gpu, task->graph->precision) || row_elements(task) != CHUNK) return;
     rn_shape x = shape_of(task, task->node->in.x), wide = shape_of(task, task->group[1].out.y);
-    if (x.c != shape_of(task, task->node->out.y).c || wide.c % CHUNK) return;
+    if (x.c != shape_of(task, task->node->out.y).c) return;
     Cut cut = {};
     cut.width = x.w;
     cut.height = x.h;
     cut.pixels = x.n * x.h * x.w;
-    cut.chunks = wide.c / CHUNK;
-    for (cut.rows = 64; kernel_for<bf16>(task, cut.rows) && cut.rows - 64 < cut.pixels; cut.rows += 64) {
-        cut.tiles = ceil_div(cut.pixels, cut.rows);
-        offer_depths(offers, cut, task);
+    for (cut.split = 1; cut.split <= 2 && wide.c % (cut.split * CHUNK) == 0; cut.split++) {
+        cut.chunks = wide.c / CHUNK / cut.split;
+        for (cut.rows = 64; kernel_for<bf16>(task, cut) && cut.rows - 64 < cut.pixels; cut.rows += 64) {
+            cut.tiles = ceil_div(cut.pixels, cut.rows);
+            offer_depths(offers, cut, task);
+        }
     }
 }
 
@@ -87,16 +96,17 @@ template <typename T> rs_status run(const Cut &cut, const rn_task *task, const r
     RS_TRY(map_rows(layers.wide_y, task, wide.out.y, 16, queue, err));
     RS_TRY(map_rows(layers.last_y, task, last.out.y, 16, queue, err));
     RS_TRY(rn_matrix_map(&layers.first_w, rn_task_data(task, first.in.w), dtype_of(task, first.in.w), inner, TAPS,
-                         inner, inner, queue, err));
+                         inner, CHUNK, queue, err));
     RS_TRY(map_rows(layers.wide_w, task, wide.in.w, CHUNK, queue, err));
     RS_TRY(map_rows(layers.projection_w, task, wide.in.pw, CHUNK, queue, err));
-    RS_TRY(map_rows(layers.last_w, task, last.in.w, inner, queue, err));
+    RS_TRY(map_rows(layers.last_w, task, last.in.w, CHUNK, queue, err));
     for (int i = 0; i < 3; i++) layers.biases[i] = packs_of<T>(task, task->group[i].in.b);
     layers.projection_bias = packs_of<T>(task, wide.in.pb);
     layers.first_y = queue->reveals ? data_of<uint32_t>(task, first.out.y) : nullptr;
     layers.lookahead = Lookahead::of(task, task->group_size);
-    Geometry geometry = {unsigned(cut.blocks), 2u * cut.rows + 128, size_t(cut.shared_bytes)};
-    return launch_kernel(kernel_for<T>(task, cut.rows), geometry, queue, err, cut, layers);
+    Geometry geometry = {dim3(cut.split, cut.blocks), 2u * cut.rows + 128, size_t(cut.shared_bytes),
+                         unsigned(cut.split)};
+    return launch_kernel(kernel_for<T>(task, cut), geometry, queue, err, cut, layers);
 }
 
 rs_status launch(const rn_kernel *kernel, const rn_task *task, const rn_queue *queue, rs_error *err) {

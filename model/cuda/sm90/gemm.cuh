@@ -45,7 +45,7 @@ template <typename Problem> __device__ Span span_of(const Problem &problem, int 
 }
 
 /* A barrier for the consumer warps of a tile of so many rows. The producers may be far ahead, or gone. */
-inline __device__ void sync_consumers(int rows) { asm volatile("bar.sync 1, %0;" ::"r"(2 * rows) : "memory"); }
+inline __device__ void sync_consumers(int rows) { sync_threads(1, 2 * rows); }
 
 /* One tile's reduction. A step can be as short as 64 cycles, and a lone warp issues an instruction every few, so every
  * one here counts. */

@@ -78,6 +78,22 @@ inline __device__ void store_fragment(uint32_t address, uint4 words) {
                  : "memory");
 }
 
+/* The same where shared memory holds the transpose. A lane gives row lane / 16 * 8 + lane % 8 of that, from column
+ * lane / 8 % 2 * 8 on. */
+inline __device__ uint4 load_transposed_fragment(uint32_t address) {
+    uint4 words;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "r"(address)
+                 : "memory");
+    return words;
+}
+inline __device__ void store_transposed_fragment(uint32_t address, uint4 words) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(words.x),
+                 "r"(words.y), "r"(words.z), "r"(words.w)
+                 : "memory");
+}
+
 /* The half of a wgmma descriptor that varies: the tile's address in units of 16 bytes, and that a transposed tile
  * wider than one row, or the reduction of one with rows of 16 bytes, goes on `next_bytes` further. */
 inline __device__ uint32_t tile_descriptor(uint32_t address, uint32_t next_bytes = SQUARE_BYTES) {
@@ -118,6 +134,14 @@ template <typename T> __device__ uint4 rounded_pack(uint4 pack) {
 
 /* Lets wgmma and TMA see what this thread has stored in shared memory. */
 inline __device__ void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/* For a whole warpgroup, of a kernel whose bounds fix its registers: takes more of them, or gives some up. */
+template <int count> __device__ void raise_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+template <int count> __device__ void lower_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
 
 inline __device__ void mma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 inline __device__ void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -160,19 +184,20 @@ __device__ void mma(float (&d)[count], uint32_t a_tile, uint32_t b_tile) {
 
 #define MMA_FROM_REGISTERS(shape, operands, ...) \
     asm volatile("wgmma.mma_async.sync.aligned.m64" shape " " operands ";" \
-                 : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor<b_row_bytes>(b_tile)))
-#define MMA_FROM_REGISTERS_OF_TYPE(n, operands, ...) \
+                 : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), \
+                   "l"(whole_descriptor<b_row_bytes>(b_tile)), "n"(int(b_transposed)))
+#define MMA_FROM_REGISTERS_OF_TYPE(n, operands, transposes, ...) \
     if constexpr (std::is_same_v<T, float>) MMA_FROM_REGISTERS(n "k8.f32.tf32.tf32", operands ",1,1,1", __VA_ARGS__); \
-    if constexpr (std::is_same_v<T, bf16>) MMA_FROM_REGISTERS(n "k16.f32.bf16.bf16", operands ",1,1,1,0", __VA_ARGS__); \
-    if constexpr (std::is_same_v<T, half>) MMA_FROM_REGISTERS(n "k16.f32.f16.f16", operands ",1,1,1,0", __VA_ARGS__)
+    if constexpr (std::is_same_v<T, bf16>) MMA_FROM_REGISTERS(n "k16.f32.bf16.bf16", operands ",1,1,1," transposes, __VA_ARGS__); \
+    if constexpr (std::is_same_v<T, half>) MMA_FROM_REGISTERS(n "k16.f32.f16.f16", operands ",1,1,1," transposes, __VA_ARGS__)
 
 /* The same with A in registers: word lane % 4 of the first 16 bytes in rows lane / 4 and 8 below, of the warp's 16
  * rows, then the same of the second 16 bytes. */
-template <typename T, int b_row_bytes = RN_ROW_BYTES, int count>
+template <typename T, int b_row_bytes = RN_ROW_BYTES, bool b_transposed = false, int count>
 __device__ void mma_from_registers(float (&d)[count], const uint32_t (&a)[4], uint32_t b_tile) {
-    if constexpr (count == 16) { MMA_FROM_REGISTERS_OF_TYPE("n32", "{" NAMES_16 "},{%16,%17,%18,%19},%20", SUMS_16(0)); }
+    if constexpr (count == 16) { MMA_FROM_REGISTERS_OF_TYPE("n32", "{" NAMES_16 "},{%16,%17,%18,%19},%20", "%21", SUMS_16(0)); }
     if constexpr (count == 32) {
-        MMA_FROM_REGISTERS_OF_TYPE("n64", "{" NAMES_32 "},{%32,%33,%34,%35},%36", SUMS_16(0), SUMS_16(16));
+        MMA_FROM_REGISTERS_OF_TYPE("n64", "{" NAMES_32 "},{%32,%33,%34,%35},%36", "%37", SUMS_16(0), SUMS_16(16));
     }
 }
 /* clang-format on */

@@ -152,6 +152,8 @@ static bool is_rectified_conv(const rn_graph *graph, const rn_node *node, int si
            node->pad == size / 2 && node->in.b && node->relu && (node->in.z || node->in.px) == with_skip;
 }
 
+enum { BOTTLENECK_BYTES = 1 << 20 }; /* of the wide tensor; a smaller one has too few tiles */
+
 /* A residual block's 3x3 and last 1x1, and the next block's first: see bottleneck.cu. With more channels, the filters
  * would take each thread block longer to read than its pixels. */
 static bool starts_bottleneck(const rn_graph *graph, int index) {
@@ -159,8 +161,9 @@ static bool starts_bottleneck(const rn_graph *graph, int index) {
     if (index + 2 >= graph->step.count || !is_rectified_conv(graph, first, 3, false)) return false;
     const rn_tensor *inner = &graph->tensors[first->out.y];
     return inner->dtype != RN_F32 && inner->shape.c <= 128 && only_reader(&graph->step, index) == wide &&
-           wide->in.x == first->out.y && is_rectified_conv(graph, wide, 1, true) && is_large(graph, wide->out.y) &&
-           last->in.x == wide->out.y && is_rectified_conv(graph, last, 1, false);
+           wide->in.x == first->out.y && is_rectified_conv(graph, wide, 1, true) &&
+           rn_tensor_bytes(&graph->tensors[wide->out.y]) >= BOTTLENECK_BYTES && last->in.x == wide->out.y &&
+           is_rectified_conv(graph, last, 1, false);
 }
 
 /* The pooled stem and the first block's 1x1: see stem.cu. */

@@ -173,7 +173,7 @@ template <typename Op, int columns> struct Normaliser {
         int rank = blockIdx.z * gridDim.x + blockIdx.x;
         writer.column_sums.fill(scratch().own_sums, scratch_bytes / sizeof(float2));
         /* The table is whole, and `prepare` has left its verdict. */
-        asm volatile("bar.sync 2, %0;" ::"r"(threads + 32) : "memory");
+        sync_threads(2, threads + 32);
         uint4 *mail = norm.mailbox->sides[meeting.side];
         if (threadIdx.x < columns)
             post(reinterpret_cast<uint2 *>(mail + packs_of_sums(blockIdx.y * peers() + rank, columns)) + threadIdx.x,

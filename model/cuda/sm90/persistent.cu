@@ -138,10 +138,10 @@ __global__ void __launch_bounds__(2 * RN_PASS_THREADS, 1)
 
     /* A warp that multiplies holds up to 72 registers of filters. */
     if (threadIdx.x < RN_PASS_THREADS) {
-        asm volatile("setmaxnreg.inc.sync.aligned.u32 144;");
+        raise_registers<144>();
         multiply_all<T>(start);
     } else {
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 112;");
+        lower_registers<112>();
         move_all<T, stamped>(start, next, arguments, tag);
     }
 }

@@ -42,9 +42,7 @@ template <typename T> struct Pass {
 };
 
 /* Both kinds of warp meet here once a tile is whole. The one before it has then been multiplied. */
-__device__ void hand_over() {
-    asm volatile("bar.sync 1, %0;" ::"n"(MULTIPLYING_THREADS + GRADIENT_THREADS) : "memory");
-}
+__device__ void hand_over() { sync_threads(1, MULTIPLYING_THREADS + GRADIENT_THREADS); }
 
 using Run = Runs::Run;
 
@@ -205,15 +203,14 @@ template <typename T> __device__ void multiply(float (&sums)[FILTERS / 2], const
 /* Through the tiles' memory, as a thread's own sums would fill only parts of sectors. */
 template <typename T> __device__ void write_slice(const float (&sums)[FILTERS / 2], float *staging, float *slice) {
     static_assert(FILTERS * FILTER_VALUES * sizeof(float) <= 2 * sizeof(Tile<T>));
-    auto sync = [] { asm volatile("bar.sync 2, %0;" ::"n"(MULTIPLYING_THREADS) : "memory"); };
-    sync(); /* the last tile has been multiplied */
+    sync_threads(2, MULTIPLYING_THREADS); /* the last tile has been multiplied */
 #pragma unroll
     for (int i = 0; i < FILTERS / 2; i++) {
         int value = own_filter_value(i / 2 % 2), row = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
         int filter = row % Tile<T>::packs * Tile<T>::size + row / Tile<T>::packs;
         if (value < FILTER_VALUES) staging[filter * FILTER_VALUES + value] = sums[i];
     }
-    sync();
+    sync_threads(2, MULTIPLYING_THREADS);
     for (int i = threadIdx.x; i < FILTERS * FILTER_VALUES / 4; i += MULTIPLYING_THREADS)
         reinterpret_cast<float4 *>(slice)[i] = reinterpret_cast<float4 *>(staging)[i];
 }

@@ -1,6 +1,7 @@
 /* The whole backward pass of a 1x1 convolution from 64 to 256 channels: the second half of its batch norm's gradient,
  * the data gradient and the filter's gradient. Apart, these write the wide gradient once and read it twice, and their
- * time is that traffic. Here it never leaves shared memory.
+ * time is that traffic. Here it never leaves shared memory. Nor is the batch norm's x read: the
+ * convolution is worked out again, from an input a quarter of the size.
  *
  * Blocks are persistent, and the filter's gradient stays in their registers to the end: split-K, with a slice for each
  * block. The kernels are in widening/; this file chooses their grid and launches them. */
@@ -58,12 +59,10 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     Pass<T> pass = {};
     pass.pixels = Rows::of(count_pixels(task));
     pass.tiles = ceil_div(pass.pixels.count, pass.side);
-    /* The batch norm's operands must not be rounded to tf32. */
+    /* The batch norm's dy must not be rounded to tf32. */
     rn_dtype exact = sizeof(T) == 4 ? RN_I32 : dtype_of(task, in.dy);
     RS_TRY(
         rn_matrix_map(&pass.dy, rn_task_data(task, in.dy), exact, pass.pixels.count, 1, WIDE, pass.side, queue, err));
-    RS_TRY(rn_matrix_map(&pass.norm_x, rn_task_data(task, in.px), exact, pass.pixels.count, 1, WIDE, pass.side, queue,
-                         err));
     RS_TRY(map_rows(pass.x, task, in.x, pass.side, queue, err));
     RS_TRY(map_rows(pass.w, task, in.w, pass.side, queue, err));
     pass.filter = data_of<T>(task, in.w);
@@ -77,7 +76,7 @@ rs_status run(const rn_kernel *kernel, const rn_task *task, const rn_queue *queu
     int slices = kernel->candidate.settings[SLICES];
     dim3 grid(1, 1, slices);
     if constexpr (sizeof(T) == 4) {
-        RS_TRY(launch_kernel(tf32::backward, {grid, tf32::THREADS, tf32::SHARED_BYTES}, queue, err, pass));
+        RS_TRY(launch_kernel(tf32::backward, {grid, THREADS, tf32::SHARED_BYTES}, queue, err, pass));
     } else {
         using namespace sixteen_bits;
         RS_TRY(launch_kernel(backward<T>, {grid, THREADS, SHARED_BYTES}, queue, err, pass));

@@ -1,3 +1,4 @@
+#include <cblas.h>
 #include <stdio.h>
 
 #include "model/host.h"
@@ -292,7 +293,31 @@ static void fill_inputs(void *arena, const rn_graph *graph, const rn_node *node,
     }
 }
 
+/* Makes px the convolution of x and w. They first lose the bits that tf32 would round away. */
+static void convolve_inputs(void *arena, const rn_graph *graph, const rn_node *node) {
+    rn_host_node host;
+    rn_host_node_init(&host, graph, node, arena);
+    const rn_array *operands[] = {&host.in.x, &host.in.w}, *px = &host.in.px;
+    float *values[2];
+    for (int k = 0; k < 2; k++) {
+        uint32_t *bits = operands[k]->data;
+        for (size_t i = 0; px->dtype == RN_F32 && i < operands[k]->count; i++) bits[i] &= ~0x1fffu;
+        assert_that(values[k] = malloc(operands[k]->count * sizeof(float)), "out of memory");
+        rn_to_float(values[k], bits, px->dtype, operands[k]->count);
+    }
+    int length = host.in.x.shape.c, filters = px->shape.c;
+    float *sums = malloc(px->count * sizeof(float));
+    assert_that(sums, "out of memory");
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)rn_pixel_count(px->shape), filters, length, 1, values[0],
+                length, values[1], length, 0, sums, filters);
+    rn_from_float(px->data, px->dtype, sums, px->count);
+    free(sums);
+    free(values[0]);
+    free(values[1]);
+}
+
 void op_row_fill(void *arena, const rn_graph *graph, const op_row *row, rs_random *random) {
     memset(arena, 0xff, graph->arena_bytes);
     for (int i = 0; i < graph->step.count; i++) fill_inputs(arena, graph, &graph->step.nodes[i], row, random);
+    if (row->op == RN_CONV_DGRAD && row->flags & WHOLE_LAYER) convolve_inputs(arena, graph, graph->step.nodes);
 }

@@ -204,7 +204,7 @@ template <typename T, bool even> struct Strip {
         for (int i = 0; i < 3; i++) store(rows[i], slot - 4 + i, false);
     }
 
-    static __device__ void sync() { asm volatile("bar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128) : "memory"); }
+    static __device__ void sync() { sync_threads(1 + threadIdx.x / 128, 128); }
 
     /* Works out the next row of the convolution. */
     __device__ void convolve(float (&sums)[POSITIONS / 2], float2 biases) {

@@ -1,7 +1,7 @@
 /* widening_backward.cu in tf32, where wgmma transposes nothing.
  *
- * Each of eight warps turns one square of dy into the wide gradient, in place. It does so in the order in which
- * mma.sync takes that square transposed, and so adds its part of the filter's gradient straight from its registers.
+ * Eight warps turn dy into the wide gradient, in place. They hold it as mma.sync takes its transpose, and so add their
+ * parts of the filter's gradient straight from their registers.
  *
  * A warpgroup works out the data gradient's transpose: its A is the whole filter, which stays in registers, and its B
  * the wide gradient as it lies. */
@@ -12,65 +12,69 @@
 
 namespace widening::tf32 {
 
-enum { SIDE = 32, STAGES = 3, THREADS = 512, SHARED_BYTES = RN_TILE_HEADER_BYTES + STAGES * STAGE_BYTES };
-
-/* Which pack of a square's row a quad of lanes takes. Neighbouring quads then use different banks. */
-inline __device__ int pack_of(int quad) { return quad % 2 * 4 + quad / 2; }
+enum { SIDE = 32, SHARED_BYTES = Pass<float>::stages_end };
 
 /* Pixels beyond the last come as zeros. Their gradient is not 0, but it meets an x that is. */
-inline __device__ void find_filter_gradient(const Pass<float> &pass, char *shared, Ring ring, int warp) {
-    const int lane = threadIdx.x % 32, pack = pack_of(lane / 4);
+inline __device__ void find_filter_gradient(const Pass<float> &pass, char *shared, Pipeline pipeline, int warp) {
+    Ring &ring = pipeline.ring;
+    const int lane = threadIdx.x % 32, channel = wide_channel(warp, 0, 0);
+    /* Of each 8 pixels a thread has two neighbours: of dy its own channels, and of each square of x its quad's pack. */
+    const int row = lane % 4 * 2,
+              first_dy = channel / SIDE * FLOAT_SQUARE_BYTES + row * RN_ROW_BYTES + (channel % SIDE * 4 ^ 16 * row);
+    const int first_x = WIDE_BYTES + row * RN_ROW_BYTES + (lane / 4 ^ row) * 16;
     pdl_wait_and_trigger();
-    float3 factors[4];
-    for (int j = 0; j < 4; j++)
-        factors[j] = pass.norm.coefficients_from_results(warp * SIDE + 4 * pack + j, WIDE, pass.pixels);
+    float3 factors[2][2];
+    load_factors(factors, pass, warp);
     float sums[2][NARROW / 8][4] = {};
+    pipeline.filter_landed.wait(0);
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < pass.tiles; tile += gridDim.z, ring.advance()) {
-        /* This thread's pack of one of its pixels, of which every two are one step of the reduction. */
-        auto at = [&](int offset, int i) -> Pack<float> & {
-            int row = 4 * i + lane % 4, place = row * RN_ROW_BYTES + (pack ^ row % 8) * sizeof(Pack<float>);
-            return *reinterpret_cast<Pack<float> *>(shared + RN_TILE_HEADER_BYTES + ring.stage * STAGE_BYTES + offset +
-                                                    place);
-        };
+        float convolved[2][SIDE / 2] = {};
+        for (auto &own : convolved) pin(own);
         ring.landed().wait(ring.parity);
+        mma_begin();
+        for (int i = 0; i < 2; i++) convolve_again<float>(convolved[i], pipeline, warp, i);
+        mma_commit();
+        mma_wait<0>();
+        for (auto &own : convolved) pin(own);
+        char *stage = shared + pass.stages_offset + ring.stage * STAGE_BYTES;
+        constexpr int next_pixel = RN_ROW_BYTES ^ 16; /* under the swizzle */
 #pragma unroll
-        for (int step = 0; step < SIDE / 8; step++) {
-            Pack<float> wide[2];
-            for (int i = 0; i < 2; i++) {
-                Pack<float> &own = at(warp * FLOAT_SQUARE_BYTES, 2 * step + i);
-                Pack<float> dy = own, x = at(WIDE_BYTES + warp * FLOAT_SQUARE_BYTES, 2 * step + i);
-                float values[4];
-                for (int j = 0; j < 4; j++) values[j] = rounded(Backward<float>::slope(dy[j], x[j], factors[j]));
-                own = wide[i] = Pack<float>::of(values);
-            }
-            if (step == SIDE / 8 - 1) {
-                fence_async_proxy();
-                __syncwarp(); /* one lane arrives for the whole warp */
-                ring.full().arrive_if(lane == 0);
-            }
+        for (int i = 0; i < SIDE; i++) {
+            int product = i / 16, lower = i / 2 % 2;
+            float &own = *reinterpret_cast<float *>(stage + (first_dy ^ i % 2 * next_pixel ^ 32 * lower) +
+                                                    2 * product * FLOAT_SQUARE_BYTES + i / 4 % 4 * 8 * RN_ROW_BYTES);
+            float &value = convolved[product][i % 16];
+            own = value = rounded(Backward<float>::slope(own, value, factors[product][lower]));
+        }
+        fence_async_proxy();
+        __syncwarp(); /* one lane arrives for the whole warp */
+        ring.full().arrive_if(lane == 0);
 #pragma unroll
-            for (int square = 0; square < NARROW / SIDE; square++) {
-                Pack<float> x[2];
-                for (int i = 0; i < 2; i++) x[i] = at(2 * WIDE_BYTES + square * FLOAT_SQUARE_BYTES, 2 * step + i);
+        for (int i = 0; i < 8; i++) {
+            int step = i / 2, square = i % 2;
+            Pack<float> x[2];
+            for (int j = 0; j < 2; j++)
+                x[j] = *reinterpret_cast<Pack<float> *>(stage + (first_x ^ j * next_pixel) +
+                                                        square * FLOAT_SQUARE_BYTES + step * 8 * RN_ROW_BYTES);
 #pragma unroll
-                for (int j = 0; j < 4; j++)
-                    for (int m = 0; m < 4; m += 2)
-                        mma_sync<float>(sums[m / 2][4 * square + j],
-                                        {wide[0].word(m), wide[0].word(m + 1), wide[1].word(m), wide[1].word(m + 1)},
-                                        {x[0].word(j), x[1].word(j)});
+            for (int j = 0; j < 8; j++) {
+                const float *wide = convolved[j % 2] + 4 * step;
+                mma_sync<float>(sums[j % 2][4 * square + j / 2],
+                                Pack<float>::of({wide[0], wide[2], wide[1], wide[3]}).bits,
+                                {x[0].word(j / 2), x[1].word(j / 2)});
             }
         }
         ring.empty().arrive_if(lane == 0);
     }
-    /* A thread has its pack's four filters, and of each square of x the packs of two quads. */
-    float *first = pass.slices + (blockIdx.z * WIDE + warp * SIDE + 4 * pack) * NARROW;
+    /* Of each square of x, a thread has the packs of two quads. */
+    float *first = pass.slices + (blockIdx.z * WIDE + channel) * NARROW + 4 * row;
 #pragma unroll
     for (int i = 0; i < 16; i++) {
-        int filter = i / 4, square = i / 2 % 2, item = filter % 2 * 2 + i % 2;
-        const auto *own = sums[filter / 2] + 4 * square;
-        *reinterpret_cast<float4 *>(first + filter * NARROW + square * SIDE + 4 * pack_of(lane % 4 * 2 + i % 2)) = {
-            own[0][item], own[1][item], own[2][item], own[3][item]};
+        int product = i / 8, square = i / 4 % 2, item = i % 4;
+        const auto *own = sums[product] + 4 * square;
+        *reinterpret_cast<float4 *>(first + (64 * product + item / 2 * 8) * NARROW + square * SIDE +
+                                    item % 2 * 4) = {own[0][item], own[1][item], own[2][item], own[3][item]};
     }
 }
 
@@ -127,15 +131,16 @@ inline __device__ void find_data_gradient(const Pass<float> &pass, Ring ring) {
 static __global__ void __launch_bounds__(THREADS, 1) backward(const __grid_constant__ Pass<float> pass) {
     extern __shared__ __align__(1024) char shared[];
     int warp = uniform(threadIdx.x / 32);
-    Ring ring = set_up_ring(shared, RN_TILE_HEADER_BYTES, STAGES, warp);
+    Pipeline pipeline = set_up_pipeline<float>(shared, warp);
     if (warp < DATA_WARPS) {
-        asm volatile("setmaxnreg.inc.sync.aligned.u32 216;");
-        find_data_gradient(pass, ring);
+        raise_registers<200>();
+        find_data_gradient(pass, pipeline.ring);
     } else if (warp < DATA_WARPS + FILTER_WARPS) {
-        find_filter_gradient(pass, shared, ring, warp - DATA_WARPS);
+        raise_registers<144>();
+        find_filter_gradient(pass, shared, pipeline, warp - DATA_WARPS);
     } else {
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (warp == DATA_WARPS + FILTER_WARPS) produce(pass, ring);
+        lower_registers<24>();
+        if (warp == DATA_WARPS + FILTER_WARPS) produce(pass, pipeline);
     }
 }
 
