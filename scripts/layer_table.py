@@ -12,7 +12,6 @@ PROBLEM = re.compile(
     r"_(?P<filters>\d+)x(?P<size>\d+)x\d+x\d+)"
     r"(_(?P<projected>\d+x(?P<projected_rows>\d+)x\d+x(?P<projected_channels>\d+)))?"
     r"_s(?P<stride>\d)p\d_(?P<inputs>[0-9a-f]+)-[0-9a-f]+(_relu)?(_inplace)?"
-    r"(\+(?P<second>conv_[a-z0-9]+_[\dx]+_(?P<next>\d+)x\w+-\w+))?"
 )
 HAS_BIAS, HAS_RESIDUAL = 4, 8  # bits of a problem's inputs
 
@@ -30,14 +29,12 @@ def fastest(problem: Path) -> tuple[float | None, float | None]:
 
 
 def unmerged(folder: Path, layer: re.Match[str]) -> float | None:
-    """The libraries' time for a block's last convolution and those merged with it, which they run in turn."""
+    """The libraries' time for a block's last convolution and a projection merged with it, which they run in turn."""
     names = [f"{layer['conv']}_s1p0_f-10_relu"]
     if layer["projected"]:
         stride = round(int(layer["projected_rows"]) / int(layer["rows"]))
         filters = f"{layer['filters']}x1x1x{layer['projected_channels']}"
         names.append(f"conv_{layer['precision']}_{layer['projected']}_{filters}_s{stride}p0_7-10")
-    if layer["next"]:
-        names.append(layer["second"])
     paths = [folder / f"{name}.json" for name in names]
     times = [time_us for path in paths if path.exists() and (time_us := fastest(path)[1])]
     return sum(times) if len(times) == len(names) else None
@@ -49,7 +46,7 @@ def describe(layer: re.Match[str]) -> str:
         text += f" + {layer['projected_channels']} @{layer['projected_rows']}"
     elif int(layer["inputs"], 16) & HAS_RESIDUAL:
         text += " +"
-    return f"{text} then >{layer['next']}" if layer["next"] else text
+    return text
 
 
 def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, dict[int, str]]:
@@ -62,7 +59,7 @@ def read_cells(folder: Path, precision: str, batches: list[int]) -> dict[Layer, 
         if batch not in batches:
             continue
         ours, theirs = fastest(path)
-        if layer["projected"] or layer["next"] or "_inplace" in path.stem:
+        if layer["projected"] or "_inplace" in path.stem:
             theirs = min(filter(None, (theirs, unmerged(folder, layer))), default=None)
         if ours and theirs:
             cells.setdefault((-int(layer["rows"]), describe(layer)), {})[batch] = f"{ours:.1f} / {theirs:.1f}"

@@ -56,7 +56,9 @@ def test_only_a_layer_that_the_kernel_before_has_done_takes_no_time(rn50, cache)
     large = ("--workload", "infer", "--batch", 8, "--precision", "fp16", "--format", "json")
     parts = bench(rn50, cache, "--profile", flags=large)[1]["parts"]
     convolutions = [part for part in parts if part["kind"] == "convolution"]
-    fused = [part for part in convolutions if "back-to-back" in part["kernel"] and part["name"].endswith("conv1")]
+    several = ("rn50:bottleneck", "rn50:stem pool conv")
+    fused = [part for part in convolutions if part["kernel"].startswith(several)]
+    fused = [part for part in fused if part["name"] != "conv1" and not part["name"].endswith(".conv2")]
     assert convolutions and [part for part in convolutions if part["ms"] == 0] == fused
 
 

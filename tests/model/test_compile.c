@@ -257,7 +257,7 @@ static void count_merged(const rn_graph *graph, const rn_model_config *config) {
     assert_int_equal(projections, inference ? 4 : large + training);
     /* Backward, no data gradient comes just before the last block's batch norm, nor the four projections'. */
     assert_int_equal(graph->step.n_groups,
-                     training ? 2 * 53 - 5 : 3 * large + (lowered && rn_precision_dtype(config->precision) != RN_F32));
+                     training ? 2 * 53 - 5 : 6 * large + (lowered && rn_precision_dtype(config->precision) != RN_F32));
     assert_int_equal(masks, 3 * large * training);
     assert_int_equal(in_place, training ? 52 : 2 * large);
     assert_int_equal(masks + copies, config->train && !config->no_fusion ? 16 : 0);

@@ -45,23 +45,18 @@ def test_layers_show_the_fastest_of_each_side(root, tmp_path):
 
 
 def test_a_merged_layer_is_held_against_all_of_its_parts(root, tmp_path):
-    second = "+conv_fp16_4x14x14x1024_{}x1x1x1024_s1p0_7-10_relu".format
     problems = {
         "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu": {"rn50:a": 6.0},
         "4x14x14x256_1024x1x1x256_s1p0_f-10_relu": {"cudnn:a": 4.0},
         "4x28x28x512_1024x1x1x512_s2p0_7-10": {"cudnn:a": 5.5},
-        "4x14x14x256_1024x1x1x256_4x28x28x512_s1p0_70007-10_relu" + second(128): {"rn50:b": 8.0},
-        "4x14x14x1024_128x1x1x1024_s1p0_7-10_relu": {"cublas:a": 3.0},
-        "4x14x14x256_1024x1x1x256_s1p0_f-10_relu" + second(64): {"rn50:its second part was not timed": 7.0},
+        "4x7x7x512_2048x1x1x512_4x14x14x1024_s1p0_70007-10_relu": {"rn50:its projection was not timed": 7.0},
+        "4x7x7x512_2048x1x1x512_s1p0_f-10_relu": {"cudnn:a": 4.0},
     }
     for name, times in problems.items():
         rows = {kernel: {"kernel": kernel, "us": us} for kernel, us in times.items()}
         (tmp_path / f"conv_fp16_{name}.json").write_text(json.dumps(rows))
     rows = run(root, "layer_table.py", tmp_path).stdout.splitlines()[2:]
-    assert rows == [
-        "| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |",
-        "| `1x1/1 256>1024 @14 + 512 @28 then >128` |  | 8.0 / 12.5 |  |",
-    ]
+    assert rows == ["| `1x1/1 256>1024 @14 + 512 @28` |  | 6.0 / 9.5 |  |"]
 
 
 def test_presets_are_the_winners_of_the_latest_undisturbed_search(root, tmp_path):
