@@ -57,15 +57,13 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
     bool inside = i < pool.packs;
     Place at(inside ? i : 0, pool.out);
     Window<T> window(at, op.x, pool.in);
-    float picked[size];
-    Winners<T> winners = {};
-#pragma unroll
+    float signs[size];
     for (int j = 0; j < size; j++) {
-        float weight = op.weight[at.pack * size + j], sign = weight > 0 ? 1.0f : weight < 0 ? -1.0f : 0, best;
-        winners.add(j, window.winner(best, at, j, sign));
-        picked[j] = sign ? sign * best : window.pixels[0][j];
+        float weight = op.weight[at.pack * size + j];
+        signs[j] = weight > 0 ? 1.0f : weight < 0 ? -1.0f : 0;
     }
-    typename Forward<T>::Row row = {Pack<T>::of(picked)};
+    Winners<T> winners = {};
+    typename Forward<T>::Row row = {window.pick(winners, at, signs)};
     alignas(16) float2 factors[size];
     receive(factors, coefficients, at.pack);
     op.write(row, factors, inside ? int(i) : -1);

@@ -10,11 +10,10 @@ __global__ void max_pool(Pack<T> *y, Winners<T> *mask, const Pack<T> *x, rn_shap
     if (i >= packs) return;
     Place at(i, out);
     Window<T> window(at, x, in);
-    float best[Pack<T>::size];
+    float signs[Pack<T>::size];
+    for (float &sign : signs) sign = 1;
     Winners<T> winners = {};
-#pragma unroll
-    for (int j = 0; j < Pack<T>::size; j++) winners.add(j, window.winner(best[j], at, j, 1));
-    y[i] = Pack<T>::of(best);
+    y[i] = window.pick(winners, at, signs);
     if (mask) mask[i] = winners;
 }
 

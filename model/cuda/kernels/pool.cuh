@@ -51,6 +51,52 @@ template <typename T> struct Window {
         /* A repeat above or to the left comes first, and so wins in its original's stead. */
         return winner + (at.row == 0 && winner < 3 ? 3 : 0) + (at.column == 0 && winner % 3 == 0);
     }
+
+    /* The values of the pixels that win. */
+    __device__ Pack<T> pick(Winners<T> &winners, Place at, const float (&signs)[Pack<T>::size]) const {
+#if __CUDA_ARCH__ >= 800
+        if constexpr (sizeof(T) == 2) return pick_in_pairs(winners, at, signs);
+#endif
+        return pick_singly(winners, at, signs);
+    }
+
+    __device__ Pack<T> pick_singly(Winners<T> &winners, Place at, const float (&signs)[Pack<T>::size]) const {
+        float picked[Pack<T>::size];
+#pragma unroll
+        for (int j = 0; j < Pack<T>::size; j++) {
+            float best;
+            winners.add(j, winner(best, at, j, signs[j]));
+            picked[j] = signs[j] ? signs[j] * best : pixels[0][j];
+        }
+        return Pack<T>::of(picked);
+    }
+
+#if __CUDA_ARCH__ >= 800
+    /* The same, two 16-bit values an instruction. */
+    __device__ Pack<T> pick_in_pairs(Winners<T> &winners, Place at, const float (&signs)[8]) const {
+        using Pair = std::conditional_t<std::is_same_v<T, bf16>, __nv_bfloat162, half2>;
+        auto pair = [](uint32_t word) { return reinterpret_cast<Pair &>(word); };
+        uint32_t picked[4], taps[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const uint32_t flip = Pack<T>::join(signs, i) & 0x80008000,
+                           counts = __hneu2_mask(pair(Pack<T>::join(signs, i)), pair(0));
+            auto value = [&](int tap) { return (pixels[tap].word(i) ^ flip) & counts; };
+            uint32_t best = value(0);
+            for (int tap = 1; tap < 9; tap++) best = larger_word<T>(best, value(tap));
+            taps[i] = 8 * 0x10001;
+#pragma unroll
+            for (int tap = 7; tap >= 0; tap--) {
+                uint32_t wins = __hequ2_mask(pair(value(tap)), pair(best));
+                int original = tap + (tap < 3 && at.row == 0 ? 3 : 0) + (tap % 3 == 0 && at.column == 0);
+                taps[i] = (taps[i] & ~wins) | (original * 0x10001 & wins);
+            }
+            picked[i] = ((best ^ flip) & counts) | (pixels[0].word(i) & ~counts);
+        }
+        winners = {{__byte_perm(taps[0], taps[1], 0x6420), __byte_perm(taps[2], taps[3], 0x6420)}};
+        return {{picked[0], picked[1], picked[2], picked[3]}};
+    }
+#endif
 };
 
 /* The gradients of a 2x2 cell of the input, which lies in the four windows from its own to the right and down. */

@@ -24,7 +24,8 @@ extern "C" {
 #include "model/cuda/sm90/tensor_map.h"
 }
 
-/* Who transposes an operand: wgmma, or our own warps. */
+/* Who transposes an operand: wgmma, or our own warps. Those that multiply do it for A, on its way to their registers.
+ */
 template <typename Problem> struct Transposing {
     static constexpr bool tf32 = sizeof(typename Problem::Element) == 4;
     static constexpr bool wgmma_a = Problem::a_transposed && !tf32, wgmma_b = Problem::b_transposed && !tf32;
@@ -90,6 +91,47 @@ __device__ void multiply(float (&sums)[count], Ring &a, Ring &b, int a_tiles, in
     used_a.arrive_if(consumer.leader && used_a.address); /* frees the last tile of A */
 }
 
+/* Which column of a transposed tile of tf32 is that row of A. A thread's two rows are neighbours, and the columns of
+ * neighbouring quads lie in different banks. */
+inline __device__ int column_for_row(int row) {
+    return (row & ~31) + (row & 2) * 8 + (row & 16) / 2 + (row & 4) + row % 2 * 2 + row / 8 % 2;
+}
+
+/* The same with A in registers, of which there are two sets: wgmma may still be reading the other. */
+template <int count>
+__device__ void multiply_from_registers(float (&sums)[count], const char *shared, const Ring &a, Ring &b, int a_tiles,
+                                        int warp) {
+    const int lane = threadIdx.x % 32, column = column_for_row(16 * warp + lane / 4), row = lane % 4;
+    const int first =
+        RN_TILE_HEADER_BYTES + column / 32 * FLOAT_SQUARE_BYTES + row * RN_ROW_BYTES + (column % 32 * 4 ^ 16 * row);
+    const uint32_t first_b = tile_descriptor(b.data);
+    Consumer consumer = {b};
+    auto step = [&](uint32_t(&words)[4][4]) {
+        b.landed().wait(b.parity);
+#pragma unroll
+        for (int k = 0; k < 8; k++) {
+            uint2 two = *reinterpret_cast<const uint2 *>(shared + b.stage * a.stage_bytes + (first ^ k % 2 * 64) +
+                                                         4 * k * RN_ROW_BYTES);
+            words[k / 2][k % 2 * 2] = two.x;
+            words[k / 2][k % 2 * 2 + 1] = two.y;
+        }
+        uint32_t b_tile = first_b + b.stage * (b.stage_bytes / 16);
+        consumer.step([&] {
+#pragma unroll
+            for (int k = 0; k < 4; k++) mma_from_registers<float>(sums, words[k], b_tile + 2 * k);
+        });
+    };
+    uint32_t even[4][4], odd[4][4];
+    pin(sums);
+#pragma unroll 1
+    for (int left = a_tiles; left > 0; left -= 2) {
+        step(even);
+        if (left == 1) break;
+        step(odd);
+    }
+    consumer.finish(sums);
+}
+
 /* How a kernel that normalises ends. */
 template <int columns, typename Problem>
 __device__ auto tail_of(const Problem &problem, Header &header, const Plan &plan) {
@@ -111,7 +153,9 @@ __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, 
                      splits ? 16 >> plan.split_bits : 16};
     auto output_row = [&](int tile) {
         int row = writer.row_to_locate();
-        return row >= 0 ? problem.output_row(tile, 16 * warp + row, plan) : -1;
+        if (row < 0) return -1;
+        row += 16 * warp;
+        return problem.output_row(tile, Transposing<Problem>::own_a ? column_for_row(row) : row, plan);
     };
     writer.load_biases();
     writer.output_row = output_row(blockIdx.z);
@@ -129,7 +173,11 @@ __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, 
         writer.prefetch(next_row);
 
         float sums[columns / 2] = {};
-        multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
+        if constexpr (Transposing<Problem>::own_a) {
+            multiply_from_registers(sums, reinterpret_cast<char *>(&header), a, b, span.end - span.begin, warp);
+        } else {
+            multiply<Problem>(sums, a, b, span.end - span.begin, plan.halo_pitch, warp);
+        }
         /* Staging that lies over the stages must wait until every warp has read them. */
         if (!splits && plan.staging_offset == RN_TILE_HEADER_BYTES) sync_consumers(plan.rows);
         writer.finish(sums);
@@ -148,20 +196,16 @@ __device__ void consume(const Problem &problem, Header &header, Ring a, Ring b, 
 /* What a transposing warp does for one tile. Squares are dealt round these warps from one step to the next, so that
  * all have work even where a stage has few; `next` counts the squares until this warp's turn. Each lap deals them
  * alike, as racecheck cannot follow a square from one warp to another through three barriers. */
-template <typename Problem>
-__device__ void transpose_stages(char *shared, Ring a, Ring &b, int &next, int steps, int own, int warps) {
-    int a_squares = Transposing<Problem>::own_a ? a.stage_bytes / FLOAT_SQUARE_BYTES : 0;
-    int squares = a_squares + b.stage_bytes / FLOAT_SQUARE_BYTES;
+inline __device__ void transpose_stages(char *shared, Ring &b, int &next, int steps, int own, int warps) {
+    int squares = b.stage_bytes / FLOAT_SQUARE_BYTES;
 #pragma unroll 1
     for (int i = 0; i < steps; i++) {
-        a.stage = b.stage;
         if (b.stage == 0) next = own;
         b.landed().wait(b.parity);
 #pragma unroll 1
         for (; next < squares; next += warps) {
-            uint32_t square = next < a_squares ? a.tile() + next * FLOAT_SQUARE_BYTES
-                                               : b.tile() + (next - a_squares) * FLOAT_SQUARE_BYTES;
-            transpose_square(reinterpret_cast<float4 *>(shared + (square - shared_address(shared))));
+            transpose_square(
+                reinterpret_cast<float4 *>(shared + (b.tile() + next * FLOAT_SQUARE_BYTES - shared_address(shared))));
             fence_async_proxy();
         }
         __syncwarp(); /* one lane arrives for the whole warp */
@@ -191,10 +235,10 @@ template <typename Problem, int columns> __device__ void set_up_barriers(Header 
     fence_barrier_init();
 }
 
-/* The bound keeps a thread to 96 registers, so that two blocks of two warpgroups fit on an SM. */
 template <int columns, bool splits, typename Problem, typename T>
-__global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, const __grid_constant__ Output<T> out,
-                                            const __grid_constant__ Problem problem) {
+__global__ void __launch_bounds__(Transposing<Problem>::own_a &&columns == 128 ? RN_FEWER_THREADS : RN_MAX_THREADS)
+    gemm(const __grid_constant__ Plan plan, const __grid_constant__ Output<T> out,
+         const __grid_constant__ Problem problem) {
     using Own = Transposing<Problem>;
     extern __shared__ __align__(1024) char shared[];
     Header &header = *reinterpret_cast<Header *>(shared);
@@ -228,8 +272,8 @@ __global__ void __launch_bounds__(640) gemm(const __grid_constant__ Plan plan, c
         if (helper == 0) problem.produce_a(a, tile, span, plan, ring_full);
         if (helper == 1) problem.produce_b(b, tile, span, plan);
         if (Own::own_b && helper >= RN_PRODUCER_WARPS)
-            transpose_stages<Problem>(shared, a, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
-                                      helper - RN_PRODUCER_WARPS, plan.transposing_warps);
+            transpose_stages(shared, b, next_square, (span.end - span.begin) * (plan.halo_pitch ? 9 : 1),
+                             helper - RN_PRODUCER_WARPS, plan.transposing_warps);
     }
     if constexpr (Problem::normalises)
         if (helper == 0) tail_of<columns>(problem, header, plan).prepare(roll_call);

@@ -199,5 +199,9 @@ __device__ void mma_from_registers(float (&d)[count], const uint32_t (&a)[4], ui
     if constexpr (count == 32) {
         MMA_FROM_REGISTERS_OF_TYPE("n64", "{" NAMES_32 "},{%32,%33,%34,%35},%36", "%37", SUMS_16(0), SUMS_16(16));
     }
+    if constexpr (count == 64) {
+        MMA_FROM_REGISTERS_OF_TYPE("n128", "{" NAMES_64 "},{%64,%65,%66,%67},%68", "%69", SUMS_16(0), SUMS_16(16),
+                                   SUMS_16(32), SUMS_16(48));
+    }
 }
 /* clang-format on */

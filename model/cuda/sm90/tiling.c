@@ -10,7 +10,6 @@ enum {
     BLOCK_OVERHEAD_BYTES = 1024,
     MAX_BOX_ROWS = 1024,
     MAX_GRID = 65535,
-    MAX_THREADS = 640, /* on an SM, at the kernel's 96 registers */
     LONG_CYCLES = 3000,
     BYTES_A_CYCLE = 50, /* about what one SM can pull from the L2 cache */
 };
@@ -51,7 +50,7 @@ static bool fill_stages(rn_tiling *tiling, int a_tiles, int budget) {
 }
 
 static int resident_by_registers(const rn_tiling *tiling) {
-    return MAX_THREADS / (2 * tiling->rows + 32 * (RN_PRODUCER_WARPS + tiling->transposing_warps));
+    return tiling->max_threads / (2 * tiling->rows + 32 * (RN_PRODUCER_WARPS + tiling->transposing_warps));
 }
 
 /* A cluster lies within one GPC, and those of one GPU differ in size. So large clusters leave some SMs unused. */
@@ -136,7 +135,10 @@ void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *pro
         tiling.slices = product->slices;
         tiling.blocks_down = tiling.row_tiles =
             rn_divide_up(product->rows, tiling.rows) * product->repeats * product->slices;
-        if (product->transposed) tiling.transposing_warps = tiling.rows == 256 ? 2 : tiling.rows == 128 ? 8 : 4;
+        tiling.max_threads = product->a_in_registers && tiling.columns == 128 ? RN_FEWER_THREADS : RN_MAX_THREADS;
+        int spare_warps = (tiling.max_threads - 2 * tiling.rows) / 32 - RN_PRODUCER_WARPS;
+        if (product->transposed) tiling.transposing_warps = rn_smaller(spare_warps, tiling.rows / 16);
+        if (spare_warps < 0) continue;
         tiling.a_rows = tiling.rows + (tiling.halo_pitch ? 2 * tiling.halo_pitch + 2 : 0);
         tiling.a_bytes = rn_divide_up(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||

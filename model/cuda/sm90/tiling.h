@@ -4,6 +4,9 @@
 #include "model/cuda/kernel.h"
 
 enum { RN_TILE_HEADER_BYTES = 1024, RN_MAX_STAGES = 20, RN_MAX_TILE_ROWS = 256, RN_STAGING_PAD = 8 };
+/* On an SM. The first keeps a thread to 96 registers, so that two blocks of two warpgroups fit. The second allows 128,
+ * which the widest tiles need if A passes through them. */
+enum { RN_MAX_THREADS = 640, RN_FEWER_THREADS = 512 };
 enum { RN_ROW_BYTES = 128, RN_PRODUCER_WARPS = 2 };
 
 /* A candidate's settings. */
@@ -17,7 +20,7 @@ typedef struct {
     int halo_pitch;    /* if not 0, a tile of A has two more image rows of this many positions, and serves nine taps */
     int a_rows, a_bytes; /* of a stage */
     int a_stages, b_stages;
-    int transposing_warps;
+    int transposing_warps, max_threads;
     int staging_offset, shared_bytes;
     int evicts_filters; /* the L2 cache drops them first */
 } rn_tiling;
@@ -28,7 +31,8 @@ typedef struct {
     int slices, a_tiles;        /* the slices of the reduction, and the length of each */
     int halo_pitch;
     int min_columns, max_split;
-    bool transposed; /* in shared memory, by more warps */
+    bool transposed; /* B is, in shared memory, by more warps */
+    bool a_in_registers;
     bool takes_sums; /* for a batch norm */
     bool evicts_filters;
     int meeting_sms; /* if not 0, the blocks wait for each other, and must all fit on so many SMs at once */

@@ -1,4 +1,4 @@
-/* wgmma cannot transpose tf32, so more warps do that in shared memory, between TMA and the
+/* wgmma cannot transpose tf32, so more warps do that for B in shared memory, between TMA and the
  * consumer warps. Operands land as squares of 32 x 32 floats, and each square is transposed where it lies. */
 #pragma once
 

@@ -93,7 +93,7 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     product.repeats = 1;
     product.min_columns = 64;
     product.max_split = 16;
-    product.transposed = row_elements(task) == 32;
+    product.transposed = product.a_in_registers = row_elements(task) == 32;
     int last = 0;
     for (int tiles : {task->gpu->sms, 36, 18, 9, 8, 5, 4, 3, 2, 1}) { /* what filters of 64 to 512 channels come to */
         product.slices = task->gpu->sms / tiles;

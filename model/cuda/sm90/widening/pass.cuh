@@ -50,6 +50,18 @@ template <typename T> __device__ Pipeline set_up_pipeline(char *shared, int warp
     return {ring, shared_address(shared) + RN_TILE_HEADER_BYTES, filter_landed};
 }
 
+/* For a whole warp: asks the L2 cache for what the data gradient's ending reads of a tile. */
+template <typename T> __device__ void prefetch_for_sums(const Pass<T> &pass, int tile) {
+    constexpr int packs = NARROW * RN_ROW_BYTES / sizeof(Pack<T>);
+    if (!pass.out.x) return;
+#pragma unroll 1
+    for (int i = tile * packs + threadIdx.x % 32 * 8;
+         i < min((tile + 1) * packs, pass.pixels.count * pass.out.row_packs); i += 256) {
+        prefetch_line(pass.out.x + i);
+        if (pass.out.mask && i % 64 == 0) prefetch_line(mask_byte<T>(pass.out.mask, i));
+    }
+}
+
 template <typename T> __device__ void produce(const Pass<T> &pass, Pipeline pipeline) {
     constexpr int side = Pass<T>::side;
     if (elected()) {
@@ -64,7 +76,7 @@ template <typename T> __device__ void produce(const Pass<T> &pass, Pipeline pipe
     pdl_wait();
     /* From the last pixels back: those of dy were written last, and are the likeliest to be in the cache still. */
 #pragma unroll 1
-    for (int tile = pass.tiles - 1 - blockIdx.z; tile >= 0; tile -= gridDim.z)
+    for (int tile = pass.tiles - 1 - blockIdx.z; tile >= 0; tile -= gridDim.z) {
         pipeline.ring.fill(STAGE_BYTES, [&](uint32_t to, Barrier landed) {
 #pragma unroll 1
             for (int channel = 0; channel < WIDE; channel += side, to += side * RN_ROW_BYTES) {
@@ -73,6 +85,8 @@ template <typename T> __device__ void produce(const Pass<T> &pass, Pipeline pipe
                     tma_load_box(to + WIDE_BYTES, landed, pass.x, channel, 0, tile * side, cache_policy(true));
             }
         });
+        prefetch_for_sums(pass, tile);
+    }
 }
 
 /* A filter warp works on transposes, with a row for each wide channel. Each thread has two rows, 8 apart, in each of

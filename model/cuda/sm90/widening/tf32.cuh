@@ -40,12 +40,15 @@ inline __device__ void find_filter_gradient(const Pass<float> &pass, char *share
         char *stage = shared + pass.stages_offset + ring.stage * STAGE_BYTES;
         constexpr int next_pixel = RN_ROW_BYTES ^ 16; /* under the swizzle */
 #pragma unroll
-        for (int i = 0; i < SIDE; i++) {
-            int product = i / 16, lower = i / 2 % 2;
-            float &own = *reinterpret_cast<float *>(stage + (first_dy ^ i % 2 * next_pixel ^ 32 * lower) +
-                                                    2 * product * FLOAT_SQUARE_BYTES + i / 4 % 4 * 8 * RN_ROW_BYTES);
-            float &value = convolved[product][i % 16];
-            own = value = rounded(Backward<float>::slope(own, value, factors[product][lower]));
+        for (int product = 0; product < 2; product++) {
+            auto own = [&](int i) -> float & {
+                int place = (first_dy ^ i % 2 * next_pixel ^ i / 2 % 2 * 32) + i / 4 * 8 * RN_ROW_BYTES;
+                return *reinterpret_cast<float *>(stage + 2 * product * FLOAT_SQUARE_BYTES + place);
+            };
+            float(&wide)[SIDE / 2] = convolved[product];
+            for (int i = 0; i < SIDE / 2; i++)
+                wide[i] = rounded(Backward<float>::slope(own(i), wide[i], factors[product][i / 2 % 2]));
+            for (int i = 0; i < SIDE / 2; i++) own(i) = wide[i];
         }
         fence_async_proxy();
         __syncwarp(); /* one lane arrives for the whole warp */
