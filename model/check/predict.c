@@ -58,6 +58,20 @@ static void predict_projected(const rn_probe *probe, double flops, const rn_cpu_
     for (size_t i = 0; i < conv.out.y.count; i++) conv.out.y.slack[i] += probe->between.slack[i];
 }
 
+static void predict_projected_gradient(const rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
+    rn_host_node dgrad = probe->host;
+    const rn_node *merged = dgrad.node;
+    rn_node node = {RN_CONV_DGRAD, .in = {.dy = merged->in.dz, .w = merged->in.pw}, .out = merged->out,
+                    .stride = merged->projection_stride};
+    rn_host_node projection = {dgrad.graph, &node, .in = {.dy = dgrad.in.dz, .w = dgrad.in.pw},
+                               .out.dx = probe->between};
+    predict(&projection, probe, flops, workspace);
+    dgrad.in.dx = probe->between;
+    predict(&dgrad, probe, flops, workspace);
+    for (size_t i = 0; i < dgrad.out.dx.count; i++)
+        if (rn_mask_passes(&dgrad.in.mask, i)) dgrad.out.dx.slack[i] += probe->between.slack[i];
+}
+
 static void predict_whole_layer(const rn_probe *probe, double flops, const rn_cpu_workspace *workspace) {
     rn_host_node part = probe->host;
     rn_reference_merged_bn_grad(&probe->between, &part.in);
@@ -81,6 +95,8 @@ void rn_probe_predict(rn_probe *probe, double flops, const rn_cpu_workspace *wor
         predict_pooled(probe, flops, workspace);
     } else if (node->op == RN_CONV && node->in.px) {
         predict_projected(probe, flops, workspace);
+    } else if (node->in.dz) {
+        predict_projected_gradient(probe, flops, workspace);
     } else if (rn_op_is_conv(node->op) && node->in.px) {
         predict_whole_layer(probe, flops, workspace);
     } else {

@@ -22,8 +22,8 @@ rs_status rn_probe_aim(rn_probe *probe, const rn_graph *graph, const rn_node *no
     rn_host_node_init(host, graph, node, NULL);
     rn_array *between = &probe->between;
     *between = (rn_array){0};
-    if (rn_op_is_conv(node->op) && (node->pool || node->in.px)) {
-        rn_shape shape = rn_node_conv_shapes(graph, node).y;
+    if (rn_op_is_conv(node->op) && (node->pool || node->in.pw)) {
+        rn_shape shape = node->in.dz ? host->out.dx.shape : rn_node_conv_shapes(graph, node).y;
         *between =
             (rn_array){.dtype = rn_precision_dtype(graph->precision), .shape = shape, .count = rn_shape_count(shape)};
     }

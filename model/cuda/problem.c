@@ -44,6 +44,7 @@ static void append_node(rn_problem_name *name, const rn_graph *graph, const rn_n
         append_shape(name, graph->tensors[node->in.all[__builtin_ctz(inputs)]].shape);
     }
     append_shape(name, graph->tensors[node->in.px].shape);
+    append_shape(name, graph->tensors[node->in.dz].shape);
     append(name, "_s%dp%d_%x-%x%s%s%s", node->stride, node->pad, inputs, roles_of(&node->out),
            node->relu ? "_relu" : "", node->pool ? "_pool" : "", works_in_place(node) ? "_inplace" : "");
 }

@@ -22,7 +22,8 @@ double rn_node_flops(const rn_graph *graph, const rn_node *node) {
     int terms = shapes.w.h * shapes.w.w * shapes.w.c;
     if (node->op == RN_CONV) terms += graph->tensors[node->in.pw].shape.c;
     if (node->out.dx && node->out.dw) terms *= 2;
-    return 2.0 * (double)rn_shape_count(shapes.y) * terms;
+    double projected = (double)rn_shape_count(graph->tensors[node->in.dz].shape) * shapes.x.c;
+    return 2 * ((double)rn_shape_count(shapes.y) * terms + projected);
 }
 
 double rn_node_bytes(const rn_graph *graph, const rn_node *node) {

@@ -14,7 +14,7 @@ bool rn_node_is_pointwise(const rn_graph *graph, const rn_node *node);
 
 /* Whether the node has any of the forms that op.h marks as merged. */
 static inline bool rn_node_is_merged(const rn_node *node) {
-    return node->pool || node->in.px || (node->op == RN_CONV_DGRAD && node->in.mask) ||
+    return node->pool || node->in.pw || (node->op == RN_CONV_DGRAD && node->in.mask) ||
            (node->op == RN_BN && !node->out.y) || (node->op == RN_BN_GRAD && !node->out.dx);
 }
 

@@ -9,7 +9,8 @@ enum { MAY = RN_OPTIONAL, MUST = RN_REQUIRED };
 
 const rn_op_traits rn_ops[RN_OP_COUNT] = {
     [RN_CONV] = {"conv", .in = {.x = MUST, .w = MUST, .b = MAY, .z = MAY, PROJECTION}, .out.y = MUST},
-    [RN_CONV_DGRAD] = {"dgrad", .in = {.dy = MUST, .w = MUST, .dx = MAY, .mask = MAY, NORM_GRADIENT, .x = MAY},
+    [RN_CONV_DGRAD] = {"dgrad",
+                       .in = {.dy = MUST, .w = MUST, .dx = MAY, .mask = MAY, .dz = MAY, NORM_GRADIENT, .x = MAY},
                        .out = {.dx = MUST, .dw = MAY}},
     [RN_CONV_WGRAD] = {"wgrad", .in = {.x = MUST, .dy = MUST, NORM_GRADIENT, .mask = MAY, .taps = MAY}, .out.dw = MUST},
     [RN_BIAS_GRAD] = {"bias_grad", .in.dy = MUST, .out.db = MUST},

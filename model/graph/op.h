@@ -20,6 +20,7 @@ typedef enum {
     RN_CONV,
     /* dy w dx? -> dx.  Given as an input too, dx is added to, in place. Merged:
      * - A mask of RN_BN's kind, which makes dx end as 0 wherever it is clear.
+     * - dz pw in place of the input dx: the data gradient of a 1x1 projection of the same x, whose dy is dz.
      * - px pw stats dw db x -> dw: the layer's whole backward pass. dy first goes through the gradient of a batch norm
      *   of px with the weight pw, whose own node has written only its dw and db. The output dw is RN_CONV_WGRAD's.
      *   px is x * w, which a kernel may work out again. */

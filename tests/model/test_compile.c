@@ -276,12 +276,14 @@ static void a_large_batch_merges_whole_layers_of_the_backward_pass(void **state)
     rn_model_config config = {
         .train = true, .batch = 8, .height = 224, .width = 224, .precision = RN_PRECISION_BF16, .target = SM90};
     assert_ok(rn_model_compile(&graph, &config, &err));
-    int whole = 0, sums_only = 0;
+    int whole = 0, sums_only = 0, projected = 0;
     for (const rn_node *node = graph->step.nodes; node < graph->step.nodes + graph->step.count; node++) {
         whole += node->op == RN_CONV_DGRAD && node->out.dw;
+        projected += node->in.dz != 0;
         sums_only += node->op == RN_BN_GRAD && !node->out.dx;
     }
     assert_true(whole == 4 && sums_only == 5);
+    assert_int_equal(projected, 2); /* the last stage's is too small */
     follow_buckets(graph, &config);
     rn_graph_destroy(graph);
 }

@@ -22,7 +22,7 @@ struct Taps {
  * one copy of A serves all nine, for the price of computing the padding's outputs and dropping them.
  *
  * The gradient of a stride of 2 is four convolutions of stride 1, one for each corner of a 2x2 cell of its output,
- * with the taps that reach that corner. */
+ * with the taps that reach that corner. So is a gradient with a merged projection, which reaches only the first. */
 struct Shape {
     rn_sweep sweep;
     rn_shape filter, output;
@@ -46,9 +46,9 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
         return (gradient && spread > 1 ? tile / 4 : tile) * plan.rows;
     }
     __device__ int a_tiles(int tile) const {
-        return channel_blocks * (halo ? 1 : taps[corner(tile)].count) + projection_blocks;
+        return channel_blocks * (halo ? 1 : taps[corner(tile)].count) + (corner(tile) ? 0 : projection_blocks);
     }
-    __device__ bool in_projection(int block) const { return !gradient && block >= channel_blocks; }
+    __device__ bool in_projection(int block) const { return block >= channel_blocks; }
 
     __device__ int output_row(int tile, int row, const Plan &plan) const {
         int index = first_position(tile, plan) + row;
@@ -64,7 +64,7 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
         const Taps own = taps[corner(tile)];
         int3 position = uniform(position_of(first_position(tile, plan), sweep)), start = first_pixel(position, sweep);
         int count = halo ? 1 : own.count, block = uniform(span.begin / count), tap = span.begin - block * count;
-        if (!gradient && projection_blocks) prefetch_map(projection_a);
+        if (projection_blocks) prefetch_map(projection_a);
         pdl_wait_after(start.x + start.y + start.z + tap);
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
@@ -96,18 +96,14 @@ template <typename T, bool gradient, bool summed> struct Convolution : Shape {
         uint64_t policy = cache_policy(!gradient && plan.evicts_filters);
 #pragma unroll 1
         for (int i = span.begin; i < span.end; i++) {
-            int place = own.places >> 4 * tap & 15, channel = block * block_channels;
+            const CUtensorMap &map = in_projection(block) ? projection_b : b;
+            int place = own.places >> 4 * tap & 15;
+            int channel = (in_projection(block) ? block - channel_blocks : block) * block_channels;
             ring.fill(ring.stage_bytes, [&](uint32_t to, Barrier landed) {
-                if (gradient) {
-                    for (int first = 0; first < 128; first += block_channels)
-                        if (first * RN_ROW_BYTES < ring.stage_bytes)
-                            tma_load_box(to + first * RN_ROW_BYTES, landed, b, column + first, place, channel, policy);
-                } else if (in_projection(block)) {
-                    tma_load_box(to, landed, projection_b, channel - channel_blocks * block_channels, 0, column,
-                                 policy);
-                } else {
-                    tma_load_box(to, landed, b, channel, place, column, policy);
-                }
+                if (!gradient) tma_load_box(to, landed, map, channel, place, column, policy);
+                for (int first = 0; gradient && first < 128; first += block_channels)
+                    if (first * RN_ROW_BYTES < ring.stage_bytes)
+                        tma_load_box(to + first * RN_ROW_BYTES, landed, map, column + first, place, channel, policy);
             });
             if (++tap == own.count) {
                 tap = 0;
@@ -134,6 +130,19 @@ bool describe_forward(Shape &shape, const rn_task *task) {
     if (count > MAX_TAPS || width > MAX_WINDOW || shape.filter.h > MAX_WINDOW) return false;
     for (int tap = 0; tap < count; tap++) add_tap(shape.taps[0], tap % width, tap / width, tap);
     return true;
+}
+
+bool describe_projected_gradient(Shape &shape, const rn_task *task) {
+    rn_conv_shapes conv = rn_node_conv_shapes(task->graph, task->node);
+    rn_shape cells = shape_of(task, task->node->in.dz);
+    shape.sweep = {conv.y, conv.y.c, conv.y.w * conv.y.c, cells.w, cells.h, 0, 2};
+    shape.filter = conv.w;
+    shape.output = conv.x;
+    shape.spread = 2;
+    shape.projection_blocks = ceil_div(cells.c, row_elements(task));
+    shape.projection_stride = 1;
+    for (int corner = 0; corner < 4; corner++) add_tap(shape.taps[corner], corner % 2, corner / 2, 0);
+    return conv.w.h == 1 && task->node->stride == 1 && task->node->projection_stride == 2;
 }
 
 bool describe_gradient(Shape &shape, const rn_task *task) {
@@ -165,7 +174,9 @@ bool describe(Shape &shape, const rn_task *task, bool halo) {
     rn_shape filter = shape_of(task, node->in.w);
     if (filter.n % 8 || filter.c % 8) return false; /* a pixel must be whole packs */
     shape = {};
-    bool possible = node->op == RN_CONV ? describe_forward(shape, task) : describe_gradient(shape, task);
+    bool possible = node->op == RN_CONV ? describe_forward(shape, task)
+                    : node->in.dz       ? describe_projected_gradient(shape, task)
+                                        : describe_gradient(shape, task);
     shape.channel_blocks = ceil_div(shape.sweep.images.c, row_elements(task));
     shape.halo = halo;
     shape.sweep.width += halo;
@@ -208,11 +219,13 @@ rs_status map_operands(Problem &conv, const rn_tiling &plan, const rn_task *task
                         err));
     RS_TRY(rn_matrix_map(&conv.b, rn_task_data(task, in.w), dtype, filter.n, filter.h * filter.w, filter.c,
                          gradient ? conv.block_channels : plan.columns, queue, err));
-    if (in.px) {
+    if (in.pw) {
         rn_sweep sweep = rn_projection_sweep(task->graph, task->node);
-        RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, in.px), dtype, &sweep, plan.a_rows, queue, err));
-        RS_TRY(rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, filter.n, 1, sweep.images.c,
-                             plan.columns, queue, err));
+        rn_shape projection = shape_of(task, in.pw);
+        RS_TRY(rn_pixel_map(&conv.projection_a, rn_task_data(task, gradient ? in.dz : in.px), dtype, &sweep,
+                            plan.a_rows, queue, err));
+        RS_TRY(rn_matrix_map(&conv.projection_b, rn_task_data(task, in.pw), dtype, projection.n, 1, projection.c,
+                             gradient ? conv.block_channels : plan.columns, queue, err));
     }
     return RS_OK;
 }

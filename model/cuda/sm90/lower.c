@@ -234,6 +234,29 @@ static void keep_in_turn(rn_nodes *step, int index) {
         group->in_turn |= index >= group->first && index < group->first + group->count;
 }
 
+static bool is_pointwise_gradient(const rn_graph *graph, const rn_node *node, int stride) {
+    return node->op == RN_CONV_DGRAD && graph->tensors[node->in.w].shape.h == 1 && node->stride == stride;
+}
+
+/* Apart, a projection of stride 2 writes a data gradient that is mostly zeros, for the block's first convolution to
+ * read back. That has a stream of its own, so it costs time only once it is twice large. Its filter's gradient moves
+ * behind the merged node, or the filter would be updated before that has read it. */
+static void merge_projected_gradient(rn_graph *graph, int index) {
+    rn_nodes *step = &graph->step;
+    const rn_node *projection = &step->nodes[index];
+    if (!is_pointwise_gradient(graph, projection, 2) || projection->in.dx) return;
+    rn_node *dgrad = find_reader(step, index + 1, projection->out.dx);
+    if (!is_pointwise_gradient(graph, dgrad, 1) || dgrad->in.dx != projection->out.dx) return;
+    if (rn_tensor_bytes(&graph->tensors[dgrad->in.dx]) < 2 * (size_t)LARGE_BYTES) return;
+    const rn_node *wgrad = find_reader(step, index + 1, projection->in.dy);
+    dgrad->in.dx = 0;
+    dgrad->in.dz = projection->in.dy;
+    dgrad->in.pw = projection->in.w;
+    dgrad->projection_stride = projection->stride;
+    move_node(step, (int)(wgrad - step->nodes), (int)(dgrad - step->nodes));
+    rn_nodes_remove(step, index);
+}
+
 /* The operands with which a gradient of the convolution works out its batch norm's dx. */
 static rn_operands norm_gradient_of(const rn_node *norm, const rn_node *wgrad) {
     return (rn_operands){.dy = norm->in.dy,
@@ -267,7 +290,7 @@ static void merge_whole_layer(rn_graph *graph, int norm_index) {
     if (norm->op != RN_BN_GRAD || norm->in.mask || norm->out.dz || norm->pool) return;
     if (rn_tensor_bytes(wide) < WHOLE_LAYER_BYTES) return;
     rn_node *dgrad = find_reader(step, norm_index + 1, norm->out.dx);
-    if (dgrad->op != RN_CONV_DGRAD || dgrad->in.dx || dgrad->in.mask || dgrad->stride != 1) return;
+    if (dgrad->op != RN_CONV_DGRAD || dgrad->in.dx || rn_node_is_merged(dgrad) || dgrad->stride != 1) return;
     rn_shape filter = graph->tensors[dgrad->in.w].shape;
     if (filter.n != RN_WIDE_CHANNELS || filter.h != 1 || filter.c != RN_NARROW_CHANNELS) return;
     int dgrad_index = (int)(dgrad - step->nodes);
@@ -285,6 +308,7 @@ static void merge_whole_layer(rn_graph *graph, int norm_index) {
 static void lower(rn_graph *graph) {
     rn_nodes *step = &graph->step;
     merge_nodes(graph);
+    for (int i = 0; i < step->count; i++) merge_projected_gradient(graph, i);
     form_groups(graph);
     for (int i = 0; i < step->count; i++) work_in_place(graph, i);
     for (const rn_group *group = step->groups; group < step->groups + step->n_groups; group++) {

@@ -97,6 +97,8 @@ rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node
 }
 
 rn_sweep rn_projection_sweep(const rn_graph *graph, const rn_node *node) {
+    rn_shape dz = graph->tensors[node->in.dz].shape;
+    if (node->in.dz) return (rn_sweep){dz, dz.c, dz.w * dz.c, dz.w, dz.h, 0, 1};
     rn_shape x = graph->tensors[node->in.px].shape, y = graph->tensors[node->out.y].shape;
     return (rn_sweep){x, x.c, x.w * x.c, y.w, y.h, 0, node->projection_stride};
 }

@@ -32,5 +32,5 @@ rs_status rn_pixel_map(CUtensorMap *map, void *data, rn_dtype dtype, const rn_sw
  * the window counts as one pixel, overlapping its neighbours, and `*filter` is changed to match. */
 rn_sweep rn_forward_sweep(rn_shape *filter, const rn_graph *graph, const rn_node *node);
 
-/* The sweep of a merged projection over its own input. */
+/* The sweep of a merged projection over its own input, or of its gradient over dz. */
 rn_sweep rn_projection_sweep(const rn_graph *graph, const rn_node *node);

@@ -86,6 +86,14 @@ static rn_node conv_node(const builder *b) {
     rn_id y = tensor(b, row->flags & WITH_POOL ? slide(shape, 3, 2, 1, shape.c) : shape);
     if (row->flags & WHOLE_LAYER) return whole_layer_node(b, x, w, y, shape);
     if (row->op == RN_CONV_WGRAD) return (rn_node){.in = {.x = x, .dy = y}, .out.dw = w};
+    if (row->op == RN_CONV_DGRAD && row->flags & WITH_PROJECTION)
+        return (rn_node){.in = {.dy = y,
+                                .w = w,
+                                .dz = tensor(b, slide(row->x, 1, row->stride, 0, 2 * row->filters)),
+                                .pw = tensor(b, (rn_shape){2 * row->filters, 1, 1, row->x.c}),
+                                .mask = optional_mask(b, CLEARED, row->x)},
+                         .out.dx = x,
+                         .projection_stride = row->stride};
     if (row->op == RN_CONV_DGRAD)
         return (rn_node){
             .in = {.dy = y, .w = w, .dx = row->flags & WITH_ADDEND ? x : 0, .mask = optional_mask(b, CLEARED, row->x)},
@@ -255,7 +263,7 @@ static float draw_value(const rn_host_node *host, const rn_array *array, size_t 
     /* A batch norm's sums, so large that they weigh as much as dy. */
     if (rn_op_is_conv(op) && (array == &in->dw || array == &in->db))
         return value * (float)rn_pixel_count(in->px.shape) / 2;
-    if ((array == &in->w && rn_op_is_conv(op)) || (array == &in->pw && op == RN_CONV))
+    if ((array == &in->w && rn_op_is_conv(op)) || (array == &in->pw && (op == RN_CONV || in->dz.count)))
         return value / sqrtf((float)array->count / (float)array->shape.n);
     if (array == &in->y) return rn_relu(value);
     /* Few distinct values make ties, and negative ones show padding that was taken for 0. */

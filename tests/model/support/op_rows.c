@@ -153,6 +153,11 @@ const op_row op_rows[] = {
     {RN_CONV_DGRAD, {2, 13, 10, 64}, SUMS_CLEARED, 128, 3, 2, 1},
     {RN_CONV_DGRAD, {2, 9, 11, 136}, MERGED | CLEARED | WITH_ADDEND, 64, 1, 1, 0},
 
+    /* A block's first data gradient with its projection's. */
+    {RN_CONV_DGRAD, {2, 9, 12, 72}, MERGED | WITH_PROJECTION, 40, 1, 2, 0},
+    {RN_CONV_DGRAD, {3, 14, 13, 128}, SUMS | CLEARED | WITH_PROJECTION, 64, 1, 2, 0},
+    {RN_CONV_DGRAD, {3, 67, 69, 256}, LARGE | SUMS | CLEARED | WITH_PROJECTION, 64, 1, 2, 0},
+
     /* Rows above whose channels fill their tiles also have kernels that do the whole batch norm. More of those: with
      * split-K, with relayed sums, and with blocks that cannot all run at once. */
     {RN_CONV, {1, 7, 7, 512}, SUMS | WITH_MASK | NORM_ADDS, 256, 1, 1, 0},
