@@ -1,7 +1,7 @@
 /* Three convolutions in one kernel, for inference in 16-bit types: a residual block's 3x3, its last 1x1, and the first
  * 1x1 of the next block. The 3x3's result never leaves the registers, and the wide tensor is written, as the next
- * residual, but not read back. bottleneck.cuh has the kernel; this file chooses its tiles and launches it. */
-#include "model/cuda/sm90/bottleneck.cuh"
+ * residual, but not read back. bottleneck/ has the kernel; this file chooses its tiles and launches it. */
+#include "model/cuda/sm90/bottleneck/kernel.cuh"
 
 #include <string.h>
 

@@ -238,9 +238,9 @@ static bool is_pointwise_gradient(const rn_graph *graph, const rn_node *node, in
     return node->op == RN_CONV_DGRAD && graph->tensors[node->in.w].shape.h == 1 && node->stride == stride;
 }
 
-/* Apart, a projection of stride 2 writes a data gradient that is mostly zeros, for the block's first convolution to
- * read back. That has a stream of its own, so it costs time only once it is twice large. Its filter's gradient moves
- * behind the merged node, or the filter would be updated before that has read it. */
+/* Apart, a projection of stride 2 writes a data gradient that is mostly zeros, and the block's first convolution reads
+ * it back. The projection's stream hides that unless the tensor is very large. Its filter's gradient moves behind the
+ * merged node, or the filter would be updated before that node has read it. */
 static void merge_projected_gradient(rn_graph *graph, int index) {
     rn_nodes *step = &graph->step;
     const rn_node *projection = &step->nodes[index];
