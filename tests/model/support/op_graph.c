@@ -309,8 +309,8 @@ static void convolve_inputs(void *arena, const rn_graph *graph, const rn_node *n
     float *values[2];
     for (int k = 0; k < 2; k++) {
         uint32_t *bits = operands[k]->data;
-        for (size_t i = 0; px->dtype == RN_F32 && i < operands[k]->count; i++) bits[i] &= ~0x1fffu;
         assert_that(values[k] = malloc(operands[k]->count * sizeof(float)), "out of memory");
+        for (size_t i = 0; px->dtype == RN_F32 && i < operands[k]->count; i++) bits[i] &= ~0x1fffu;
         rn_to_float(values[k], bits, px->dtype, operands[k]->count);
     }
     int length = host.in.x.shape.c, filters = px->shape.c;
