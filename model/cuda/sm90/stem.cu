@@ -36,6 +36,7 @@ template <typename T, Ending ending> struct Shared {
     alignas(16) T filters[FILTERS * FILTER_VALUES];
     alignas(128) Arranged<T> arranged;
     char rings[warpgroups<T, ending>][SLOTS * slot_bytes<T>];
+    char beyond[32]; /* compute-sanitizer takes B for one piece, which from the last slot would reach here */
 };
 
 /* Writes what `visit` makes of a thread's items of a row, and of whether each lies among the first `wanted`. */
