@@ -67,8 +67,8 @@ def draw(panels: dict[str, Speeds]) -> str:
     for i, name in enumerate(used):
         x = width - 60 * (len(used) - i) - 8
         parts += [
-            f'<rect x="{x}" y="10" width="12" height="12" fill="{COLOURS[name]}"/>',
-            label(x + 16, 20, name, "start"),
+            f'<rect x="{x}" y="{TOP - 24}" width="12" height="12" fill="{COLOURS[name]}"/>',
+            label(x + 16, TOP - 14, name, "start"),
         ]
     for i, (workload, speeds) in enumerate(panels.items()):
         parts += draw_panel(LEFT + i * PANEL_WIDTH, TITLES[workload], speeds, most)
