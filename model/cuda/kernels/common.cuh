@@ -16,6 +16,9 @@ extern "C" {
 
 using bf16 = __nv_bfloat16;
 
+/* Two values of a 16-bit type, as CUDA's packed comparisons take them. */
+template <typename T> using Pair = std::conditional_t<std::is_same_v<T, bf16>, __nv_bfloat162, half2>;
+
 template <typename T> __host__ __device__ constexpr T ceil_div(T a, T b) { return (a + b - 1) / b; }
 
 /* As many neighbouring channels as one access moves. Arithmetic is on floats. */
@@ -72,9 +75,8 @@ template <typename T> __device__ uint32_t larger_word(uint32_t a, uint32_t b) {
 
 template <typename T> __device__ Pack<T> larger(Pack<T> left, Pack<T> right) {
 #if __CUDA_ARCH__ >= 800
-    auto word = [](uint32_t a, uint32_t b) { return larger_word<T>(a, b); };
     uint4 a = left.bits, b = right.bits;
-    return {{word(a.x, b.x), word(a.y, b.y), word(a.z, b.z), word(a.w, b.w)}};
+    return {{larger_word<T>(a.x, b.x), larger_word<T>(a.y, b.y), larger_word<T>(a.z, b.z), larger_word<T>(a.w, b.w)}};
 #else
     float values[Pack<T>::size];
     for (int j = 0; j < Pack<T>::size; j++) values[j] = at_least(left[j], right[j]);

@@ -31,10 +31,10 @@ template <typename T> __device__ unsigned mask_of(Pack<T> pack) {
 #if __CUDA_ARCH__ < 800
         for (int j = 0; j < 8; j++) bits |= (pack[j] > 0) << j;
 #else
-        using Pair = std::conditional_t<std::is_same_v<T, bf16>, __nv_bfloat162, half2>;
         for (int i = 0; i < 4; i++) { /* a comparison fills each half of a word, of which one bit is kept */
             uint32_t word = pack.word(i), zeros = 0;
-            bits |= __hgt2_mask(reinterpret_cast<Pair &>(word), reinterpret_cast<Pair &>(zeros)) & 0x20001u << 2 * i;
+            uint32_t positive = __hgt2_mask(reinterpret_cast<Pair<T> &>(word), reinterpret_cast<Pair<T> &>(zeros));
+            bits |= positive & 0x20001u << 2 * i;
         }
 #endif
         return bits | bits >> 16;

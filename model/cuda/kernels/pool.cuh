@@ -74,8 +74,7 @@ template <typename T> struct Window {
 #if __CUDA_ARCH__ >= 800
     /* The same, two 16-bit values an instruction. */
     __device__ Pack<T> pick_in_pairs(Winners<T> &winners, Place at, const float (&signs)[8]) const {
-        using Pair = std::conditional_t<std::is_same_v<T, bf16>, __nv_bfloat162, half2>;
-        auto pair = [](uint32_t word) { return reinterpret_cast<Pair &>(word); };
+        auto pair = [](uint32_t word) { return reinterpret_cast<Pair<T> &>(word); };
         uint32_t picked[4], taps[4];
 #pragma unroll
         for (int i = 0; i < 4; i++) {

@@ -101,15 +101,23 @@ template <typename T> __device__ void load_factors(float3 (&factors)[2][2], cons
             pass.norm.coefficients_from_results(wide_channel(warp, i / 2, i % 2), WIDE, pass.pixels);
 }
 
-/* Starts working out again what the forward pass gave the batch norm, for the current stage. */
+/* Waits for the current stage, and works out again what the forward pass gave the batch norm: both products. */
 template <typename T, int count>
-__device__ void convolve_again(float (&sums)[count], const Pipeline &pipeline, int warp, int product) {
-    uint32_t w = tile_descriptor(pipeline.filter + (warp / 4 * 2 + product) * SQUARE_BYTES);
-    uint32_t x = tile_descriptor(pipeline.ring.tile() + WIDE_BYTES);
+__device__ void convolve_again(float (&sums)[2][count], const Pipeline &pipeline, int warp) {
+    for (auto &own : sums) pin(own);
+    pipeline.ring.landed().wait(pipeline.ring.parity);
+    mma_begin();
+    for (int product = 0; product < 2; product++) {
+        uint32_t w = tile_descriptor(pipeline.filter + (warp / 4 * 2 + product) * SQUARE_BYTES);
+        uint32_t x = tile_descriptor(pipeline.ring.tile() + WIDE_BYTES);
 #pragma unroll
-    for (int k = 0; k < NARROW * sizeof(T) / 32; k++)
-        mma<T, false, false>(sums, w + k / 4 * (WIDE_BYTES / 16) + k % 4 * 2,
-                             x + k / 4 * (Pass<T>::side * RN_ROW_BYTES / 16) + k % 4 * 2);
+        for (int k = 0; k < NARROW * sizeof(T) / 32; k++)
+            mma<T, false, false>(sums[product], w + k / 4 * (WIDE_BYTES / 16) + k % 4 * 2,
+                                 x + k / 4 * (Pass<T>::side * RN_ROW_BYTES / 16) + k % 4 * 2);
+    }
+    mma_commit();
+    mma_wait<0>();
+    for (auto &own : sums) pin(own);
 }
 
 } // namespace widening

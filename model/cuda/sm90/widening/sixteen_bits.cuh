@@ -41,13 +41,7 @@ template <typename T> __device__ void find_filter_gradient(const Pass<T> &pass, 
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < pass.tiles; tile += gridDim.z, ring.advance()) {
         float convolved[2][SIDE / 2] = {};
-        for (auto &own : convolved) pin(own);
-        ring.landed().wait(ring.parity);
-        mma_begin();
-        for (int i = 0; i < 2; i++) convolve_again<T>(convolved[i], pipeline, warp, i);
-        mma_commit();
-        mma_wait<0>();
-        for (auto &own : convolved) pin(own);
+        convolve_again<T>(convolved, pipeline, warp);
         Pack<T> wide[2][4];
 #pragma unroll
         for (int i = 0; i < 2; i++)

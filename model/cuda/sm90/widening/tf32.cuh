@@ -30,13 +30,7 @@ inline __device__ void find_filter_gradient(const Pass<float> &pass, char *share
 #pragma unroll 1
     for (int tile = blockIdx.z; tile < pass.tiles; tile += gridDim.z, ring.advance()) {
         float convolved[2][SIDE / 2] = {};
-        for (auto &own : convolved) pin(own);
-        ring.landed().wait(ring.parity);
-        mma_begin();
-        for (int i = 0; i < 2; i++) convolve_again<float>(convolved[i], pipeline, warp, i);
-        mma_commit();
-        mma_wait<0>();
-        for (auto &own : convolved) pin(own);
+        convolve_again<float>(convolved, pipeline, warp);
         char *stage = shared + pass.stages_offset + ring.stage * STAGE_BYTES;
         constexpr int next_pixel = RN_ROW_BYTES ^ 16; /* under the swizzle */
 #pragma unroll
