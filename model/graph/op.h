@@ -36,9 +36,9 @@ typedef enum {
      * - `pool`, an RN_MAX_POOL, which adds the outputs picked and taps. In each window the first maximum of
      *   sign(w) * x wins; picked is that x, taps is the pool's own mask, and y and mask are those of picked. */
     RN_BN,
-    /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. Merged: `pool`,
-     * with which it reads picked and taps too, and has no dz. Or no dx, which a convolution's gradient then works out.
-     */
+    /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. Merged:
+     * - No dx, which a convolution's gradient then works out.
+     * - `pool`, with which it reads picked and taps too, and has neither dx nor dz. */
     RN_BN_GRAD,
     RN_BN_FROZEN, /* x w b mean var -> y, by the running statistics */
     /* x w b mean var -> w b.  Folds a frozen batch norm (w b mean var) into the filter x. */

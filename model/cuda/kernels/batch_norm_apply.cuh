@@ -44,8 +44,6 @@ template <typename T> struct Pooling {
     Winners<T> *taps;
     rn_shape in, out;
     unsigned packs;
-
-    __device__ unsigned own_pack() const { return (gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x; }
 };
 
 /* Batch norm and ReLU keep or reverse the order of a channel's values, so the pool can come first. */
@@ -53,7 +51,7 @@ template <typename T>
 __global__ void __launch_bounds__(APPLYING_THREADS)
     apply_pooled(Forward<T> op, Pooling<T> pool, const float4 *coefficients) {
     constexpr int size = Pack<T>::size;
-    unsigned i = pool.own_pack();
+    unsigned i = (gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x;
     bool inside = i < pool.packs;
     Place at(inside ? i : 0, pool.out);
     Window<T> window(at, op.x, pool.in);
@@ -72,29 +70,6 @@ __global__ void __launch_bounds__(APPLYING_THREADS)
     pool.taps[i] = winners;
 }
 
-template <typename T>
-__global__ void __launch_bounds__(APPLYING_THREADS, 3)
-    apply_pooled(Backward<T> op, Pooling<T> pool, const float4 *coefficients) {
-    constexpr int size = Pack<T>::size;
-    unsigned own = pool.own_pack();
-    if (own >= pool.packs) return;
-    Place at(own, pool.out);
-    Pack<T> x[4];
-    for (int pixel = 0; pixel < 4; pixel++)
-        if (int i = at.in_cell(pool.in, pixel); i >= 0) x[pixel] = read_last(op.x + i);
-    Cell<T> cell(at, op.dy, pool.taps, op.mask, pool.out);
-    alignas(16) float3 factors[size];
-    receive(factors, coefficients, at.pack);
-#pragma unroll
-    for (int pixel = 0; pixel < 4; pixel++) {
-        int i = at.in_cell(pool.in, pixel);
-        if (i < 0) continue;
-        float values[size];
-        for (int j = 0; j < size; j++) values[j] = op.slope(cell.gradient(pixel, j), x[pixel][j], factors[j]);
-        op.dx[i] = Pack<T>::of(values);
-    }
-}
-
 template <template <typename> class Op, typename T>
 rs_status launch_second_pass(const Op<T> &op, const float4 *coefficients, int rows_in_flight, const rn_task *task,
                              const rn_queue *queue, rs_error *err) {
@@ -102,17 +77,17 @@ rs_status launch_second_pass(const Op<T> &op, const float4 *coefficients, int ro
     if (!node->out.y && !node->out.dx) return RS_OK;
     rn_shape x = shape_of(task, node->in.x);
     x.c /= Pack<T>::size;
-    if constexpr (!std::is_same_v<Op<T>, Projected<T>>) {
+    if constexpr (std::is_same_v<Op<T>, Forward<T>>) {
         if (node->pool) {
-            const rn_operands &kept = node->op == RN_BN ? node->out : node->in;
-            Pooling<T> pool = {packs_of<T>(task, kept.picked), data_of<Winners<T>>(task, kept.taps), x,
-                               shape_of(task, kept.picked)};
+            Pooling<T> pool = {packs_of<T>(task, node->out.picked), data_of<Winners<T>>(task, node->out.taps), x,
+                               shape_of(task, node->out.picked)};
             pool.out.c = x.c;
             pool.packs = rn_shape_count(pool.out);
-            void (*kernel)(Op<T>, Pooling<T>, const float4 *) = apply_pooled<T>;
-            return launch_kernel(kernel, threads_for(pool.packs, APPLYING_THREADS), queue, err, op, pool, coefficients);
+            return launch_kernel(apply_pooled<T>, threads_for(pool.packs, APPLYING_THREADS), queue, err, op, pool,
+                                 coefficients);
         }
     }
+    RS_ASSERT(!node->pool);
     int rows = x.n * x.h * x.w, width_bits = __builtin_ctz(x.c | 32);
     unsigned blocks = ceil_div(rows, rows_in_flight * APPLYING_THREADS >> width_bits) * (x.c >> width_bits);
     return launch_kernel(rows_in_flight == 4 ? apply<Op<T>, 4> : apply<Op<T>, 2>, {blocks, APPLYING_THREADS}, queue,

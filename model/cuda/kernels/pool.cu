@@ -17,13 +17,39 @@ __global__ void max_pool(Pack<T> *y, Winners<T> *mask, const Pack<T> *x, rn_shap
     if (mask) mask[i] = winners;
 }
 
+/* The gradients of a 2x2 cell of the input, which lies in the four windows from its own to the right and down. */
+template <typename T> struct Cell {
+    Pack<T> gradients[4] = {};
+    Winners<T> winners[4] = {};
+
+    __device__ Cell(Place at, const Pack<T> *dy, const Winners<T> *taps, rn_shape out) {
+        for (int window = 0; window < 4; window++) {
+            int row = at.row + window / 2, column = at.column + window % 2, i = at.index(out, row, column);
+            if (row >= out.h || column >= out.w) continue;
+            gradients[window] = dy[i];
+            winners[window] = taps[i];
+        }
+    }
+
+    __device__ float gradient(int pixel, int j) const {
+        float sum = 0;
+#pragma unroll
+        for (int window = 0; window < 4; window++) {
+            int tap_row = pixel / 2 + 1 - window / 2 * 2, tap_column = pixel % 2 + 1 - window % 2 * 2;
+            if (tap_row >= 0 && tap_column >= 0 && winners[window].is(j, 3 * tap_row + tap_column))
+                sum += gradients[window][j];
+        }
+        return sum;
+    }
+};
+
 template <typename T>
 __global__ void max_pool_grad(Pack<T> *dx, const Pack<T> *dy, const Winners<T> *mask, rn_shape in, rn_shape out,
                               unsigned packs) {
     pdl_wait_and_trigger();
     if (global_thread() >= packs) return;
     Place at(global_thread(), out);
-    Cell<T> cell(at, dy, mask, nullptr, out);
+    Cell<T> cell(at, dy, mask, out);
 #pragma unroll
     for (int pixel = 0; pixel < 4; pixel++) {
         float sums[Pack<T>::size];

@@ -39,6 +39,11 @@ template <typename T> struct Window {
                                      min(max(2 * at.column - 1 + tap % 3, 0), in.w - 1))];
     }
 
+    /* A repeat above or to the left comes first, and so wins in its original's stead. */
+    static __device__ int original(int tap, Place at) {
+        return tap + (at.row == 0 && tap < 3 ? 3 : 0) + (at.column == 0 && tap % 3 == 0);
+    }
+
     /* The tap of channel j's first maximum of `sign` * x, which goes to `best`. A NaN wins. */
     __device__ int winner(float &best, Place at, int j, float sign) const {
         int winner = 0;
@@ -48,8 +53,7 @@ template <typename T> struct Window {
             if (!(value <= best)) winner = tap;
             best = at_least(best, value);
         }
-        /* A repeat above or to the left comes first, and so wins in its original's stead. */
-        return winner + (at.row == 0 && winner < 3 ? 3 : 0) + (at.column == 0 && winner % 3 == 0);
+        return original(winner, at);
     }
 
     /* The values of the pixels that win. */
@@ -87,8 +91,7 @@ template <typename T> struct Window {
 #pragma unroll
             for (int tap = 7; tap >= 0; tap--) {
                 uint32_t wins = __hequ2_mask(pair(value(tap)), pair(best));
-                int original = tap + (tap < 3 && at.row == 0 ? 3 : 0) + (tap % 3 == 0 && at.column == 0);
-                taps[i] = (taps[i] & ~wins) | (original * 0x10001 & wins);
+                taps[i] = (taps[i] & ~wins) | (original(tap, at) * 0x10001 & wins);
             }
             picked[i] = ((best ^ flip) & counts) | (pixels[0].word(i) & ~counts);
         }
@@ -96,34 +99,4 @@ template <typename T> struct Window {
         return {{picked[0], picked[1], picked[2], picked[3]}};
     }
 #endif
-};
-
-/* The gradients of a 2x2 cell of the input, which lies in the four windows from its own to the right and down. */
-template <typename T> struct Cell {
-    Pack<T> gradients[4] = {};
-    Winners<T> winners[4] = {};
-
-    /* `mask` is that of a ReLU on the pool's result, if there is one. */
-    __device__ Cell(Place at, const Pack<T> *dy, const Winners<T> *taps, const uint8_t *mask, rn_shape out) {
-        unsigned bits[4] = {};
-        for (int window = 0; window < 4; window++) {
-            int row = at.row + window / 2, column = at.column + window % 2, i = at.index(out, row, column);
-            if (row >= out.h || column >= out.w) continue;
-            gradients[window] = dy[i];
-            winners[window] = taps[i];
-            if (mask) bits[window] = *mask_byte<T>(mask, i);
-        }
-        for (int window = 0; mask && window < 4; window++) gradients[window] = masked(gradients[window], bits[window]);
-    }
-
-    __device__ float gradient(int pixel, int j) const {
-        float sum = 0;
-#pragma unroll
-        for (int window = 0; window < 4; window++) {
-            int tap_row = pixel / 2 + 1 - window / 2 * 2, tap_column = pixel % 2 + 1 - window % 2 * 2;
-            if (tap_row >= 0 && tap_column >= 0 && winners[window].is(j, 3 * tap_row + tap_column))
-                sum += gradients[window][j];
-        }
-        return sum;
-    }
 };

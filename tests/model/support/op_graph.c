@@ -192,7 +192,7 @@ static void append_norm(const builder *b, const rn_node *first) {
     op_row row = {forward ? RN_BN : RN_BN_GRAD, b->graph->tensors[result].shape,
                   .flags = b->row->flags & WITH_MASK ? WITH_MASK | WITH_RELU : 0};
     if (b->row->flags & NORM_ADDS) row.flags |= WITH_ADDEND;
-    if (!forward) row.flags |= IN_PLACE;
+    if (!forward) row.flags |= b->row->flags & NORM_POOLS ? STATISTICS_ONLY : IN_PLACE;
     if (b->row->flags & NORM_POOLS) {
         row.flags |= WITH_POOL;
         if (!forward) row.x.h = 2 * row.x.h - 1, row.x.w *= 2;

@@ -125,8 +125,6 @@ const op_row op_rows[] = {
     /* Batch norm with the max pool, with a projection's, and in place. */
     {RN_BN, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL},
     {RN_BN, .x = {3, 111, 113, 64}, LARGE | MERGED | MASKED | WITH_POOL},
-    {RN_BN_GRAD, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL},
-    {RN_BN_GRAD, .x = {3, 111, 113, 64}, LARGE | MERGED | MASKED | WITH_POOL | IN_PLACE},
     {RN_BN, .x = {3, 5, 7, 72}, MERGED | STATISTICS_ONLY},
     {RN_BN, .x = {3, 5, 7, 72}, MERGED | MASKED | WITH_PROJECTION | FAR_FROM_0},
     {RN_BN_GRAD, .x = {2, 27, 29, 32}, MERGED | MASKED | WITH_ADDEND | IN_PLACE},
@@ -173,6 +171,7 @@ const op_row op_rows[] = {
     /* A layer's whole backward pass, and the batch norm's sums for it. */
     {RN_BN_GRAD, .x = {3, 5, 7, 72}, MERGED | STATISTICS_ONLY},
     {RN_BN_GRAD, .x = {3, 16, 17, 24}, MERGED | MASKED | WITH_POOL | STATISTICS_ONLY},
+    {RN_BN_GRAD, .x = {3, 111, 113, 64}, LARGE | MERGED | MASKED | WITH_POOL | STATISTICS_ONLY},
     {RN_CONV_WGRAD, {2, 33, 37, 3}, MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
     {RN_CONV_WGRAD, {1, 35, 230, 3}, MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
     {RN_CONV_WGRAD, {7, 131, 127, 3}, LARGE | MERGED | WHOLE_LAYER | WITH_POOL, 64, 7, 2, 3},
