@@ -283,7 +283,7 @@ static void a_large_batch_merges_whole_layers_of_the_backward_pass(void **state)
         sums_only += node->op == RN_BN_GRAD && !node->out.dx;
     }
     assert_true(whole == 4 && sums_only == 5);
-    assert_int_equal(projected, 2); /* the last stage's is too small */
+    assert_int_equal(projected, 1); /* the later stages' are too small */
     follow_buckets(graph, &config);
     rn_graph_destroy(graph);
 }

@@ -238,6 +238,8 @@ static bool is_pointwise_gradient(const rn_graph *graph, const rn_node *node, in
     return node->op == RN_CONV_DGRAD && graph->tensors[node->in.w].shape.h == 1 && node->stride == stride;
 }
 
+enum { PROJECTED_GRADIENT_BYTES = 7 << 20 };
+
 /* Apart, a projection of stride 2 writes a data gradient that is mostly zeros, and the block's first convolution reads
  * it back. The projection's stream hides that unless the tensor is very large. Its filter's gradient moves behind the
  * merged node, or the filter would be updated before that node has read it. */
@@ -247,7 +249,7 @@ static void merge_projected_gradient(rn_graph *graph, int index) {
     if (!is_pointwise_gradient(graph, projection, 2) || projection->in.dx) return;
     rn_node *dgrad = find_reader(step, index + 1, projection->out.dx);
     if (!is_pointwise_gradient(graph, dgrad, 1) || dgrad->in.dx != projection->out.dx) return;
-    if (rn_tensor_bytes(&graph->tensors[dgrad->in.dx]) < 2 * (size_t)LARGE_BYTES) return;
+    if (rn_tensor_bytes(&graph->tensors[dgrad->in.dx]) < PROJECTED_GRADIENT_BYTES) return;
     const rn_node *wgrad = find_reader(step, index + 1, projection->in.dy);
     dgrad->in.dx = 0;
     dgrad->in.dz = projection->in.dy;

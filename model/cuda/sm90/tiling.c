@@ -1,5 +1,6 @@
 #include "model/cuda/sm90/tiling.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "model/cuda/integers.h"
@@ -19,7 +20,8 @@ typedef struct {
     rn_offers *offers;
     const char *name;
     const rn_product *product;
-    int sms;
+    int sms, all_sms; /* those that it may take, and the GPU's */
+    bool in_pairs;
 } search;
 
 int rn_shared_bytes_each(int resident) { return SM_SHARED_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
@@ -70,16 +72,19 @@ static void offer(const search *s, rn_tiling tiling, int budget, int most_reside
     if (s->product->meeting_sms &&
         (s->product->columns % tiling.columns || !is_resident_at_once(&tiling, blocks, s->sms)))
         return;
-    rn_candidate *candidate = rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
-                                       s->product->takes_sums ? " sums" : "", tiling.halo_pitch ? " halo" : "",
-                                       is_persistent(&tiling) ? " persistent" : "", tiling.rows, tiling.columns,
-                                       tiling.split, tiling.b_stages, tiling.shared_bytes >> 10);
+    char persistent[32] = "";
+    if (is_persistent(&tiling))
+        snprintf(persistent, sizeof persistent, s->sms < s->all_sms ? " persistent on %d" : " persistent", s->sms);
+    rn_candidate *candidate =
+        rn_offer(s->offers, "rn50:%s%s%s%s %dx%d split %d stages %d %dK", s->name,
+                 s->product->takes_sums ? " sums" : "", tiling.halo_pitch ? " halo" : "", persistent, tiling.rows,
+                 tiling.columns, tiling.split, tiling.b_stages, tiling.shared_bytes >> 10);
     if (!candidate) return;
     candidate->in_turn = s->product->takes_sums;
     tiling.partial_sums = s->product->takes_sums ? tiling.blocks_down : 0;
     tiling.evicts_filters = s->product->evicts_filters;
     memcpy(candidate->settings, &tiling, sizeof tiling);
-    candidate->spared = rn_larger(0, s->sms - blocks) / (float)s->sms;
+    candidate->spared = rn_larger(0, s->all_sms - blocks) / (float)s->all_sms;
 }
 
 /* Roughly how long a block keeps its SM's tensor cores or its path to the L2 cache busy. */
@@ -127,9 +132,28 @@ static void offer_splits(const search *s, rn_tiling tiling) {
     }
 }
 
-void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
+/* Small tiles are left out: they read more for each product, and so keep their SMs for longer. */
+static void offer_within(const search *s, rn_tiling tiling) {
+    const rn_product *product = s->product;
+    if (tiling.rows * tiling.columns < rn_smaller(product->rows, 128) * rn_smaller(product->columns, 128) / 2) return;
+    int column_tiles = rn_divide_up(product->columns, tiling.columns);
+    int most_split = product->slices > 1 ? 1 : rn_smaller(product->max_split, product->a_tiles);
+    for (tiling.split = 1; tiling.split <= most_split; tiling.split *= 2) {
+        int most_down = s->sms / (column_tiles * tiling.split);
+        if (!most_down || (most_down < tiling.row_tiles && tiling.split * product->slices > 1)) return;
+        tiling.blocks_down = rn_smaller(most_down, tiling.row_tiles);
+        tiling.blocks_down -= is_persistent(&tiling) && product->repeats > 1 && tiling.blocks_down % 2 == 0;
+        if (2 * tiling.blocks_down * column_tiles * tiling.split > s->sms) offer(s, tiling, rn_shared_bytes_each(1), 1);
+        if (!s->in_pairs || tiling.split > 1 || resident_by_registers(&tiling) < 2 || 2 * most_down >= tiling.row_tiles)
+            continue;
+        tiling.blocks_down = 2 * most_down - (product->repeats > 1);
+        offer(s, tiling, rn_shared_bytes_each(2), 2);
+    }
+}
+
+static void for_each_tile(const search *s, void (*visit)(const search *s, rn_tiling tiling)) {
     static const int tiles[][2] = {{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 128}, {256, 64}, {256, 128}};
-    search s = {offers, name, product, product->meeting_sms ? product->meeting_sms : gpu->sms};
+    const rn_product *product = s->product;
     for (size_t i = 0; i < RS_COUNT(tiles); i++) {
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
         tiling.slices = product->slices;
@@ -143,9 +167,18 @@ void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *pro
         tiling.a_bytes = rn_divide_up(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||
                           (tiling.columns > product->min_columns && tiling.columns >= 2 * product->columns);
-        if (tiling.columns >= product->min_columns && !half_empty && tiling.a_rows <= MAX_BOX_ROWS)
-            offer_splits(&s, tiling);
+        if (tiling.columns >= product->min_columns && !half_empty && tiling.a_rows <= MAX_BOX_ROWS) visit(s, tiling);
     }
+}
+
+void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
+    int sms = product->meeting_sms ? product->meeting_sms : gpu->sms;
+    for_each_tile(&(search){offers, name, product, sms, sms, false}, offer_splits);
+}
+
+void rn_offer_tilings_within(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu, int sms,
+                             bool in_pairs) {
+    for_each_tile(&(search){offers, name, product, sms, gpu->sms, in_pairs}, offer_within);
 }
 
 rn_tiling rn_tiling_of(const rn_kernel *kernel) {

@@ -43,4 +43,8 @@ int rn_shared_bytes_each(int resident);
 
 /* Offers the tilings that could be the fastest. */
 void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu);
+/* Offers tilings that take at most `sms` SMs, and leave the others to other streams. An SM holds one block, or with
+ * `in_pairs` perhaps two. */
+void rn_offer_tilings_within(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu, int sms,
+                             bool in_pairs);
 rn_tiling rn_tiling_of(const rn_kernel *kernel);

@@ -11,7 +11,7 @@
 /* A library's kernel loses about this much between ours, which start early only behind one another. */
 #define LATE_START_US 1.0
 /* About this much of what a kernel in a side stream leaves of the GPU is put to use by the others. */
-#define SPARING_WEIGHT 0.5
+#define SPARING_WEIGHT 0.85
 /* Timed alone, a kernel finds its operands in the L2 cache. In the backward pass the other streams drive them out, and
  * a batch norm that takes its own sums loses 1 us for every so many bytes of x. */
 #define REREAD_BYTES_A_US 1e6
