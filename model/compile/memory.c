@@ -6,7 +6,7 @@
 
 /* A side stream runs ahead of or behind its place in the list. Reusing its operands' memory too near that place would
  * be safe, as streams are ordered afterwards, but would make one stream wait for the other. */
-enum { SIDE_STREAM_LEAD = 4, SIDE_STREAM_LAG = 4, WGRAD_STREAM_LAG = 12 };
+enum { SIDE_STREAM_LEAD = 4, SIDE_STREAM_LAG = 4, WGRAD_STREAM_LAG = 24 };
 
 typedef struct {
     rn_id id;
