@@ -38,7 +38,7 @@ typedef enum {
     RN_BN,
     /* dy x w stats mask? -> dx dw db dz?.  dy counts as 0 where the mask is clear; dz is dy after that. Merged:
      * - No dx, which a convolution's gradient then works out.
-     * - `pool`, with which it reads picked and taps too, and has neither dx nor dz. */
+     * - `pool`, with which it reads picked and taps too, and has no dz. Only the reference then writes dx. */
     RN_BN_GRAD,
     RN_BN_FROZEN, /* x w b mean var -> y, by the running statistics */
     /* x w b mean var -> w b.  Folds a frozen batch norm (w b mean var) into the filter x. */

@@ -8,9 +8,11 @@ void offer_tilings(rn_offers *offers, const rn_task *task, bool takes_sums) {
         product.takes_sums = takes_sums;
         if (takes_sums || task->node->in.mask) product.max_split = 1;
         rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
+        if (!takes_sums || task->node->op != RN_CONV_DGRAD) return;
         /* Filters' gradients hold some SMs, and a persistent block that must wait for one ends late. */
-        if (takes_sums && task->node->op == RN_CONV_DGRAD)
-            rn_offer_tilings_within(offers, "dgrad", &product, task->gpu, task->gpu->sms * 3 / 4, true);
+        product.within_sms = task->gpu->sms * 3 / 4;
+        product.in_pairs = true;
+        rn_offer_tilings(offers, rn_op_name(task->node->op), &product, task->gpu);
     });
 }
 

@@ -20,8 +20,7 @@ typedef struct {
     rn_offers *offers;
     const char *name;
     const rn_product *product;
-    int sms, all_sms; /* those that it may take, and the GPU's */
-    bool in_pairs;
+    int sms, all_sms; /* those that it may take, with `within_sms` and without */
 } search;
 
 int rn_shared_bytes_each(int resident) { return SM_SHARED_BYTES / resident / 1024 * 1024 - BLOCK_OVERHEAD_BYTES; }
@@ -94,6 +93,12 @@ static int busy_cycles(const search *s, const rn_tiling *tiling) {
     return a_tiles * rn_larger(multiplying, (tiling->a_bytes + reuse * tiling->columns * RN_ROW_BYTES) / BYTES_A_CYCLE);
 }
 
+/* At most `most` persistent blocks down. An odd count deals a strided gradient's four kinds of tile, which differ in
+ * length, round the blocks. */
+static int count_persistent(const rn_product *product, int most) {
+    return most - (product->repeats > 1 && most % 2 == 0);
+}
+
 /* A kernel that starts early gets its blocks placed wherever the one before has left room, so some SMs may
  * get two while others get none. For a long block that costs more than the early start gains, and timing a kernel
  * behind itself does not show it: so long blocks are made too large to pile up. Short ones stay small, which lets the
@@ -111,9 +116,7 @@ static void offer_depths(const search *s, rn_tiling tiling, int column_tiles) {
         offer(s, tiling, rn_shared_bytes_each(resident), is_long ? resident : 0);
     }
     for (int resident = rn_smaller(waves - 1, by_registers); resident >= 1 && tiling.split == 1; resident--) {
-        /* An odd count deals a strided gradient's four kinds of tile, which differ in length, round the blocks. */
-        tiling.blocks_down = resident * s->sms / column_tiles;
-        tiling.blocks_down -= s->product->repeats > 1 && tiling.blocks_down % 2 == 0;
+        tiling.blocks_down = count_persistent(s->product, resident * s->sms / column_tiles);
         if (tiling.blocks_down > 0) offer(s, tiling, rn_shared_bytes_each(resident), resident);
     }
 }
@@ -141,19 +144,19 @@ static void offer_within(const search *s, rn_tiling tiling) {
     for (tiling.split = 1; tiling.split <= most_split; tiling.split *= 2) {
         int most_down = s->sms / (column_tiles * tiling.split);
         if (!most_down || (most_down < tiling.row_tiles && tiling.split * product->slices > 1)) return;
-        tiling.blocks_down = rn_smaller(most_down, tiling.row_tiles);
-        tiling.blocks_down -= is_persistent(&tiling) && product->repeats > 1 && tiling.blocks_down % 2 == 0;
+        tiling.blocks_down = most_down < tiling.row_tiles ? count_persistent(product, most_down) : tiling.row_tiles;
         if (2 * tiling.blocks_down * column_tiles * tiling.split > s->sms) offer(s, tiling, rn_shared_bytes_each(1), 1);
-        if (!s->in_pairs || tiling.split > 1 || resident_by_registers(&tiling) < 2 || 2 * most_down >= tiling.row_tiles)
-            continue;
-        tiling.blocks_down = 2 * most_down - (product->repeats > 1);
+        bool pairs_fit = product->in_pairs && tiling.split == 1 && resident_by_registers(&tiling) >= 2;
+        if (!pairs_fit || 2 * most_down >= tiling.row_tiles) continue;
+        tiling.blocks_down = count_persistent(product, 2 * most_down);
         offer(s, tiling, rn_shared_bytes_each(2), 2);
     }
 }
 
-static void for_each_tile(const search *s, void (*visit)(const search *s, rn_tiling tiling)) {
+void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
     static const int tiles[][2] = {{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 128}, {256, 64}, {256, 128}};
-    const rn_product *product = s->product;
+    int all_sms = product->meeting_sms ? product->meeting_sms : gpu->sms;
+    search s = {offers, name, product, product->within_sms ? product->within_sms : all_sms, all_sms};
     for (size_t i = 0; i < RS_COUNT(tiles); i++) {
         rn_tiling tiling = {.rows = tiles[i][0], .columns = tiles[i][1], .halo_pitch = product->halo_pitch};
         tiling.slices = product->slices;
@@ -167,18 +170,13 @@ static void for_each_tile(const search *s, void (*visit)(const search *s, rn_til
         tiling.a_bytes = rn_divide_up(tiling.a_rows * RN_ROW_BYTES, SWIZZLE_BYTES) * SWIZZLE_BYTES;
         bool half_empty = (tiling.rows > 64 && tiling.rows >= 2 * product->rows) ||
                           (tiling.columns > product->min_columns && tiling.columns >= 2 * product->columns);
-        if (tiling.columns >= product->min_columns && !half_empty && tiling.a_rows <= MAX_BOX_ROWS) visit(s, tiling);
+        if (tiling.columns < product->min_columns || half_empty || tiling.a_rows > MAX_BOX_ROWS) continue;
+        if (product->within_sms) {
+            offer_within(&s, tiling);
+        } else {
+            offer_splits(&s, tiling);
+        }
     }
-}
-
-void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu) {
-    int sms = product->meeting_sms ? product->meeting_sms : gpu->sms;
-    for_each_tile(&(search){offers, name, product, sms, sms, false}, offer_splits);
-}
-
-void rn_offer_tilings_within(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu, int sms,
-                             bool in_pairs) {
-    for_each_tile(&(search){offers, name, product, sms, gpu->sms, in_pairs}, offer_within);
 }
 
 rn_tiling rn_tiling_of(const rn_kernel *kernel) {

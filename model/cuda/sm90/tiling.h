@@ -36,6 +36,8 @@ typedef struct {
     bool takes_sums; /* for a batch norm */
     bool evicts_filters;
     int meeting_sms; /* if not 0, the blocks wait for each other, and must all fit on so many SMs at once */
+    int within_sms;  /* if not 0, the blocks take at most so many SMs, and leave the others to other streams */
+    bool in_pairs;   /* two of them may then share an SM */
 } rn_product;
 
 /* The most that each of `resident` blocks on an SM can have. */
@@ -43,8 +45,4 @@ int rn_shared_bytes_each(int resident);
 
 /* Offers the tilings that could be the fastest. */
 void rn_offer_tilings(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu);
-/* Offers tilings that take at most `sms` SMs, and leave the others to other streams. An SM holds one block, or with
- * `in_pairs` perhaps two. */
-void rn_offer_tilings_within(rn_offers *offers, const char *name, const rn_product *product, const rn_gpu *gpu, int sms,
-                             bool in_pairs);
 rn_tiling rn_tiling_of(const rn_kernel *kernel);

@@ -84,6 +84,19 @@ bool describe(Shape &shape, const rn_task *task) {
     return shape.filter.c % row_elements(task) == 0 && shape.filter.n % 8 == 0;
 }
 
+void offer_slicings(rn_offers *offers, rn_product product, int pixel_blocks, const rn_gpu *gpu) {
+    int sms = product.within_sms ? product.within_sms : gpu->sms, last = 0;
+    for (int tiles : {sms, 36, 18, 9, 8, 5, 4, 3, 2, 1}) { /* what filters of 64 to 512 channels come to */
+        product.slices = sms / tiles;
+        product.a_tiles = ceil_div(pixel_blocks, max(product.slices, 1));
+        if (product.slices <= last || (product.slices > 1 && product.a_tiles < 4)) continue;
+        char name[32] = "wgrad";
+        if (product.slices > 1) snprintf(name, sizeof name, "wgrad %d slices", product.slices);
+        rn_offer_tilings(offers, name, &product, gpu);
+        last = product.slices;
+    }
+}
+
 rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     Shape shape;
     if (!describe(shape, task)) return RS_OK;
@@ -94,24 +107,12 @@ rs_status offer(rn_offers *offers, const rn_task *task, rs_error *) {
     product.min_columns = 64;
     product.max_split = 16;
     product.transposed = product.a_in_registers = row_elements(task) == 32;
-    auto for_each_slicing = [&](int sms, auto offer_tilings) {
-        int last = 0;
-        for (int tiles : {sms, 36, 18, 9, 8, 5, 4, 3, 2, 1}) { /* what filters of 64 to 512 channels come to */
-            product.slices = sms / tiles;
-            product.a_tiles = ceil_div(shape.pixel_blocks, max(product.slices, 1));
-            if (product.slices <= last || (product.slices > 1 && product.a_tiles < 4)) continue;
-            char name[32] = "wgrad";
-            if (product.slices > 1) snprintf(name, sizeof name, "wgrad %d slices", product.slices);
-            offer_tilings(name);
-            last = product.slices;
-        }
-    };
-    const rn_gpu *gpu = task->gpu;
-    for_each_slicing(gpu->sms, [&](const char *name) { rn_offer_tilings(offers, name, &product, gpu); });
+    offer_slicings(offers, product, shape.pixel_blocks, task->gpu);
     /* Few blocks with large tiles take longer, but less of the GPU in all, and fit beside the main stream. */
-    for (int sms : {36, 18, 9})
-        for_each_slicing(sms,
-                         [&](const char *name) { rn_offer_tilings_within(offers, name, &product, gpu, sms, false); });
+    for (int sms : {36, 18, 9}) {
+        product.within_sms = sms;
+        offer_slicings(offers, product, shape.pixel_blocks, task->gpu);
+    }
     return RS_OK;
 }
 
