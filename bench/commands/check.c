@@ -22,6 +22,11 @@ static const rs_option_group group = RS_OPTION_GROUP("Checks", options);
 static const char *verdict(bool passed) { return passed ? "ok" : "FAILED"; }
 
 static void write_part(rs_text *out, const rn_check_part *part, bool verbose) {
+    if (!part->compared) {
+        rs_text_addf(out, "  %-6s %s: finite, but too chaotic to compare; raise --batch or --image-size\n", "-",
+                     part->title);
+        return;
+    }
     rs_text_addf(out, "  %-6s %s: %d of %d tensors agree\n", verdict(!part->failed), part->title,
                  part->compared - part->failed, part->compared);
     for (int i = 0; i < part->n_worst && (i == 0 || i < part->failed || verbose); i++) {

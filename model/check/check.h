@@ -16,8 +16,8 @@ typedef struct {
 } rn_finding;
 
 typedef struct {
-    const char *title; /* a constant, such as "each node against the CPU" */
-    int compared, failed;
+    const char *title;    /* a constant, such as "each node against the CPU" */
+    int compared, failed; /* none is compared if the step is chaotic, unless a value is not finite */
     int n_worst;
     rn_finding worst[RN_CHECK_WORST]; /* by error / tolerance, the highest first */
 } rn_check_part;

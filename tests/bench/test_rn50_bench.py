@@ -172,6 +172,12 @@ def test_falling_back_to_the_cpu_is_said(rn50):
     assert (environment["device"], environment["env.NCCL_DEBUG"]) == ("cpu", "WARN")
 
 
+def test_check_says_why_a_step_is_not_held_against_the_cpu(rn50):
+    report = rn50.output("check", "--model", "resnet18", "--workload", "train", "--batch", 2, "--image-size", 32)
+    assert "the step against the CPU: finite, but too chaotic to compare" in report
+    assert report.count("tensors agree") == 2
+
+
 def test_check_passes_with_replays(rn50):
     report = rn50.output("check", "--workload", "infer", "--batch", 1, "--image-size", 33, "--replays", 2)
     assert "infer/fp32/b1/33px on cpu: ok" in report
