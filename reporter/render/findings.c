@@ -157,8 +157,9 @@ const char *rs_word_difference(const rs_report *report, const rs_difference *dif
         const char *ours = difference->values[RS_HEAD];
         if (role != RS_HEAD && value && ours && strcmp(value, ours) == 0) continue;
         if (!value && (role >= RS_REFERENCE || !rs_comparison_has(report->judgement->comparison, role))) continue;
-        line = rs_pool_format(report->pool, "%s%s %s on %s", line, comma,
-                              value ? rs_report_clean(report, value, 200) : "absent", report->labels[role]);
+        const char *shown = "absent";
+        if (value) shown = *value ? rs_report_clean(report, value, 200) : "empty";
+        line = rs_pool_format(report->pool, "%s%s %s on %s", line, comma, shown, report->labels[role]);
         comma = ",";
     }
     return line;

@@ -371,6 +371,11 @@ def test_software_and_method_are_shown_where_they_differ(report):
     assert "layer3.0.conv2 in all cases: engine 47 on base, engine 12 on head" in table
 
 
+def test_an_empty_value_is_named_as_such(report):
+    table = report.text("table", timed(1, method={"blocking": "ALLREDUCE"}), timed(1, method={"blocking": ""}))
+    assert "ALLREDUCE on base, empty on head" in table
+
+
 def test_a_saved_result_that_was_throttled_says_so(report):
     assert "throttled: thermal" in report.json(timed(1, health={"throttled": "thermal"}), timed(1))["notes"][0]
 
