@@ -42,7 +42,7 @@ def probe_machine(options: argparse.Namespace, *, forked: bool = True) -> Machin
 def plan_jobs(options: argparse.Namespace, machine: Machine) -> list[Job]:
     modes = options.mode or ["compiled" if machine.gpus else "eager"]
     if "graph" in modes and not machine.gpus:
-        raise UsageError("--mode graph needs a GPU; use eager or compiled")
+        raise UsageError("--mode graph needs a GPU; use eager, compiled or max-autotune")
     if "tf32" in (options.precision or []) and not machine.has_tf32:
         raise UsageError("tf32 needs a GPU of compute capability 8.0 or above; use --precision fp32")
     cases = expand(options, "tf32" if machine.has_tf32 else "fp32")
@@ -101,14 +101,14 @@ def describe(jobs: Sequence[Job], outcomes: Outcomes, machine: Machine) -> timin
 
 def print_table(result: timing.Json) -> None:
     width = 2 + max([len("case"), *(len(case["name"]) for case in result["cases"])])
-    print(f"{'case':<{width}}{'mode':<10}{'p50 ms':>10}{'p90':>10}{'p99':>10}{'images/s':>11}{'peak MiB':>10}")
+    print(f"{'case':<{width}}{'mode':<12}{'p50 ms':>10}{'p90':>10}{'p99':>10}{'images/s':>11}{'peak MiB':>10}")
     for case in result["cases"]:
         if "error" in case:
             print(f"{case['name']:<{width}}failed: {case['error']}")
             continue
         percentiles = "".join(f"{case['metrics'][f'p{percent}_ms']:>10.3f}" for percent in (50, 90, 99))
         print(
-            f"{case['name']:<{width}}{case['method']['mode']:<10}{percentiles}"
+            f"{case['name']:<{width}}{case['method']['mode']:<12}{percentiles}"
             f"{case['metrics']['images_per_s']:>11.1f}{case['memory_bytes'] / 2**20:>10.0f}"
         )
 

@@ -17,7 +17,9 @@ MODELS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 USUAL_MODEL = "resnet50"
 WORKLOADS = ("train", "infer", "host-to-host")
 PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
-MODES = ("eager", "graph", "compiled")
+# torch.compile's own names. Its CUDA graphs stay off, as the runner captures the whole step in one.
+COMPILER_MODES = {"compiled": "default", "max-autotune": "max-autotune-no-cudagraphs"}
+MODES = ("eager", "graph", *COMPILER_MODES)
 FULL_IMAGE_SIZE = 224
 
 
@@ -132,7 +134,7 @@ def make_parser(description: str | None) -> Parser:
         "--mode",
         list_of(one_of(*MODES)),
         None,
-        "eager, graph or compiled; of several, each case reports its fastest (default: compiled on a GPU, else eager)",
+        f"{', '.join(MODES)}; of several, each case reports its fastest (default: compiled on a GPU, else eager)",
     )
     add("--jobs", whole(1, 1024), None, "cases that compile and tune side by side (default: by cores and memory)")
     add("--cache", str, os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(cache)), "where compiled code is kept")

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from peer import network
+from peer.cases import COMPILER_MODES
 
 # fp64 is the reference that errors are measured against.
 DTYPES = {
@@ -66,11 +67,11 @@ def inference(model: nn.Module, precision: str, mode: str = "eager") -> Callable
     forward: Callable[[torch.Tensor], torch.Tensor] = model
     if mode == "graph":
         forward = functools.partial(network.fused_forward, model)
-    elif mode == "compiled":
+    elif mode in COMPILER_MODES:
         from torch._inductor import config
 
         config.freezing = True
-        forward = torch.compile(model, dynamic=False)
+        forward = torch.compile(model, dynamic=False, mode=COMPILER_MODES[mode])
     return forward
 
 
@@ -119,8 +120,8 @@ def training(
     module = WithLoss(model.train())
     if distributed:
         module = nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
-    if mode == "compiled":
-        module = torch.compile(module, dynamic=False)
+    if mode in COMPILER_MODES:
+        module = torch.compile(module, dynamic=False, mode=COMPILER_MODES[mode])
     # SGD is linear in the gradient, so the rate can undo the loss scale, which saves a pass over the gradients.
     optimizer = torch.optim.SGD(model.parameters(), lr=lr / loss_scale, momentum=MOMENTUM, fused=True)
     loss_gradient = model.fc.weight.new_full((), loss_scale)

@@ -17,7 +17,7 @@ import torch.distributed as dist
 
 import timing
 from peer import network, seeded, steps
-from peer.cases import Job, Machine, UsageError
+from peer.cases import COMPILER_MODES, Job, Machine, UsageError
 
 CHECK_RTOL = {"fp32": 0.002, "tf32": 0.02, "fp16": 0.02, "bf16": 0.05}
 CHECKED_LOGITS = 16
@@ -180,10 +180,11 @@ class Rank:
 
 def run_rank(job: Job, rank: int, store: str, compile_threads: int) -> Iterator[timing.Json]:
     """Yields once when prepared, then its times."""
-    if job.mode == "compiled":
+    if job.mode in COMPILER_MODES:
         from torch._inductor import config
 
         config.compile_threads = compile_threads
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(compile_threads)  # max-autotune's searches read only this
     prepared = Rank(job, rank, store)
     yield {}
     yield prepared.measure()

@@ -55,6 +55,14 @@ def test_a_flag_wins_over_the_suite(tmp_path, capsys):
     assert "--kernels=library" in capsys.readouterr().err
 
 
+def test_max_autotune_runs_only_when_asked_for():
+    assert {job.mode for job in plan(GPU)} == {"compiled"}
+    assert [job.mode for job in plan(GPU, "--cases=infer/*/b1", "--mode=graph,max-autotune")] == [
+        "graph",
+        "max-autotune",
+    ]
+
+
 def test_only_wanted_cases_are_planned(monkeypatch):
     monkeypatch.setenv("RELSPEED_CASES", "infer/fp32/b16\nanother\n")
     assert names(plan(CPU)) == ["infer/fp32/b16"]
