@@ -57,10 +57,8 @@ def test_a_flag_wins_over_the_suite(tmp_path, capsys):
 
 def test_max_autotune_runs_only_when_asked_for():
     assert {job.mode for job in plan(GPU)} == {"compiled"}
-    assert [job.mode for job in plan(GPU, "--cases=infer/*/b1", "--mode=graph,max-autotune")] == [
-        "graph",
-        "max-autotune",
-    ]
+    jobs = plan(GPU, "--cases=infer/*/b1", "--mode=graph,max-autotune")
+    assert [job.mode for job in jobs] == ["graph", "max-autotune"]
 
 
 def test_only_wanted_cases_are_planned(monkeypatch):
