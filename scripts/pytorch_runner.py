@@ -134,12 +134,21 @@ def check_replaceable(path: Path) -> None:
     raise UsageError(f"{path} holds something other than the result of one run; choose another name, or remove it")
 
 
+def use_cache(folder: Path) -> None:
+    """Importing PyTorch's compiler makes this folder, so one that cannot be used would end every process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {folder}: {error.strerror}; name another with --cache") from error
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder.resolve())
+
+
 def run(options: argparse.Namespace) -> int:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(Path(options.cache).resolve())
     named = os.environ.get("RELSPEED_OUTPUT")
     files = [] if options.fill_cache else [path for path in (options.output, named) if path]
     for path in files:
         check_replaceable(Path(path))
+    use_cache(Path(options.cache))
     machine = probe_machine(options)
     jobs = plan_jobs(options, machine)
     outcomes: dict[Job, timing.Json | Failure] = {}

@@ -134,7 +134,8 @@ def make_parser(description: str | None) -> Parser:
         "--mode",
         list_of(one_of(*MODES)),
         None,
-        f"{', '.join(MODES)}; of several, each case reports its fastest (default: compiled on a GPU, else eager)",
+        f"{', '.join(MODES)}; graph needs a GPU. Of several, joined by commas, each case reports its fastest "
+        "(default: compiled on a GPU, else eager)",
     )
     add("--jobs", whole(1, 1024), None, "cases that compile and tune side by side (default: by cores and memory)")
     add("--cache", str, os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(cache)), "where compiled code is kept")

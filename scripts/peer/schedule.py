@@ -59,7 +59,7 @@ def run_wave(wave: Sequence[Job], timeout_s: float, *, timed: bool) -> Iterator[
                 del groups[job]
                 yield job, failure
         if len(wave) > 1:
-            print(f"prepared {len(groups)} cases in {time.monotonic() - started:.0f} s", file=sys.stderr)
+            print(f"prepared {len(groups)} side by side in {time.monotonic() - started:.0f} s", file=sys.stderr)
         for job, group in groups.items():
             if not timed:
                 yield job, {}

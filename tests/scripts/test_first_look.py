@@ -35,7 +35,7 @@ def test_it_prints_a_labelled_table_and_what_to_try_next(run, bin_dir):
     [
         (["--against", "jax"], "use pytorch or no-fusion"),
         (["--against"], "needs a value"),
-        (["--mode=fast"], "use eager, graph, compiled or max-autotune"),
+        (["--mode=fast"], "use one of eager, graph, compiled or max-autotune"),
         (["--against=no-fusion", "--mode=eager"], "--mode is PyTorch's"),
     ],
 )

@@ -95,6 +95,14 @@ def test_the_output_replaces_only_an_earlier_result(tmp_path, content):
     pytorch_runner.check_replaceable(path)
 
 
+@pytest.mark.parametrize("cache", ["file", "file/folder"])
+def test_a_cache_that_cannot_be_a_folder_is_refused(tmp_path, cache):
+    (tmp_path / "file").write_text("kept")
+    with pytest.raises(UsageError, match="name another with --cache"):
+        pytorch_runner.run(parse_options([f"--cache={tmp_path / cache}"]))
+    assert (tmp_path / "file").read_text() == "kept"
+
+
 def test_waves_are_even_and_keep_worlds_apart():
     jobs = plan(GPU, "--batch=1,2,4,8,16", "--world=1,2", "--share-gpu")
     waves = list(schedule.waves(jobs, GPU, 8))
